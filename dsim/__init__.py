@@ -1,0 +1,1 @@
+"""Deterministic simulation, replay and trace verification."""

@@ -1,0 +1,1 @@
+"""The command line. Each command has one file, which parses, calls and prints."""

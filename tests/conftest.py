@@ -1,0 +1,33 @@
+import json
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from dsim.cli.main import dispatch
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs a dsim command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        status = dispatch([str(argument) for argument in arguments])
+        return Finished(status, *capsys.readouterr())
+
+    return call

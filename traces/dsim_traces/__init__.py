@@ -1,0 +1,1 @@
+"""The files that dsim reads and writes: traces, event logs and client histories."""

@@ -1,0 +1,76 @@
+"""Writes a file without putting an earlier one of the same name at risk."""
+
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import BinaryIO
+
+from dsim_traces.errors import InputError
+
+# Level 1 packs a trace almost as well as the default, in a third of the time.
+_GZIP_LEVEL = 1
+_GZIP_WINDOW = 16 + zlib.MAX_WBITS
+
+
+class Output:
+    """A file that is gzipped if its name ends in .gz, and whose every write can be read back.
+
+    A new file is written in place, so that a killed run leaves its steps where they are expected.
+    An existing one is replaced only by `finish`; until then the data goes to NAME.partial.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._name = os.fspath(path)
+        # zlib's gzip header, unlike the gzip module's, holds no time and no file name.
+        gzipped = self._name.lower().endswith(".gz")
+        self._packer = zlib.compressobj(_GZIP_LEVEL, wbits=_GZIP_WINDOW) if gzipped else None
+        self._replacement: tuple[Path, Path] | None = None
+        with self._reporting():
+            self._file = self._open(Path(path))
+
+    def write(self, data: bytes) -> None:
+        if self._packer:
+            data = self._packer.compress(data) + self._packer.flush(zlib.Z_SYNC_FLUSH)
+        with self._reporting():
+            self._file.write(data)
+            self._file.flush()
+
+    def finish(self) -> None:
+        with self._reporting():
+            with self._file:
+                if self._packer:
+                    self._file.write(self._packer.flush())
+                if self._replacement:
+                    self._file.flush()
+                    os.fsync(self._file.fileno())
+            if self._replacement:
+                partial, target = self._replacement
+                partial.replace(target)
+
+    def abandon(self) -> None:
+        """Closes the file as it stands. Does nothing after `finish`."""
+        with suppress(OSError):
+            self._file.close()
+
+    def _open(self, path: Path) -> BinaryIO:
+        if not path.is_file():
+            if not path.parent.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+            return path.open("wb")
+        target = path.resolve()
+        target.open("r+b").close()  # A rename would replace a read-only file without a word.
+        names = (f"{target.name}.partial{number or ''}" for number in count())
+        partial = next(free for name in names if not (free := target.with_name(name)).exists())
+        self._replacement = (partial, target)
+        return partial.open("xb")
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            cause = f"cannot be written: {error.strerror or error}"
+            raise InputError(self._name, None, cause) from None

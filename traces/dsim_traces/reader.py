@@ -1,0 +1,204 @@
+"""Reads a trace as a stream, checking every line against its hash."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import TypeVar, cast
+
+import orjson
+
+from dsim_traces import chain
+from dsim_traces.errors import CutShortError, InputError
+from dsim_traces.records import FORMAT, FORMAT_VERSION, Footer, Header
+from dsim_traces.shapes import ShapeError, build
+from dsim_traces.source import Source
+from dsim_traces.steps import Json, Step
+
+T = TypeVar("T")
+
+_TEXT_FIELDS = ("node", "process", "name", "from", "reason")
+
+
+def is_trace(source: Source) -> bool:
+    """Whether the file means to be a trace, whole or not."""
+    first = source.peek().lstrip().partition(b"\n")[0]
+    if first.startswith(chain.SEALED_START):
+        return True
+    members = _parsed(first)
+    return members.get("format") == FORMAT or members.keys() >= {"hash", "step", "effects"}
+
+
+class TraceReader:
+    """One pass over a trace. `footer` is set once all steps are read and the file proved whole.
+
+    A file that ends early raises CutShortError after its last whole step, unless `partial` is
+    true. Then the steps just end, and `cut_short` holds the error.
+    """
+
+    def __init__(self, source: Source, *, partial: bool = False) -> None:
+        self.source = source
+        self.footer: Footer | None = None
+        self.cut_short: CutShortError | None = None
+        self.steps_read = 0
+        self.digest = chain.GENESIS
+        self.line = 0
+        self._partial = partial
+        self._lines = source.lines()
+        self._header_digest = ""
+        self.header = self._read_header()
+
+    def steps(self) -> Iterator[Step]:
+        return map(self.parse, self.bodies())
+
+    def bodies(self) -> Iterator[bytes]:
+        """The canonical JSON of each step. Comparing these is much quicker than parsing them."""
+        try:
+            for self.line, line in self._lines:
+                body = b"{" + line[chain.BODY_OFFSET :]
+                digest = chain.link(self.digest, body)
+                if line != chain.step_line(body, digest):
+                    members = self._members(line)
+                    if "seal" in members or "ending" in members:
+                        self._read_footer(line, members)
+                        return
+                    body, digest = self._reformatted_step(members)
+                self.digest = digest
+                self.steps_read += 1
+                yield body
+            raise self._cut()
+        except CutShortError:
+            self.cut_short = self._cut()
+            if not self._partial:
+                raise self.cut_short from None
+
+    def parse(self, body: bytes) -> Step:
+        """The step that `bodies` gave last."""
+        step = _parsed(body)
+        # Anyone can compute a chain, so a good hash does not vouch for the shape.
+        if not _is_step(step, self.steps_read):
+            raise self._error(f"step {self.steps_read} does not have the fields of a step")
+        return cast(Step, step)
+
+    def _read_header(self) -> Header:
+        self.line, line = next(self._lines, (0, b""))
+        if not line:
+            raise self.source.error(None, "the file is empty")
+        members = _parsed(line)
+        if members.get("format") != FORMAT:
+            if line.startswith(chain.SEALED_START):
+                raise self._error("the header is altered or cut short")
+            raise self._error("this is not a dsim trace: it does not start with a trace's header")
+        version = members.get("version")
+        if type(version) is int and version > FORMAT_VERSION:
+            raise self._error(
+                f"this trace has format version {version}, and this dsim reads up to version "
+                f"{FORMAT_VERSION}. Upgrade dsim to open it"
+            )
+        self._header_digest = sha256(self._unsealed(line, members, "header")).hexdigest()
+        if version != FORMAT_VERSION:
+            raise self._error("the header has no valid format version")
+        return self._built(Header, members, "header")
+
+    def _read_footer(self, line: bytes, members: dict[str, Json]) -> None:
+        self._unsealed(line, members, "footer")
+        footer = self._built(Footer, members, "footer")
+        if members.get("header") != self._header_digest:
+            raise self.source.error(1, "the header is altered: the footer belongs to another")
+        if footer.steps != self.steps_read:
+            raise self._error(
+                f"the trace is altered at step {min(footer.steps, self.steps_read) + 1}: "
+                f"the footer counts {footer.steps} steps, and the file has {self.steps_read}"
+            )
+        if footer.hash != self.digest.hex():
+            raise self._error("the trace is altered: its steps do not give the footer's hash")
+        if extra := next(self._lines, None):
+            raise self.source.error(extra[0], "the trace is altered: it goes on after its footer")
+        self.footer = footer
+
+    def _members(self, line: bytes) -> dict[str, Json]:
+        if members := _parsed(line):
+            return members
+        # A kill can break only the last line, and leaves its start as it was.
+        starts = (chain.STEP_START, chain.SEALED_START)
+        begun = any(start.startswith(line[: len(start)]) for start in starts)
+        if begun and next(self._lines, None) is None:
+            raise self._cut()
+        raise self._error(f"step {self.steps_read + 1} is altered: the line is not a JSON object")
+
+    def _reformatted_step(self, members: dict[str, Json]) -> tuple[bytes, bytes]:
+        """A tool such as jq may change the spacing or the order of members, but not the content."""
+        claimed = members.pop("hash", None)
+        body = _canonical_or_empty(members)
+        digest = chain.link(self.digest, body)
+        if claimed == digest[: chain.SHORT_HASH_BYTES].hex():
+            return body, digest
+        expected, found = self.steps_read + 1, members.get("step")
+        if type(found) is int and found != expected:
+            raise self._error(f"step {expected} is altered or missing: this line has step {found}")
+        raise self._error(f"step {expected} is altered: it does not match its hash")
+
+    def _unsealed(self, line: bytes, members: dict[str, Json], name: str) -> bytes:
+        body = b"{" + line[chain.BODY_OFFSET :]
+        if line == chain.sealed_line(body):
+            return body
+        claimed = members.pop("seal", None)
+        body = _canonical_or_empty(members)
+        if claimed != sha256(body).digest()[: chain.SHORT_HASH_BYTES].hex():
+            raise self._error(f"the {name} is altered: it does not match its seal")
+        return body
+
+    def _built(self, kind: type[T], members: dict[str, Json], name: str) -> T:
+        try:
+            return build(kind, members, name)
+        except ShapeError as error:
+            raise self._error(f"in the {name}, {error}") from None
+
+    def _cut(self) -> CutShortError:
+        cause = f"the trace is cut short after step {self.steps_read}"
+        return CutShortError(self.source.name, self.line, cause)
+
+    def _error(self, cause: str) -> InputError:
+        return self.source.error(self.line, cause)
+
+
+def _parsed(line: bytes) -> dict[str, Json]:
+    try:
+        value = orjson.loads(line)
+    except orjson.JSONDecodeError:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _canonical_or_empty(members: dict[str, Json]) -> bytes:
+    try:
+        return chain.canonical(members)
+    except orjson.JSONEncodeError:  # Nested deeper than dsim ever writes.
+        return b""
+
+
+def _is_step(step: dict[str, Json], number: int) -> bool:
+    effects, cause = step.get("effects"), step.get("cause")
+    if not (
+        type(step.get("step")) is int
+        and step["step"] == number
+        and type(cause) is int
+        and 0 <= cause < number
+        and type(step.get("time")) in (int, float)
+        and type(step.get("kind")) is str
+        and type(step.get("message", 0)) is int
+        and type(effects) is list
+    ):
+        return False
+    for field in _TEXT_FIELDS:
+        if field in step and type(step[field]) is not str:
+            return False
+    return all(map(_is_effect, effects))
+
+
+def _is_effect(effect: Json) -> bool:
+    if type(effect) is not dict:
+        return False
+    if "event" in effect:
+        return type(effect["event"]) is str
+    if "send" in effect:
+        return type(effect["send"]) is int and type(effect.get("to")) is str and "payload" in effect
+    return type(effect.get("raised")) is str

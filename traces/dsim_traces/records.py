@@ -1,0 +1,69 @@
+"""The first and the last line of a trace."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from dsim_traces.steps import Json
+
+FORMAT = "dsim-trace"
+FORMAT_VERSION = 1
+
+Verdict = Literal["ok", "violated", "unknown"]
+
+# Why a run ended: nothing was left to happen, the scenario stopped it, a property broke, it took
+# too many steps, or it took too many at one instant.
+Ending = Literal["idle", "stopped", "violation", "step limit", "spin"]
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    step: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    """A broken property. In a file that has no steps, `step` is the line."""
+
+    property: str
+    step: int
+    message: str
+    time: float | None = None
+    evidence: tuple[Evidence, ...] = ()
+    # True if only the scenario's own code can work it out again.
+    recorded: bool = False
+    traceback: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """A checker that the scenario asked for, by the name that `--model` takes."""
+
+    model: str
+    settings: Mapping[str, Json] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    """All that a replay needs. Nothing in it depends on the wall clock or the machine's paths."""
+
+    scenario: str
+    revision: int
+    seed: int
+    generator: str
+    options: Mapping[str, Json]
+    faults: tuple[Json, ...]
+    checks: tuple[Check, ...]
+    max_steps: int
+    versions: Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Footer:
+    steps: int
+    hash: str
+    ending: Ending
+    verdict: Verdict
+    violations: tuple[Violation, ...]
+    stats: Mapping[str, Json]

@@ -1,0 +1,175 @@
+"""Turns a file, however it was saved, into UTF-8 with line feeds.
+
+Every reader starts here, so gzip, byte-order marks, UTF-16, line ends and the limits on size are
+dealt with once.
+"""
+
+import codecs
+import os
+import sys
+import zlib
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import nullcontext
+from itertools import chain
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from dsim_traces.errors import CutShortError, InputError
+
+STANDARD_INPUT = "-"
+MAX_LINE_BYTES = 64 << 20
+# Real files inflate 5 to 40 times, and deflate itself cannot pass 1,032.
+MAX_INFLATION = 250
+INFLATION_ALLOWANCE_BYTES = 64 << 20
+
+_CHUNK_BYTES = 1 << 18
+_GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_WINDOW = 16 + zlib.MAX_WBITS
+
+
+class Source:
+    """One pass over a file, or over standard input if the path is "-"."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = os.fspath(path)
+        self.name = "standard input" if self._path == STANDARD_INPUT else self._path
+        self._raw = self._read()
+        self._chunks = _with_line_feeds(self._as_utf8(self._inflated(self._raw)))
+        self._peeked = b""
+        self._cut: CutShortError | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._raw.close()
+
+    def error(self, line: int | None, cause: str) -> InputError:
+        return InputError(self.name, line, cause)
+
+    def peek(self, size: int = 1 << 16) -> bytes:
+        """The first `size` bytes, or all of a shorter file. They are still there to be read."""
+        try:
+            while len(self._peeked) < size and (chunk := next(self._chunks, None)) is not None:
+                self._peeked += chunk
+        except CutShortError as cut:
+            self._cut = cut
+        return self._peeked[:size]
+
+    def chunks(self) -> Iterator[bytes]:
+        """The whole text, in pieces that may end anywhere."""
+        peeked, self._peeked = self._peeked, b""
+        if peeked:
+            yield peeked
+        yield from self._chunks
+        if self._cut:
+            raise self._cut
+
+    def lines(self) -> Iterator[tuple[int, bytes]]:
+        """Each line that is not blank, with its number and without white space around it."""
+        number = 0
+        unfinished: list[bytes] = []
+        unfinished_bytes = 0
+        for chunk in self.chunks():
+            *whole, rest = chunk.split(b"\n")
+            if unfinished_bytes + len(whole[0] if whole else rest) > MAX_LINE_BYTES:
+                raise self.error(number + 1, f"the line is over {MAX_LINE_BYTES >> 20} MiB long")
+            if whole:
+                whole[0] = b"".join([*unfinished, whole[0]])
+                unfinished, unfinished_bytes = [], 0
+            unfinished.append(rest)
+            unfinished_bytes += len(rest)
+            for line in whole:
+                number += 1
+                if line := line.strip():
+                    yield number, line
+        if line := b"".join(unfinished).strip():
+            yield number + 1, line
+
+    def _read(self) -> Generator[bytes]:
+        try:
+            piped = self._path == STANDARD_INPUT
+            with nullcontext(sys.stdin.buffer) if piped else Path(self._path).open("rb") as file:
+                while chunk := file.read(_CHUNK_BYTES):
+                    yield chunk
+        except OSError as error:
+            raise self.error(None, f"cannot be read: {error.strerror or error}") from None
+
+    def _inflated(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        first = next(chunks, b"")
+        if not first.startswith(_GZIP_MAGIC):
+            yield first
+            yield from chunks
+            return
+        member = zlib.decompressobj(_GZIP_WINDOW)
+        allowed_bytes = INFLATION_ALLOWANCE_BYTES
+        for packed in chain([first], chunks):
+            allowed_bytes += MAX_INFLATION * len(packed)
+            while True:
+                if member.eof:
+                    # gzip allows further members, and zeros as padding.
+                    if not (packed := packed.lstrip(b"\0")):
+                        break
+                    member = zlib.decompressobj(_GZIP_WINDOW)
+                try:
+                    text = member.decompress(packed, _CHUNK_BYTES)
+                except zlib.error:
+                    raise self.error(None, "the gzip data is damaged") from None
+                packed = member.unused_data if member.eof else member.unconsumed_tail
+                allowed_bytes -= len(text)
+                if allowed_bytes < 0:
+                    raise self.error(
+                        None,
+                        f"inflates to over {MAX_INFLATION} times its size. "
+                        "If you trust it, unpack it with gunzip first",
+                    )
+                if text:
+                    yield text
+                elif not packed:
+                    break
+        if not member.eof:
+            raise CutShortError(self.name, None, "the gzip data is cut short")
+
+    def _as_utf8(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        first = next(chunks, b"")
+        encoding = _wide_encoding(first)
+        if encoding is None:
+            yield first.removeprefix(codecs.BOM_UTF8)
+            yield from chunks
+            return
+        decoder = codecs.getincrementaldecoder(encoding)()
+        try:
+            for chunk in chain([first], chunks):
+                yield decoder.decode(chunk).encode()
+        except UnicodeError:
+            raise self.error(None, f"starts as {encoding.upper()} text, but is not") from None
+        if decoder.getstate()[0]:
+            raise CutShortError(self.name, None, "is cut short in the middle of a character")
+
+
+def _wide_encoding(start: bytes) -> str | None:
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    # Without a mark, UTF-16 shows in the zero bytes of its first two characters.
+    match [byte == 0 for byte in start[:4]]:
+        case [False, True, False, True]:
+            return "utf-16-le"
+        case [True, False, True, False]:
+            return "utf-16-be"
+    return None
+
+
+def _with_line_feeds(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    after_return = False
+    for chunk in filter(None, chunks):
+        text = chunk.removeprefix(b"\n") if after_return else chunk
+        after_return = chunk.endswith(b"\r")
+        yield text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text

@@ -1,0 +1,48 @@
+"""Writes a trace as it happens."""
+
+import os
+from contextlib import suppress
+from dataclasses import asdict
+from hashlib import sha256
+
+from dsim_traces.chain import canonical, sealed_line, step_line
+from dsim_traces.errors import InputError
+from dsim_traces.output import Output
+from dsim_traces.records import FORMAT, FORMAT_VERSION, Footer, Header
+
+_BATCH_BYTES = 1 << 16
+
+
+class TraceWriter:
+    def __init__(self, path: str | os.PathLike[str], header: Header) -> None:
+        body = canonical({"format": FORMAT, "version": FORMAT_VERSION, **asdict(header)})
+        self._header_digest = sha256(body).hexdigest()
+        self._output = Output(path)
+        self._output.write(sealed_line(body) + b"\n")
+        self._batch: list[bytes] = []
+        self._batch_bytes = 0
+
+    def add(self, body: bytes, digest: bytes) -> None:
+        """Adds the step with canonical JSON `body`, whose link in the chain is `digest`."""
+        self._batch.append(step_line(body, digest))
+        self._batch_bytes += len(body)
+        if self._batch_bytes >= _BATCH_BYTES:
+            self._flush()
+
+    def finish(self, footer: Footer) -> None:
+        self._batch.append(
+            sealed_line(canonical({"header": self._header_digest, **asdict(footer)}))
+        )
+        self._flush()
+        self._output.finish()
+
+    def abandon(self) -> None:
+        """Keeps the steps so far, with no footer. Does nothing after `finish`."""
+        with suppress(InputError):
+            self._flush()
+        self._output.abandon()
+
+    def _flush(self) -> None:
+        batch, self._batch, self._batch_bytes = self._batch, [], 0
+        if batch:
+            self._output.write(b"\n".join(batch) + b"\n")
