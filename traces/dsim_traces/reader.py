@@ -17,6 +17,9 @@ T = TypeVar("T")
 
 _TEXT_FIELDS = ("node", "process", "name", "from", "reason")
 
+# As deep as orjson writes. It reads four times deeper, which code that recurses cannot follow.
+MAX_NESTING = 254
+
 
 def is_trace(source: Source) -> bool:
     """Whether the file means to be a trace, whole or not."""
@@ -52,7 +55,8 @@ class TraceReader:
     def bodies(self) -> Iterator[bytes]:
         """The canonical JSON of each step. Comparing these is much quicker than parsing them."""
         try:
-            for self.line, line in self._lines:
+            for number, line in self._lines:
+                self.line = number
                 body = b"{" + line[chain.BODY_OFFSET :]
                 digest = chain.link(self.digest, body)
                 if line != chain.step_line(body, digest):
@@ -76,6 +80,7 @@ class TraceReader:
         # Anyone can compute a chain, so a good hash does not vouch for the shape.
         if not _is_step(step, self.steps_read):
             raise self._error(f"step {self.steps_read} does not have the fields of a step")
+        self._check_nesting(body, step)
         return cast(Step, step)
 
     def _read_header(self) -> Header:
@@ -139,6 +144,7 @@ class TraceReader:
     def _unsealed(self, line: bytes, members: dict[str, Json], name: str) -> bytes:
         body = b"{" + line[chain.BODY_OFFSET :]
         if line == chain.sealed_line(body):
+            self._check_nesting(body, members)
             return body
         claimed = members.pop("seal", None)
         body = _canonical_or_empty(members)
@@ -151,6 +157,10 @@ class TraceReader:
             return build(kind, members, name)
         except ShapeError as error:
             raise self._error(f"in the {name}, {error}") from None
+
+    def _check_nesting(self, body: bytes, members: dict[str, Json]) -> None:
+        if len(body) > 2 * MAX_NESTING and not _canonical_or_empty(members):
+            raise self._error(f"the line is nested over {MAX_NESTING} levels deep")
 
     def _cut(self) -> CutShortError:
         cause = f"the trace is cut short after step {self.steps_read}"

@@ -1,0 +1,81 @@
+"""`dsim show`: the steps of a trace, for reading."""
+
+from typing import Annotated
+
+import typer
+
+from dsim.cli.terminal import JsonFlag, say, say_json, warn
+
+
+def show(
+    trace: Annotated[str, typer.Argument(metavar="TRACE", help="A file, or - for standard input.")],
+    node: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Steps of this node, or process. Repeatable."),
+    ] = None,
+    kind: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="A kind of step, an event or a message's type. Repeatable."
+        ),
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="From this time on, such as 500ms.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Up to and including this time.")
+    ] = None,
+    step: Annotated[
+        str | None, typer.Option(metavar="N|A..B", help="One step, or A to B, both included.")
+    ] = None,
+    past: Annotated[
+        str | None, typer.Option(metavar="STEP", help="This step and its causal past.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Read the steps of a trace.
+
+    A step is shown if it passes every filter. Exits 0 whatever the trace's verdict.
+
+    Example: dsim show run.jsonl.gz --node n1 --kind leader --since 500ms
+    """
+    from dataclasses import asdict
+
+    from dsim.cli.step_filter import StepFilter
+    from dsim.cli.trace_text import COLUMN_TITLES, footer_lines, header_lines, step_lines
+    from dsim.cli.violations import violation_json
+    from dsim_traces.difference import ABSENT
+    from dsim_traces.reader import TraceReader
+    from dsim_traces.source import Source
+
+    wanted = StepFilter(
+        nodes=node or (), kinds=kind or (), since=since, until=until, steps=step, past=past
+    )
+    with Source(trace) as source:
+        reader = TraceReader(source, partial=True)
+        selected = wanted.select(reader.steps())
+        if as_json:
+            # Nothing is printed until the file is known to be unaltered.
+            shown = [one if sent is ABSENT else {**one, "payload": sent} for one, sent in selected]
+            footer = reader.footer
+            say_json(
+                {
+                    "header": asdict(reader.header),
+                    "verdict": footer.verdict if footer else "unknown",
+                    "violations": list(map(violation_json, footer.violations if footer else ())),
+                    "hash": reader.digest.hex(),
+                    "steps": reader.steps_read,
+                    "cut_short": footer is None,
+                    "shown": shown,
+                }
+            )
+        else:
+            say(*header_lines(reader.header), "", COLUMN_TITLES)
+            for one, sent in selected:
+                say(*step_lines(one, sent))
+            if reader.footer:
+                say("", *footer_lines(reader.footer))
+    if not wanted.matched:
+        warn(*wanted.what_exists())
+    if reader.cut_short:
+        warn(f"warning: {reader.cut_short}. The steps up to there are whole")
