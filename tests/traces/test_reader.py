@@ -70,6 +70,11 @@ def test_a_line_after_the_footer_is_refused(lines, read):
             read(*lines, extra, partial=True)
 
 
+def test_a_broken_footer_does_not_pass_for_a_cut(lines, read):
+    with pytest.raises(InputError, match="the footer is altered"):
+        read(*lines[:-1], lines[-1].replace(b"}\n", b",}\n"), partial=True)
+
+
 def test_the_header_of_another_trace_is_refused(lines, read, tmp_path):
     other = write_trace(tmp_path / "other", seed=8).read_bytes().splitlines(keepends=True)
     with pytest.raises(InputError, match="line 1: the header is altered"):

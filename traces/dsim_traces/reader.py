@@ -1,5 +1,6 @@
 """Reads a trace as a stream, checking every line against its hash."""
 
+import re
 from collections.abc import Iterator
 from hashlib import sha256
 from typing import TypeVar, cast
@@ -16,6 +17,7 @@ from dsim_traces.steps import Json, Step
 T = TypeVar("T")
 
 _TEXT_FIELDS = ("node", "process", "name", "from", "reason")
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 
 # As deep as orjson writes. It reads four times deeper, which code that recurses cannot follow.
 MAX_NESTING = 254
@@ -98,13 +100,14 @@ class TraceReader:
                 f"this trace has format version {version}, and this dsim reads up to version "
                 f"{FORMAT_VERSION}. Upgrade dsim to open it"
             )
-        self._header_digest = sha256(self._unsealed(line, members, "header")).hexdigest()
+        body = self._unsealed(line, members, "header")
+        self._header_digest = sha256(body).hexdigest()
         if version != FORMAT_VERSION:
             raise self._error("the header has no valid format version")
-        return self._built(Header, members, "header")
+        return self._built(Header, _parsed(body), "header")
 
     def _read_footer(self, line: bytes, members: dict[str, Json]) -> None:
-        self._unsealed(line, members, "footer")
+        members = _parsed(self._unsealed(line, members, "footer"))
         footer = self._built(Footer, members, "footer")
         if members.get("header") != self._header_digest:
             raise self.source.error(1, "the header is altered: the footer belongs to another")
@@ -122,12 +125,13 @@ class TraceReader:
     def _members(self, line: bytes) -> dict[str, Json]:
         if members := _parsed(line):
             return members
-        # A kill can break only the last line, and leaves its start as it was.
+        # A kill can break only the last line, and leaves its start as it was and its end open.
         starts = (chain.STEP_START, chain.SEALED_START)
         begun = any(start.startswith(line[: len(start)]) for start in starts)
-        if begun and next(self._lines, None) is None:
+        if begun and _is_open(line) and next(self._lines, None) is None:
             raise self._cut()
-        raise self._error(f"step {self.steps_read + 1} is altered: the line is not a JSON object")
+        name = "the footer" if line.startswith(starts[1]) else f"step {self.steps_read + 1}"
+        raise self._error(f"{name} is altered: the line is not a JSON object")
 
     def _reformatted_step(self, members: dict[str, Json]) -> tuple[bytes, bytes]:
         """A tool such as jq may change the spacing or the order of members, but not the content."""
@@ -176,6 +180,11 @@ def _parsed(line: bytes) -> dict[str, Json]:
     except orjson.JSONDecodeError:
         return {}
     return value if isinstance(value, dict) else {}
+
+
+def _is_open(line: bytes) -> bool:
+    structure = _STRING.sub(b"", line)
+    return structure.count(b"{") > structure.count(b"}")
 
 
 def _canonical_or_empty(members: dict[str, Json]) -> bytes:
