@@ -13,6 +13,8 @@ class Findings:
     # Why the verdict cannot be `ok`, although nothing was found broken.
     undecided: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    # The other properties, each with the events that it needs.
+    unchecked: tuple[tuple[str, str], ...] = ()
 
     @property
     def verdict(self) -> Verdict:
@@ -24,4 +26,10 @@ class Findings:
             tuple(dict.fromkeys(self.checked + other.checked)),
             self.undecided + other.undecided,
             self.warnings + other.warnings,
+            self.unchecked + other.unchecked,
         )
+
+
+def coverage(name: str, checked: bool, needs: str) -> Findings:
+    """Says whether a property had its events."""
+    return Findings(checked=(name,)) if checked else Findings(unchecked=((name, needs),))

@@ -1,0 +1,58 @@
+"""Reads a plain log from any system: JSON Lines, one event a line, with no hashes."""
+
+import codecs
+import json
+from collections.abc import Iterator
+
+import orjson
+
+from dsim_traces.source import Source
+from dsim_traces.steps import Event, Json
+
+_EXAMPLE = '{"node": "n1", "event": "leader", "term": 3}'
+# orjson rounds an integer past 64 bits to a float, which would make two values look alike.
+# Lines with 19 digits in a row go to the standard parser. This finds them faster than a pattern.
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+
+
+def read_events(source: Source) -> Iterator[Event]:
+    """Objects with no "event" are a program's other messages, and are passed over.
+
+    Events get no time, because a log's unit and clocks are unknown.
+    """
+    has_lines = has_events = False
+    for number, line in source.lines():
+        # Files that were joined end to end each bring their own byte-order mark.
+        if not (line := line.removeprefix(codecs.BOM_UTF8)):
+            continue
+        has_lines = True
+        fields = _object(source, number, line)
+        name, node = fields.get("event"), fields.get("node")
+        if name is None:
+            continue
+        if type(name) is not str:
+            raise source.error(number, f'"event" must be a string, as in {_EXAMPLE}')
+        has_events = True
+        yield Event(name, str(node) if type(node) in (str, int) else None, number, None, fields)
+    if not has_lines:
+        raise source.error(None, "the file is empty")
+    if not has_events:
+        raise source.error(None, f'nothing to check: no line has an "event", as in {_EXAMPLE}')
+
+
+def _object(source: Source, number: int, line: bytes) -> dict[str, Json]:
+    try:
+        fields = orjson.loads(line)
+        if b"0" * 19 in line.translate(_DIGITS_TO_ZERO):
+            fields = json.loads(line)
+    except json.JSONDecodeError as error:
+        raise source.error(
+            number,
+            f"not JSON ({error.msg}, at column {error.colno}). "
+            f"A log has one whole object a line, such as {_EXAMPLE}",
+        ) from None
+    except RecursionError:
+        raise source.error(number, "the JSON is nested too deeply") from None
+    if not isinstance(fields, dict):
+        raise source.error(number, f"a log has one JSON object a line, such as {_EXAMPLE}")
+    return fields

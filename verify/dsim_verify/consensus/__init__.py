@@ -1,0 +1,1 @@
+"""Checkers for any algorithm that agrees on a sequence of commands."""

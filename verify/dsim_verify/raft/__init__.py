@@ -1,0 +1,1 @@
+"""The safety properties of Raft (Ongaro and Ousterhout, figure 3)."""

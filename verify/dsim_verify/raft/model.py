@@ -1,0 +1,55 @@
+"""The events of the `raft` model, and its checkers."""
+
+from dsim_traces.records import Check
+from dsim_verify.checker import Checker, Report
+from dsim_verify.consensus.acknowledgements import AcknowledgedCommands
+from dsim_verify.consensus.horizon import Horizon
+from dsim_verify.consensus.state_machine import StateMachineSafety
+from dsim_verify.raft.append_only import LeaderAppendOnly
+from dsim_verify.raft.cluster import Cluster
+from dsim_verify.raft.commits import Commits
+from dsim_verify.raft.completeness import LeaderCompleteness
+from dsim_verify.raft.elections import Elections
+from dsim_verify.raft.log_matching import LogMatching
+from dsim_verify.vocabulary import Shape, Vocabulary
+
+EVENTS = {
+    "follower": Shape(("term",)),
+    "candidate": Shape(("term",)),
+    "leader": Shape(("term",)),
+    "vote": Shape(("term",), node_names=("candidate",)),
+    "append": Shape(("index", "term")),
+    "truncate": Shape(("index",)),
+    "commit": Shape(("index",), optional_counts=("term",)),
+    "apply": Shape(("index",), values=("value",)),
+    "acknowledge": Shape(("index",), needs_node=False),
+    "restart": Shape(optional_counts=("last_index",)),
+    "snapshot": Shape(("index", "term")),
+}
+
+
+def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
+    # In logs that were joined end to end, a node that is yet to come may start anywhere.
+    terms = Horizon("term", ("follower", "candidate", "leader", "vote"), (), forgets=one_timeline)
+    indexes = Horizon(
+        "index",
+        ("snapshot",),
+        ("follower", "append", "apply", "acknowledge"),
+        forgets=one_timeline,
+    )
+    cluster = Cluster(one_timeline)
+    state_machine = StateMachineSafety(report, indexes)
+    commands = AcknowledgedCommands(report, indexes, state_machine.applied)
+    return [
+        Vocabulary(EVENTS),
+        terms,
+        indexes,
+        Elections(report, terms),
+        LeaderAppendOnly(report, cluster),
+        LogMatching(report, cluster, indexes),
+        LeaderCompleteness(report, cluster, terms),
+        state_machine,
+        commands,
+        Commits(report, cluster, indexes, state_machine.applied, commands.acknowledged),
+        cluster,
+    ]
