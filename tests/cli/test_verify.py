@@ -80,12 +80,17 @@ def test_several_files_exit_with_the_worst_status(cli):
 
 
 def test_a_log_on_standard_input_says_what_was_checked_and_ignored(cli, monkeypatch):
-    text = f'{json.dumps(leader(1))}\r\n{{"msg": "hi"}}\r\n\ufeff{{"event": "Leader"}}'
+    text = f'{json.dumps(leader(1))}\r\n{{"msg": "hi"}}\r\n\ufeff{{"event": "tick"}}'
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
     done = cli("verify", "-")
     assert done.status == 0
     assert "Checked: election safety\n  Not checked: one vote a term (needs vote)" in done.out
-    assert "ignored: Leader" in done.err
+    assert "ignored: (no event name), tick" in done.err
+
+
+def test_the_case_of_a_name_and_a_point_in_a_whole_number_do_not_matter(cli):
+    file = log("f", leader("a", 3), {"node": "b", "event": "LEADER", "term": 3.0})
+    assert "a and b are both leader in term 3." in cli("verify", file).out
 
 
 def test_integers_past_64_bits_stay_apart(cli):

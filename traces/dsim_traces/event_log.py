@@ -9,6 +9,8 @@ import orjson
 from dsim_traces.source import Source
 from dsim_traces.steps import Event, Json
 
+UNNAMED = "(no event name)"
+
 _EXAMPLE = '{"node": "n1", "event": "leader", "term": 3}'
 # orjson rounds an integer past 64 bits to a float, which would make two values look alike.
 # Lines with 19 digits in a row go to the standard parser. This finds them faster than a pattern.
@@ -16,7 +18,7 @@ _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def read_events(source: Source) -> Iterator[Event]:
-    """Objects with no "event" are a program's other messages, and are passed over.
+    """An object with no "event", such as a program's other messages, gets the name UNNAMED.
 
     Events get no time, because a log's unit and clocks are unknown.
     """
@@ -27,12 +29,15 @@ def read_events(source: Source) -> Iterator[Event]:
             continue
         has_lines = True
         fields = _object(source, number, line)
+        for member, value in fields.items():
+            # Some languages write the term 3 as 3.0.
+            if type(value) is float and value.is_integer() and abs(value) < 1 << 53:
+                fields[member] = int(value)
         name, node = fields.get("event"), fields.get("node")
-        if name is None:
-            continue
-        if type(name) is not str:
+        if name is not None and type(name) is not str:
             raise source.error(number, f'"event" must be a string, as in {_EXAMPLE}')
-        has_events = True
+        name = (name or "").strip().lower() or UNNAMED
+        has_events |= name != UNNAMED
         yield Event(name, str(node) if type(node) in (str, int) else None, number, None, fields)
     if not has_lines:
         raise source.error(None, "the file is empty")
