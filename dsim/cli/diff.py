@@ -46,8 +46,12 @@ def diff(
             say(*difference_lines(difference, *names))
         else:
             say(f"SAME  {ours.footer.steps:,} steps, hash {ours.footer.hash}")
-        if header_fields:
-            say("", "The headers differ:", *field_lines(header_fields, *names))
+        # Two drawn fault plans differ all through, and would bury the options.
+        if settings := [field for field in header_fields if not field.path.startswith("faults[")]:
+            say("", "The headers differ:", *field_lines(settings, *names))
+        if len(settings) < len(header_fields):
+            counts = f"{len(ours.header.faults)} and {len(theirs.header.faults)} faults"
+            say("", f"The fault plans differ ({counts}). `dsim show` lists them.")
         if verdicts[0] != verdicts[1]:
             say("", f"The recorded verdicts differ: {verdicts[0]} and {verdicts[1]}.")
     exit_with("diverged" if difference else "ok")

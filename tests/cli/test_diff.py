@@ -12,9 +12,10 @@ def with_payload(payload):
 
 
 def test_the_same_steps_are_ok_and_a_different_seed_is_mentioned(cli):
-    done = cli("diff", write_trace("a"), write_trace("b.gz", seed=8))
+    done = cli("diff", write_trace("a"), write_trace("b.gz", seed=8, faults=()))
     assert done.status == 0
     assert "SAME  9 steps" in done.out
+    assert "fault plans differ (1 and 0 faults)" in done.out
     assert "  seed\n    a     7\n    b.gz  8\n" in done.out
     assert cli("diff", "a", "b.gz", "--json").json["verdict"] == "ok"
 
