@@ -1,1 +1,58 @@
-"""Deterministic simulation, replay and trace verification."""
+"""Deterministic simulation, replay and trace verification. docs/api.md lists what is public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from dsim.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from dsim.explore.replay import replay
+    from dsim.explore.runner import Result, run
+    from dsim.kernel.parameters import Duration, Option
+    from dsim.kernel.scenario import scenario
+    from dsim.kernel.simulation import Simulation
+    from dsim.world.host import Host
+    from dsim.world.network import Network
+    from dsim_traces.durations import MS, SECOND
+    from dsim_traces.errors import UsageError
+
+__all__ = [
+    "MS",
+    "SECOND",
+    "Duration",
+    "Host",
+    "Network",
+    "Option",
+    "Result",
+    "Simulation",
+    "UsageError",
+    "__version__",
+    "replay",
+    "run",
+    "scenario",
+]
+
+# Names are imported on first use, so that `dsim --help` and pytest start without SimPy.
+_HOMES = {
+    "dsim.explore.replay": ("replay",),
+    "dsim.explore.runner": ("Result", "run"),
+    "dsim.kernel.parameters": ("Duration", "Option"),
+    "dsim.kernel.scenario": ("scenario",),
+    "dsim.kernel.simulation": ("Simulation",),
+    "dsim.world.host": ("Host",),
+    "dsim.world.network": ("Network",),
+    "dsim_traces.durations": ("MS", "SECOND"),
+    "dsim_traces.errors": ("UsageError",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        for module, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(module), name)
+                return globals()[name]
+        raise AttributeError(f"module 'dsim' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

@@ -11,6 +11,8 @@ from typing import Annotated
 
 import typer
 
+from dsim.cli import demo, diff, listing, replay, run, show, verify
+from dsim.cli.scenario_flags import ScenarioCommand
 from dsim.cli.terminal import BAD_USAGE, say, warn
 from dsim.version import VERSION
 from dsim_traces.errors import UsageError
@@ -28,6 +30,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
+app.command()(demo.demo)
+app.command("list")(listing.listing)
+app.command(cls=ScenarioCommand)(run.run)
+app.command()(replay.replay)
+app.command()(verify.verify)
+app.command()(show.show)
+app.command()(diff.diff)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,0 +1,51 @@
+"""dsim run"""
+
+from typing import Annotated
+
+import typer
+
+from dsim.cli.scenario_flags import ScenarioArgument, SetOption, given_options, loaded_scenario
+from dsim.cli.summary import keeping_output_clean, result_json, result_lines
+from dsim.cli.terminal import JsonFlag, command, exit_with, say, say_json
+
+
+def run(
+    context: typer.Context,
+    scenario: ScenarioArgument,
+    seed: Annotated[int, typer.Option(help="One seed gives one run.")] = 0,
+    faults: Annotated[str, typer.Option(metavar="PLAN", help="none or swarm.")] = "none",
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="TRACE", help="Record the run; .gz packs it."),
+    ] = None,
+    generator: Annotated[str, typer.Option(help="mt19937 or mulberry32.")] = "mt19937",
+    max_steps: Annotated[int, typer.Option(min=1, help="Give up after this many.")] = 10_000_000,
+    settings: SetOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a scenario once, checking it as it goes.
+
+    Example: dsim run raft --seed 7 --faults swarm -o raft.jsonl.gz
+    """
+    from dsim.explore.runner import Recipe, Run, fault_plan
+
+    recipe = Recipe(
+        loaded_scenario(context),
+        seed,
+        given_options(settings),
+        fault_plan(faults),
+        generator,
+        max_steps,
+    )
+    with keeping_output_clean(as_json):
+        result = Run(recipe).execute(output)
+    if as_json:
+        say_json({**result_json(result), "seed": seed, "trace": output})
+    else:
+        say(*result_lines(f"{recipe.scenario.name}, seed {seed}", result))
+        if output:
+            code = ["--scenario", scenario] if ":" in scenario else []
+            say(f"  Reproduce:  {command('replay', output, *code)}")
+        elif result.violations:
+            say("  Record it:  add -o trace.jsonl.gz to this command")
+    exit_with(result.verdict)

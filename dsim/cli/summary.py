@@ -1,0 +1,77 @@
+"""How the result of a run reads."""
+
+import sys
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dsim.explore.runner import Result
+
+
+def keeping_output_clean(as_json: bool) -> AbstractContextManager[object]:
+    """With --json, what a scenario prints goes to standard error."""
+    return redirect_stdout(sys.stderr) if as_json else nullcontext()
+
+
+def result_json(result: "Result") -> dict[str, object]:
+    from dsim.cli.violations import violation_json
+
+    return {
+        "verdict": result.verdict,
+        "hash": result.hash,
+        "steps": result.steps,
+        "time": result.time,
+        "violations": [violation_json(violation) for violation in result.violations],
+        "stats": result.stats,
+        "checked": result.checked,
+        "warnings": result.warnings,
+    }
+
+
+def result_lines(title: str, result: "Result") -> list[str]:
+    from dsim.cli.violations import violation_lines
+    from dsim_traces.durations import format_time
+
+    rows = [*_stat_rows(result.stats), ("hash", result.hash)]
+    lines = [
+        f"{title}: {result.steps:,} steps, to t = {format_time(result.time)}",
+        *(f"  {name:<10} {text}" for name, text in rows),
+    ]
+    for violation in result.violations:
+        lines += violation_lines(violation)
+    if result.verdict == "ok":
+        lines.append(f"OK  {', '.join(result.checked) or 'no exception'}")
+    elif result.verdict == "unknown":
+        lines.append("UNKNOWN")
+    return [*lines, *(f"  {warning}" for warning in result.warnings)]
+
+
+def _stat_rows(stats: Mapping[str, Any]) -> list[tuple[str, str]]:
+    rest = {name: value for name, value in stats.items() if value is not None}
+    rows = []
+    for label, parts in _PHRASES.items():
+        phrases = [
+            text.format(rest.pop(name))
+            for name, text in parts.items()
+            if isinstance(rest.get(name), int | float)
+        ]
+        if phrases:
+            rows.append((label, ", ".join(phrases)))
+    return rows + [(name, str(value)) for name, value in rest.items()]
+
+
+_PHRASES = {
+    "elections": {
+        "elections": "{:,} won",
+        "campaigns": "{:,} started",
+        "first_leader_ms": "first leader at {:,.1f} ms",
+    },
+    "commits": {
+        "commits": "{:,} answered",
+        "unanswered": "{:,} unanswered",
+        "commit_p50_ms": "latency p50 {:,.1f} ms",
+        "commit_p99_ms": "p99 {:,.1f} ms",
+    },
+    "messages": {"messages": "{:,} sent", "messages_lost": "{:,} lost"},
+}

@@ -1,0 +1,1 @@
+"""Consensus algorithms that replicate a key-value store, and the clients that use it."""

@@ -1,0 +1,1 @@
+"""Raft, after Ongaro and Ousterhout, "In Search of an Understandable Consensus Algorithm"."""

@@ -1,0 +1,1 @@
+"""Ways to run a scenario: once, again from a trace, or over many seeds."""

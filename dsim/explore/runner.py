@@ -1,0 +1,219 @@
+"""Runs a scenario once."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import orjson
+import simpy
+
+from dsim.explore.loading import load_scenario
+from dsim.kernel.engine import DEFAULT_MAX_STEPS, MAX_EVENTS_AN_INSTANT
+from dsim.kernel.exceptions import summary, user_traceback
+from dsim.kernel.payloads import capture
+from dsim.kernel.scenario import Scenario
+from dsim.kernel.simulation import FaultPlan, Simulation
+from dsim.kernel.streams import DEFAULT_GENERATOR
+from dsim.version import VERSION
+from dsim_traces.durations import format_time
+from dsim_traces.errors import UsageError
+from dsim_traces.records import Ending, Footer, Header, Verdict, Violation
+from dsim_traces.steps import Json
+from dsim_traces.writer import TraceWriter
+from dsim_verify.findings import Findings
+
+# Traces are JSON, and larger seeds would not survive a reader that uses doubles.
+MAX_SEED = 2**53
+
+FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides a run."""
+
+    scenario: Scenario
+    seed: int = 0
+    options: Mapping[str, object] = field(default_factory=dict)
+    faults: FaultPlan = ()
+    generator: str = DEFAULT_GENERATOR
+    max_steps: int = DEFAULT_MAX_STEPS
+
+
+@dataclass(frozen=True)
+class Result:
+    verdict: Verdict
+    hash: str
+    steps: int
+    time: float
+    violations: tuple[Violation, ...]
+    stats: Mapping[str, Json]
+    ending: Ending
+    checked: tuple[str, ...]
+    # Why the verdict is `unknown`, and anything else that the user should know.
+    warnings: tuple[str, ...]
+
+
+def run(
+    scenario: str | Callable[..., object],
+    *,
+    seed: int = 0,
+    options: Mapping[str, object] | None = None,
+    faults: FilePath = "none",
+    trace: FilePath | None = None,
+    generator: str = DEFAULT_GENERATOR,
+    max_steps: int = DEFAULT_MAX_STEPS,
+) -> Result:
+    """Runs a scenario, checking it as it goes, and records it if `trace` names a file."""
+    recipe = Recipe(
+        load_scenario(scenario), seed, options or {}, fault_plan(faults), generator, max_steps
+    )
+    return Run(recipe).execute(trace)
+
+
+def fault_plan(faults: FilePath) -> FaultPlan:
+    if faults == "swarm":
+        return "swarm"
+    if faults == "none":
+        return ()
+    raise UsageError(f"--faults must be none or swarm, not {faults}")
+
+
+class Run:
+    """One run. Observers can be added to `sim` before it is executed."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        if type(recipe.seed) is not int or abs(recipe.seed) > MAX_SEED:
+            raise UsageError(f"a seed is a whole number up to 2**53, not {recipe.seed!r}")
+        self.recipe = recipe
+        self.options = recipe.scenario.resolve(recipe.options)
+        self.sim = Simulation(recipe.seed, generator=recipe.generator)
+        self.sim.fault_plan = recipe.faults
+        self.sim.engine.max_steps = recipe.max_steps
+        self._writer: TraceWriter | None = None
+
+    def execute(self, trace: FilePath | None = None) -> Result:
+        if trace is not None:
+            self._record_to(trace)
+        try:
+            self._simulate()
+            result = self._result()
+            if self._writer:
+                self._writer.finish(_footer(result))
+            return result
+        finally:
+            if self._writer:
+                self._writer.abandon()
+            self.sim.engine.dismantle()
+
+    def header(self) -> Header:
+        """Complete once the scenario has set the run up."""
+        recipe, plan = self.recipe, self.sim.fault_plan
+        return Header(
+            scenario=recipe.scenario.name,
+            revision=recipe.scenario.revision,
+            seed=recipe.seed,
+            generator=recipe.generator,
+            options=self._recordable_options(),
+            faults=() if plan == "swarm" else plan,
+            checks=tuple(self.sim.engine.properties.checks),
+            max_steps=recipe.max_steps,
+            versions={
+                "dsim": VERSION,
+                "python": "{}.{}".format(*sys.version_info),
+                "simpy": simpy.__version__,
+                "orjson": orjson.__version__,
+            },
+        )
+
+    def _record_to(self, trace: FilePath) -> None:
+        """The file is opened at the first step, when the run is known to have started."""
+        observers = self.sim.engine.log.observers
+
+        def open_file(_: object, body: bytes, digest: bytes) -> None:
+            self._writer = writer = TraceWriter(trace, self.header())
+            writer.add(body, digest)
+            observers[observers.index(open_file)] = lambda _, body, digest: writer.add(body, digest)
+
+        observers.append(open_file)
+
+    def _simulate(self) -> None:
+        engine = self.sim.engine
+        try:
+            self.recipe.scenario.function(self.sim, **self.options)
+        except (UsageError, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            if engine.advancing:  # It came from dsim, through the scenario's own sim.run().
+                raise
+            if not engine.started and not isinstance(error, AssertionError):
+                raise UsageError(
+                    f"{self.recipe.scenario.name} could not set the run up: "
+                    f"{summary(error)}\n{user_traceback(error)}"
+                ) from error
+            if engine.ending in (None, "stopped"):
+                engine.fail(error, "resume")
+        # A scenario that called sim.run() has decided for itself when the run is over.
+        if engine.started:
+            engine.take_over()
+        else:
+            engine.advance()
+
+    def _result(self) -> Result:
+        engine = self.sim.engine
+        ending = engine.ending or "idle"
+        findings = engine.properties.finish() + self._limits_met(ending)
+        stats = {
+            name: value for source in self.sim.stat_sources for name, value in source().items()
+        }
+        return Result(
+            verdict=findings.verdict,
+            hash=engine.log.digest.hex(),
+            steps=engine.log.count,
+            time=engine.now,
+            violations=findings.violations,
+            stats=capture(stats)[0],
+            ending=ending,
+            checked=findings.checked,
+            warnings=findings.undecided + findings.warnings,
+        )
+
+    def _limits_met(self, ending: Ending) -> Findings:
+        if ending == "step limit":
+            reason = (
+                f"The run reached its limit of {self.recipe.max_steps:,} steps. "
+                "End it with sim.stop(), or raise --max-steps."
+            )
+            return Findings(undecided=(reason,))
+        if ending == "spin":
+            reason = (
+                f"The run spins without advancing time: over {MAX_EVENTS_AN_INSTANT:,} events at "
+                f"t = {format_time(self.sim.now)}. Look for a loop that waits for no time at all."
+            )
+            return Findings(undecided=(reason,))
+        if self.recipe.faults and not self.sim.has_network:
+            return Findings(warnings=("The scenario has no Network, so no faults were injected.",))
+        return Findings()
+
+    def _recordable_options(self) -> dict[str, Json]:
+        recordable = {}
+        for name, value in self.options.items():
+            parameter = self.recipe.scenario.parameters[name]
+            try:
+                stored = orjson.loads(orjson.dumps(value))
+                restored = parameter.accept(stored)
+            except (TypeError, UsageError):
+                pass
+            else:
+                if restored == value and type(restored) is type(value):
+                    recordable[name] = stored
+            if name not in recordable and value is not parameter.default:
+                raise UsageError(f"the option {name} cannot go into a trace. Pass a JSON value")
+        return recordable
+
+
+def _footer(result: Result) -> Footer:
+    return Footer(
+        result.steps, result.hash, result.ending, result.verdict, result.violations, result.stats
+    )

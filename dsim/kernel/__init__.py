@@ -1,0 +1,1 @@
+"""Virtual time, seeded streams, properties and the hashed log of steps."""

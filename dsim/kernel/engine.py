@@ -1,0 +1,284 @@
+"""Drives SimPy's queue and cuts what happens into steps.
+
+This is the one file that uses SimPy's private names. A delivery or a timer is an entry in
+SimPy's own queue, but has no Event, which would double its cost.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from heapq import heapify, heappop, heappush
+from typing import Any
+
+from simpy.core import Environment, StopSimulation
+from simpy.events import NORMAL, PENDING, Event, Process
+from simpy.resources.base import BaseResource
+
+from dsim.kernel.exceptions import as_violation
+from dsim.kernel.lives import Code, Life, has_clean_up
+from dsim.kernel.log import StepLog
+from dsim.kernel.payloads import capture, is_flat
+from dsim.kernel.properties import Properties
+from dsim.kernel.timers import Timer
+from dsim_traces.errors import UsageError
+from dsim_traces.records import Ending
+
+DEFAULT_MAX_STEPS = 10_000_000
+MAX_EVENTS_AN_INSTANT = 500_000
+_PURGE_FROM = 64
+
+# time, priority, order among equals, causing step, action, the action's argument
+Entry = tuple[float, int, int, int, Callable[[Any], None], Any]
+
+
+class Engine:
+    def __init__(self, env: Environment) -> None:
+        self.env = env
+        self.now = env._now
+        self.log = StepLog()
+        self.properties = Properties()
+        self.root = self.life = Life(None)
+        self.max_steps = DEFAULT_MAX_STEPS
+        self.stops_at_violation = True
+        self.ending: Ending | None = None
+        self.error: BaseException | None = None
+        # Called once, in order, when the scenario has set the run up.
+        self.on_start: list[Callable[[], None]] = []
+        self.started = False
+        self.advancing = False
+        self._queue: list[Entry] = env._queue  # type: ignore[assignment]
+        self._order = env._eid
+        self._cancelled = 0
+        self._events_this_instant = 0
+        self._process_names: Counter[tuple[str | None, str]] = Counter()
+        self._lives = {self.root: None}
+        self.begin(self.root, {"kind": "setup"})
+
+    def after(
+        self, delay: float, action: Callable[[Any], None], argument: Any, priority: int = NORMAL
+    ) -> None:
+        """Queues `action(argument)`, which calls `begin` unless it finds nothing to do."""
+        entry = (self.now + delay, priority, next(self._order), self.log.cause, action, argument)
+        heappush(self._queue, entry)
+
+    def timer(self, life: Life, delay: float, name: str, callback: Callable[[], object]) -> Timer:
+        if not delay >= 0:
+            raise ValueError(f"a timer's delay cannot be {delay}")
+        timer = Timer(self, life, name, callback)
+        self.after(delay, Timer.fire, timer)
+        return timer
+
+    def note_cancelled(self) -> None:
+        """Purges cancelled timers once they are half the queue, so each costs constant time."""
+        self._cancelled += 1
+        if self._cancelled >= _PURGE_FROM and 2 * self._cancelled > len(self._queue):
+            self._queue[:] = [e for e in self._queue if e[4] is not Timer.fire or e[5].pending]
+            heapify(self._queue)
+            self._cancelled = 0
+
+    def begin(self, life: Life, subject: dict[str, object]) -> None:
+        """Opens a step in which code of `life` runs."""
+        self.life = life
+        if life.node is not None:
+            subject["node"] = life.node
+        self.log.open(subject, self.now)
+
+    def emit(self, event: str, fields: dict[str, Any]) -> None:
+        """Adds an event to the open step, and takes `fields` over."""
+        if not self.life.alive:
+            return
+        if not is_flat(fields):
+            fields = {name: capture(value)[0] for name, value in fields.items()}
+        fields["event"] = event
+        self.log.effects.append(fields)
+        self.log.has_events = True
+
+    def resolve(self, event: Event, value: object) -> None:
+        """Succeeds `event` and wakes its waiters within the open step."""
+        event._ok = True
+        event._value = value
+        callbacks, event.callbacks = event.callbacks, None  # type: ignore[assignment]
+        for callback in callbacks:
+            callback(event)
+
+    def new_life(self, node: str) -> Life:
+        life = Life(node)
+        self._lives[life] = None
+        return life
+
+    def end_life(self, life: Life) -> None:
+        """Nothing of `life` runs again. Code with clean-up is kept from the garbage collector."""
+        life.alive = False
+        life.code = {code: None for code in life.code if has_clean_up(code)}
+        if not life.code:
+            del self._lives[life]
+
+    def name_process(self, life: Life, function: str) -> str:
+        self._process_names[life.node, function] += 1
+        number = self._process_names[life.node, function]
+        return function if number == 1 else f"{function}#{number}"
+
+    def end(self, ending: Ending) -> None:
+        """Ends the run after the open step, unless it has an ending already."""
+        self.ending = self.ending or ending
+
+    def take_over(self) -> None:
+        """Closes the step of the scenario's own code."""
+        if not self.started:
+            self.started = True
+            for hook in self.on_start:
+                hook()
+        elif self.log.effects and self.log.current is None:
+            self.begin(self.root, {"kind": "resume"})
+        self._close_step()
+
+    def advance(self, *, once: bool = False) -> None:
+        """Runs to the end, or for one entry of the queue."""
+        if self.advancing:
+            raise UsageError("a process cannot call sim.run() or sim.step(). Yield an event")
+        self.advancing = True
+        self.take_over()
+        queue, log, env, fire_timer = self._queue, self.log, self.env, Timer.fire
+        while queue and self.ending is None:
+            time, _, _, cause, action, argument = heappop(queue)
+            if action is fire_timer and not argument.pending:
+                self._cancelled -= 1
+                continue
+            if time != self.now:
+                self._events_this_instant = 0
+            elif self._events_this_instant < MAX_EVENTS_AN_INSTANT:
+                self._events_this_instant += 1
+            else:
+                self.end("spin")
+                break
+            self.now = env._now = time
+            log.cause = cause
+            try:
+                action(argument)
+            except StopSimulation:
+                self._close_step()
+                self.advancing = False
+                raise
+            except (UsageError, KeyboardInterrupt, _NotTheModelsFault):
+                raise
+            except BaseException as error:
+                self.fail(error)
+            self._close_step()
+            if once:
+                break
+        self.life = self.root
+        self.advancing = False
+
+    def fail(self, error: BaseException, kind: str = "error") -> None:
+        """Ends the run with `error` as its violation. Only the type is hashed."""
+        if self.log.current is None:
+            self.begin(self.root, {"kind": kind})
+        self.log.effects.append({"raised": type(error).__name__})
+        self.properties.report(as_violation(error, self.log.count, self.now))
+        self.error = error
+        self.ending = "violation"
+
+    def dismantle(self) -> None:
+        """Closes unfinished processes now, when nothing that they do can reach the result."""
+        self.life = Life(None)
+        self.life.alive = False
+        for life in self._lives:
+            life.alive = False
+        for code in [code for life in self._lives for code in life.code]:
+            with suppress(Exception):
+                code.close()
+        self._queue.clear()
+
+    def process_event(self, event: Event) -> None:
+        """Does what Environment.step does, with a step for each callback that is not SimPy's."""
+        callbacks, event.callbacks = event.callbacks, None  # type: ignore[assignment]
+        cause = self.log.cause
+        for position, callback in enumerate(callbacks):
+            if self.log.current is not None:
+                self._close_step_between_callbacks()
+                if self.ending:
+                    return
+                self.log.cause = cause
+            owner = getattr(callback, "__self__", None)
+            if not isinstance(owner, Event | BaseResource) and owner is not StopSimulation:
+                name = getattr(callback, "__name__", type(callback).__name__)
+                self.begin(self.root, {"kind": "callback", "name": name})
+            try:
+                callback(event)
+            except StopSimulation:
+                event.callbacks = callbacks[position + 1 :]
+                self.after(0, self.process_event, event, priority=-1)
+                raise
+        if not event._ok and not event.defused:
+            if isinstance(event, Task) and self.log.current is None:
+                self.begin(event.life, {"kind": "error", "process": event.label})
+            raise event._value
+
+    def _close_step_between_callbacks(self) -> None:
+        try:
+            self._close_step()
+        except UsageError:
+            raise
+        except Exception as error:
+            raise _NotTheModelsFault from error
+
+    def _close_step(self) -> None:
+        log, properties = self.log, self.properties
+        step = log.current
+        if step is None:
+            return
+        log.close(step)
+        if log.has_events:
+            log.has_events = False
+            if properties.checks:
+                properties.feed(step)
+        if properties.invariants and self.error is None:
+            properties.test_invariants(log.count, self.now)
+        if properties.broken and self.stops_at_violation:
+            self.ending = "violation"
+        elif log.count >= self.max_steps and self.env.peek() < math.inf:
+            self.end("step limit")
+
+
+class _NotTheModelsFault(Exception):
+    """Carries a fault in dsim past the handler that would call it a violation."""
+
+
+class Task(Process):
+    """A SimPy process that belongs to a life, and opens a step when it wakes."""
+
+    def __init__(self, engine: Engine, life: Life, code: Code, *, at_once: bool = False) -> None:
+        super().__init__(engine.env, code)
+        self.engine = engine
+        self.life = life
+        self.label = engine.name_process(life, self.name)
+        life.code[code] = None
+        if at_once:
+            self._target.callbacks.clear()
+            self._resume(self._target)
+
+    def _resume(self, event: Event) -> None:
+        engine, life = self.engine, self.life
+        if not life.alive:
+            event.defused = True
+            return
+        if engine.log.current is None:
+            engine.begin(life, {"kind": "wake", "process": self.label})
+        else:
+            engine.life = life
+        Process._resume(self, event)
+        if self._value is not PENDING:
+            self._finished()
+        if life.on_wait is not None:
+            life.on_wait()
+
+    def _finished(self) -> None:
+        self.life.code.pop(self._generator, None)
+        if self._ok:
+            return
+        # SimPy passes a failure on in a later event. Ctrl-C cannot wait for that, and a host's
+        # exception reads best in the step that raised it.
+        unwatched = self.life.node is not None and not self.callbacks
+        if unwatched or isinstance(self._value, KeyboardInterrupt | UsageError):
+            raise self._value

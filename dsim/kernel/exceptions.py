@@ -1,0 +1,58 @@
+"""Turns an exception in simulated code into a violation that says nothing about this machine."""
+
+import linecache
+import re
+import traceback
+from pathlib import PurePath
+from types import FrameType
+
+from dsim_traces.records import Violation
+
+_MACHINERY = ("simpy.", "dsim.kernel.", "dsim.world.", "dsim.explore.", "importlib.")
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_MAX_FRAMES = 30
+
+
+def as_violation(error: BaseException, step: int, time: float) -> Violation:
+    return Violation(
+        property=f"no exception ({type(error).__name__})",
+        step=step,
+        message=summary(error),
+        time=time,
+        recorded=True,
+        traceback=user_traceback(error),
+    )
+
+
+def summary(error: BaseException) -> str:
+    try:
+        text = _ADDRESS.sub("", str(error)).encode(errors="backslashreplace").decode()
+    except Exception:
+        text = ""
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def user_traceback(error: BaseException) -> str:
+    """The frames of the user's code, innermost last."""
+    frames = list(traceback.walk_tb(error.__traceback__))
+    # SimPy rebuilds an exception each time that it passes from one process to another.
+    while type(cause := error.__cause__) is type(error) and len(frames) < 10 * _MAX_FRAMES:
+        assert cause is not None
+        error = cause
+        frames += traceback.walk_tb(error.__traceback__)
+    shown = [_describe(frame, line) for frame, line in frames if not is_machinery(frame)]
+    return "\n".join(shown[-_MAX_FRAMES:])
+
+
+def is_machinery(frame: FrameType) -> bool:
+    return f"{frame.f_globals.get('__name__')}.".startswith(_MACHINERY)
+
+
+def _describe(frame: FrameType, line: int) -> str:
+    code = frame.f_code
+    # As much of the path as the module's name has, and so nothing of the machine's.
+    package = frame.f_globals.get("__package__")
+    depth = package.count(".") + 2 if package else 1
+    path = "/".join(PurePath(code.co_filename).parts[-depth:])
+    source = linecache.getline(code.co_filename, line).strip()
+    return f'File "{path}", line {line}, in {code.co_name}' + (f"\n  {source}" if source else "")

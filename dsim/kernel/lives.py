@@ -1,0 +1,37 @@
+"""Who owns a process or a timer, and so what ends with a crash."""
+
+from collections.abc import Callable, Generator
+from functools import cache
+from opcode import opmap
+from types import CodeType
+from typing import Any
+
+Code = Generator[Any, Any, Any]
+
+
+class Life:
+    """One boot of a host, or with no node, the scenario itself. What it starts belongs to it."""
+
+    __slots__ = ("alive", "code", "node", "on_wait")
+
+    def __init__(self, node: str | None) -> None:
+        self.node = node
+        self.alive = True
+        # The generators of its unfinished processes. A dict keeps their order.
+        self.code: dict[Code, None] = {}
+        # Called whenever one of its processes has begun to wait.
+        self.on_wait: Callable[[], None] | None = None
+
+
+def has_clean_up(code: Any) -> bool:
+    """Whether closing this generator could run a `finally`, an `except` or an `__exit__`."""
+    while code is not None:
+        if not hasattr(code, "gi_code") or _has_handler(code.gi_code):
+            return True
+        code = code.gi_yieldfrom
+    return False
+
+
+@cache
+def _has_handler(code: CodeType) -> bool:
+    return opmap["PUSH_EXC_INFO"] in code.co_code[::2]

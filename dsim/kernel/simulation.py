@@ -1,0 +1,123 @@
+"""The SimPy environment that a scenario is given."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from typing import Any, Literal
+
+import simpy
+from simpy.core import EmptySchedule, SimTime, StopSimulation
+from simpy.events import NORMAL, EventPriority, ProcessGenerator
+
+from dsim.kernel.engine import Engine, Task
+from dsim.kernel.operations import Operation
+from dsim.kernel.streams import DEFAULT_GENERATOR, GENERATORS, Stream
+from dsim.kernel.timers import Timer
+from dsim_traces.errors import UsageError
+from dsim_traces.records import Check
+from dsim_traces.steps import Json
+
+FaultPlan = Literal["swarm"] | tuple[Json, ...]
+
+
+class RunEndedError(Exception):
+    """The run ended inside `sim.run()`, so the code after that call must not go on."""
+
+
+class Simulation(simpy.Environment):
+    """A SimPy environment whose every step is hashed, checked and can be recorded."""
+
+    def __init__(self, seed: int = 0, *, generator: str = DEFAULT_GENERATOR) -> None:
+        if generator not in GENERATORS:
+            raise UsageError(f"there is no generator {generator!r}. Use {' or '.join(GENERATORS)}")
+        super().__init__()
+        # What SimPy does for its own class only.
+        self.timeout = super().timeout  # type: ignore[method-assign]
+        self.seed = seed
+        self.engine = Engine(self)
+        # The network replaces "swarm" with the plan that it draws.
+        self.fault_plan: FaultPlan = ()
+        self.has_network = False
+        self.stat_sources: list[Callable[[], Mapping[str, Json]]] = []
+        self._generator = generator
+        self._streams: dict[str, Stream] = {}
+
+    def rng(self, name: str) -> Stream:
+        """The random stream of this name. Draws from one stream move no other."""
+        if name not in self._streams:
+            if not isinstance(name, str | int):
+                raise TypeError(f"name a stream with a string, not a {type(name).__name__}")
+            self._streams[name] = Stream(self.seed, name, self._generator)
+        return self._streams[name]
+
+    def emit(self, event: str, /, **fields: object) -> None:
+        """Puts an event into the current step, and so into the hash."""
+        if type(event) is not str or "event" in fields:
+            raise TypeError('an event is a name and fields: emit("deposit", amount=5)')
+        self.engine.emit(event, fields)
+
+    def always(self, name: str, predicate: Callable[[], object]) -> None:
+        """Requires `predicate()` to be true after every step."""
+        if not callable(predicate):
+            raise TypeError(f'always() takes a function: always("{name}", lambda: ...)')
+        self.engine.properties.add_invariant(name, predicate)
+
+    def check(self, model: str) -> None:
+        """Has the events checked by `model`, both now and whenever the trace is verified."""
+        if self.engine.started:
+            raise UsageError("call sim.check() while the scenario sets the run up")
+        self.engine.properties.add_check(Check(model))
+
+    def invoke(
+        self, process: str | int, f: str, value: object = None, *, key: object = None
+    ) -> Operation:
+        """Records that the client `process` has begun the operation `f`."""
+        return Operation(self.engine, process, f, value, key)
+
+    def timer(self, delay: SimTime, callback: Callable[[], object], name: str = "") -> Timer:
+        """Calls `callback()` after `delay`, unless the timer is cancelled first."""
+        name = name or getattr(callback, "__name__", "timer")
+        return self.engine.timer(self.engine.life, plain_time(delay), name, callback)
+
+    def stats(self, source: Callable[[], Mapping[str, Json]]) -> None:
+        """Adds what `source()` returns at the end of the run to the result's `stats`."""
+        self.stat_sources.append(source)
+
+    def stop(self) -> None:
+        """Ends the run after the current step."""
+        self.engine.end("stopped")
+
+    def process(self, generator: ProcessGenerator) -> simpy.Process:
+        if inspect.isgeneratorfunction(generator):
+            raise TypeError(f"call the function first: sim.process({generator.__name__}(...))")
+        return Task(self.engine, self.engine.life, generator)
+
+    def schedule(
+        self, event: simpy.Event, priority: EventPriority = NORMAL, delay: SimTime = 0
+    ) -> None:
+        engine = self.engine
+        delay = delay if type(delay) is int else plain_time(delay)
+        if delay != math.inf:  # A process that waits for ever is idle.
+            engine.after(delay, engine.process_event, event, priority)
+
+    def step(self) -> None:
+        engine = self.engine
+        idle = self.peek() == math.inf
+        if engine.ending is None:
+            engine.advance(once=True)
+        if engine.ending == "stopped":
+            raise StopSimulation(None)
+        if engine.ending is not None:
+            raise engine.error or RunEndedError(f"the run has ended: {engine.ending}")
+        if idle and self.peek() == math.inf:
+            raise EmptySchedule
+
+
+def plain_time(delay: Any) -> SimTime:
+    """A number that JSON can hold, from a NumPy number for example."""
+    if type(delay) is int or isinstance(delay, Integral):
+        return int(delay)
+    if math.isnan(delay):
+        raise ValueError("a delay cannot be NaN")
+    return float(delay)

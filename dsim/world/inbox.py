@@ -1,0 +1,88 @@
+"""Hands a host's messages to whoever is waiting for one, and keeps the rest.
+
+A message goes only to an event that something still waits on. So one that lost a race, as in
+`receive() | timeout`, or whose process was interrupted, swallows nothing.
+"""
+
+from collections import deque
+
+from simpy.events import Condition, Event
+
+from dsim.kernel.engine import Engine, Task
+from dsim.kernel.lives import Life
+from dsim.kernel.timers import Timer
+
+# An event that lost a race may be yielded again, so the latest few are kept.
+_ABANDONED_KEPT = 8
+
+
+class Inbox:
+    """Lasts for one boot."""
+
+    def __init__(self, engine: Engine, life: Life) -> None:
+        self._engine = engine
+        self._life = life
+        self._waiters: list[tuple[Event, Timer | None]] = []
+        # sender, message id, payload, the step that delivered it
+        self._kept: deque[tuple[str, int, object, int]] = deque()
+        self._offering = False
+
+    def receive(self, timeout: float | None) -> Event:
+        engine = self._engine
+        event = Event(engine.env)
+        if self._kept:
+            self._offer()
+        timer = None
+        if timeout is not None:
+            timer = engine.timer(self._life, timeout, "receive", lambda: self._expire(event))
+        self._waiters.append((event, timer))
+        return event
+
+    def deliver(self, sender: str, message: int, payload: object) -> None:
+        if not self._kept and (event := self._take_waiter()):
+            self._engine.resolve(event, (sender, payload))
+        else:
+            self._kept.append((sender, message, payload, self._engine.log.count))
+            self._life.on_wait = self._offer
+
+    def _take_waiter(self) -> Event | None:
+        waiters = self._waiters
+        for position, (event, timer) in enumerate(waiters):
+            if _is_awaited(event):
+                del waiters[position]
+                if position > _ABANDONED_KEPT:
+                    del waiters[: position - _ABANDONED_KEPT]
+                if timer is not None:
+                    timer.cancel()
+                return event
+        return None
+
+    def _offer(self) -> None:
+        if not self._offering:
+            self._offering = True
+            self._engine.after(0, self._hand_over, None)
+
+    def _hand_over(self, _: None) -> None:
+        self._offering = False
+        if self._life.alive and self._kept and (event := self._take_waiter()):
+            sender, message, payload, self._engine.log.cause = self._kept.popleft()
+            self._engine.begin(self._life, {"kind": "receive", "from": sender, "message": message})
+            if self._kept:
+                self._offer()
+            else:
+                self._life.on_wait = None
+            self._engine.resolve(event, (sender, payload))
+
+    def _expire(self, event: Event) -> None:
+        self._waiters = [waiter for waiter in self._waiters if waiter[0] is not event]
+        self._engine.resolve(event, None)
+
+
+def _is_awaited(event: Event) -> bool:
+    for callback in event.callbacks:
+        owner = getattr(callback, "__self__", None)
+        if type(owner) is Task or not isinstance(owner, Condition):
+            return True
+        if owner is not event and not owner.triggered and _is_awaited(owner):
+            return True
+    return False
