@@ -66,7 +66,8 @@ class Engine:
         if not delay >= 0:
             raise ValueError(f"a timer's delay cannot be {delay}")
         timer = Timer(self, life, name, callback)
-        self.after(delay, Timer.fire, timer)
+        if delay != math.inf:
+            self.after(delay, Timer.fire, timer)
         return timer
 
     def note_cancelled(self) -> None:
@@ -158,6 +159,7 @@ class Engine:
                 action(argument)
             except StopSimulation:
                 self._close_step()
+                self.life = self.root
                 self.advancing = False
                 raise
             except (UsageError, KeyboardInterrupt, _NotTheModelsFault):

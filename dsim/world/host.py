@@ -51,7 +51,9 @@ class Host:
     def timer(self, delay: int, callback: Callable[[], object], name: str = "") -> Timer:
         """Calls `callback()` after `delay`, unless it is cancelled or the host crashes first."""
         name = name or getattr(callback, "__name__", "timer")
-        return self._engine.timer(self.life, plain_time(delay), name, callback)
+        # Code that has just restarted its own host must leave nothing to the new boot.
+        life = self.life if self._engine.life.alive else self._engine.life
+        return self._engine.timer(life, plain_time(delay), name, callback)
 
     def crash(self) -> None:
         """Ends the host's processes and timers with no clean-up. Does nothing if it is down."""

@@ -81,8 +81,11 @@ class Inbox:
 def _is_awaited(event: Event) -> bool:
     for callback in event.callbacks:
         owner = getattr(callback, "__self__", None)
-        if type(owner) is Task or not isinstance(owner, Condition):
-            return True
-        if owner is not event and not owner.triggered and _is_awaited(owner):
+        if type(owner) is Task:
+            if owner.life.alive:
+                return True
+        elif not isinstance(owner, Condition) or (
+            owner is not event and not owner.triggered and _is_awaited(owner)
+        ):
             return True
     return False

@@ -55,9 +55,12 @@ class Network:
         sides = [[group] if isinstance(group, str) else sorted(group) for group in groups]
         if len(sides) == 1:
             sides.append([name for name in self.hosts if name not in sides[0]])
-        self._group_of = {
-            self.named(name).name: number for number, side in enumerate(sides) for name in side
-        }
+        group_of: dict[str, int] = {}
+        for number, side in enumerate(sides):
+            for name in side:
+                if group_of.setdefault(self.named(name).name, number) != number:
+                    raise UsageError(f"{name} is in two groups. A host in none reaches them all")
+        self._group_of = group_of
         self.is_split = True
         self.sim.emit("partition", groups=sides)
 
