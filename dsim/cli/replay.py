@@ -70,15 +70,16 @@ def _compare(trace: str, scenario: str | None, until: int | None, pdb: bool, as_
 def _rerun(trace: str, scenario: str | None, as_json: bool) -> None:
     from dsim.explore.replay import ScenarioUnavailableError
     from dsim.explore.rerun import rerun
+    from dsim.explore.runner import SetUpError
 
     try:
         with keeping_output_clean(as_json):
             outcome = rerun(trace, scenario=scenario)
-    except ScenarioUnavailableError as error:
-        warn(f"error: {error}")
+    except (ScenarioUnavailableError, SetUpError) as error:
+        warn(*f"error: {error}".split("\n"))
         raise typer.Exit(SKIP_THIS_COMMIT) from None
     if as_json:
-        say_json({**result_json(outcome.result), "runs": outcome.runs})
+        say_json({**result_json(outcome.result), "runs": outcome.runs, "seed": outcome.recipe.seed})
     else:
         say(*result_lines(f"{trace} on today's code", outcome.result))
         if outcome.result.verdict == "ok":

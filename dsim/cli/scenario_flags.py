@@ -87,7 +87,8 @@ def _first_argument(args: list[str], own: dict[str, Any]) -> str | None:
     for word in words:
         if not word.startswith("-"):
             return word
-        if "=" not in word and word != "--" and not (word in own and own[word].is_flag):
+        has_its_value = "=" in word or (len(word) > 2 and not word.startswith("--"))
+        if not has_its_value and word != "--" and not (word in own and own[word].is_flag):
             next(words, None)
     return None
 

@@ -3,9 +3,18 @@
 import pdb
 import sys
 from types import FrameType
+from typing import Any
 
 from dsim.explore.runner import Run
 from dsim.kernel.exceptions import is_machinery
+
+
+class _Debugger(pdb.Pdb):
+    def interaction(self, *where: Any) -> None:
+        """Quitting interrupts, since BdbQuit would pass for an exception in simulated code."""
+        super().interaction(*where)
+        if self.quitting:
+            raise KeyboardInterrupt
 
 
 def break_at(step: int, run: Run) -> None:
@@ -15,7 +24,7 @@ def break_at(step: int, run: Run) -> None:
         module = str(frame.f_globals.get("__name__")).partition(".")[0]
         foreign = module in sys.stdlib_module_names or module.startswith("dsim_")
         if log.current and log.count == step and not foreign and not is_machinery(frame):
-            pdb.Pdb(nosigint=True).set_trace(frame)
+            _Debugger(nosigint=True).set_trace(frame)
 
     def arm(*_: object) -> None:
         if log.count == step - 1:

@@ -75,6 +75,7 @@ class _Comparison:
 
     def __init__(self, reader: TraceReader, run: Run, until: int | None) -> None:
         self._reader = reader
+        self._run = run
         self._engine = run.sim.engine
         self._until = until
         self._bodies = reader.bodies()
@@ -103,15 +104,18 @@ class _Comparison:
         footer = self._reader.footer
         if self._next is None and footer and footer.ending in ("idle", "stopped"):
             self._done = step["step"] == self._until  # Otherwise it must end by itself.
+        elif self._next is None and footer:
+            self._done = True
+            self._engine.end(footer.ending)
         elif self._next is None or step["step"] == self._until:
             self._done = True
-            self._engine.end(footer.ending if footer else "stopped")
+            self._run.halt()
 
     def _differ(self, number: int, step: Step | None) -> None:
         recorded = None if self._next is None else self._reader.parse(self._next)
         self._difference = Difference(number, recorded, step)
         self._done = True
-        self._engine.end("stopped")
+        self._run.halt()
 
 
 def _why_it_differs(header: Header, run: Run) -> list[str]:

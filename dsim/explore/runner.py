@@ -29,6 +29,10 @@ MAX_SEED = 2**53
 FilePath = str | os.PathLike[str]
 
 
+class SetUpError(UsageError):
+    """The scenario raised an exception before the run began."""
+
+
 @dataclass(frozen=True)
 class Recipe:
     """All that decides a run."""
@@ -92,6 +96,7 @@ class Run:
         self.sim.fault_plan = recipe.faults
         self.sim.engine.max_steps = recipe.max_steps
         self._writer: TraceWriter | None = None
+        self._halted = False
 
     def execute(self, trace: FilePath | None = None) -> Result:
         if trace is not None:
@@ -106,6 +111,14 @@ class Run:
             if self._writer:
                 self._writer.abandon()
             self.sim.engine.dismantle()
+
+    def halt(self) -> None:
+        """Abandons the run after the open step, with no bearing on the verdict."""
+        engine = self.sim.engine
+        if engine.ending != "violation":
+            # After "stopped", a scenario's sim.run() would return as if the run were complete.
+            engine.ending = "step limit"
+            self._halted = True
 
     def header(self) -> Header:
         """Complete once the scenario has set the run up."""
@@ -148,7 +161,7 @@ class Run:
             if engine.advancing:  # It came from dsim, through the scenario's own sim.run().
                 raise
             if not engine.started and not isinstance(error, AssertionError):
-                raise UsageError(
+                raise SetUpError(
                     f"{self.recipe.scenario.name} could not set the run up: "
                     f"{summary(error)}\n{user_traceback(error)}"
                 ) from error
@@ -162,7 +175,7 @@ class Run:
 
     def _result(self) -> Result:
         engine = self.sim.engine
-        ending = engine.ending or "idle"
+        ending: Ending = "stopped" if self._halted else engine.ending or "idle"
         findings = engine.properties.finish() + self._limits_met(ending)
         stats = {
             name: value for source in self.sim.stat_sources for name, value in source().items()
