@@ -8,9 +8,11 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from hashlib import sha256
 from heapq import heapify, heappop, heappush
 from typing import Any
 
+from orjson import dumps
 from simpy.core import Environment, StopSimulation
 from simpy.events import NORMAL, PENDING, Event, Process
 from simpy.resources.base import BaseResource
@@ -21,12 +23,14 @@ from dsim.kernel.log import StepLog
 from dsim.kernel.payloads import capture, is_flat
 from dsim.kernel.properties import Properties
 from dsim.kernel.timers import Timer
+from dsim_traces.chain import CANONICAL
 from dsim_traces.errors import UsageError
 from dsim_traces.records import Ending
 
 DEFAULT_MAX_STEPS = 10_000_000
 MAX_EVENTS_AN_INSTANT = 500_000
 _PURGE_FROM = 64
+_resume_process = Process._resume
 
 # time, priority, order among equals, causing step, action, the action's argument
 Entry = tuple[float, int, int, int, Callable[[Any], None], Any]
@@ -79,11 +83,16 @@ class Engine:
             self._cancelled = 0
 
     def begin(self, life: Life, subject: dict[str, object]) -> None:
-        """Opens a step in which code of `life` runs."""
+        """Opens a step in which code of `life` runs. `subject` has its kind and fields."""
         self.life = life
         if life.node is not None:
             subject["node"] = life.node
-        self.log.open(subject, self.now)
+        log = self.log
+        subject["cause"] = log.cause
+        subject["step"] = log.cause = log.count = log.count + 1
+        subject["time"] = self.now
+        subject["effects"] = log.effects
+        log.current = subject  # type: ignore[assignment]
 
     def emit(self, event: str, fields: dict[str, Any]) -> None:
         """Adds an event to the open step, and takes `fields` over."""
@@ -141,7 +150,9 @@ class Engine:
         self.advancing = True
         self.take_over()
         queue, log, env, fire_timer = self._queue, self.log, self.env, Timer.fire
-        while queue and self.ending is None:
+        while True:  # CPython 3.11 specialises no loop that has a condition here.
+            if not queue or self.ending is not None:
+                break
             time, _, _, cause, action, argument = heappop(queue)
             if action is fire_timer and not argument.pending:
                 self._cancelled -= 1
@@ -230,7 +241,13 @@ class Engine:
         step = log.current
         if step is None:
             return
-        log.close(step)
+        log.current = None
+        log.effects = []
+        # chain.canonical and chain.link, inlined because they run for every step.
+        body = dumps(step, None, CANONICAL)
+        log.digest = digest = sha256(log.digest + body).digest()
+        for observe in log.observers:
+            observe(step, body, digest)
         if log.has_events:
             log.has_events = False
             if properties.checks:
@@ -269,7 +286,7 @@ class Task(Process):
             engine.begin(life, {"kind": "wake", "process": self.label})
         else:
             engine.life = life
-        Process._resume(self, event)
+        _resume_process(self, event)
         if self._value is not PENDING:
             self._finished()
         if life.on_wait is not None:
@@ -284,3 +301,7 @@ class Task(Process):
         unwatched = self.life.node is not None and not self.callbacks
         if unwatched or isinstance(self._value, KeyboardInterrupt | UsageError):
             raise self._value
+
+
+# What a waiting process leaves among an event's callbacks.
+WAKE = Task._resume

@@ -17,6 +17,7 @@ from dsim_traces.steps import Json
 MAX_DEPTH = 64
 # Larger integers are not exact in JSON readers that use doubles.
 _EXACT = 2**53
+_LEAST_EXACT = -_EXACT
 
 Capture = Callable[[Any, int], tuple[Json, Any]]
 
@@ -32,15 +33,12 @@ def is_flat(members: dict[Any, Any]) -> bool:
     """Whether `members` is its own JSON. Most payloads and events are, so this is the hot path."""
     for key, item in members.items():
         kind = type(item)
-        if not (
-            (
-                -_EXACT <= item <= _EXACT
-                if kind is int
-                else (item.isascii() if kind is str else item is None or kind is bool)
-            )
-            and type(key) is str
-            and key.isidentifier()
-        ):
+        if kind is int:
+            if not _LEAST_EXACT <= item <= _EXACT:
+                return False
+        elif not (item.isascii() if kind is str else item is None or kind is bool):
+            return False
+        if type(key) is not str or "$" in key or not key.isascii():
             return False
     return True
 
@@ -50,7 +48,7 @@ def _itself(value: object, depth: int) -> tuple[Json, Any]:
 
 
 def _int(value: int, depth: int) -> tuple[Json, Any]:
-    return value if -_EXACT <= value <= _EXACT else {"$int": str(value)}, value
+    return value if _LEAST_EXACT <= value <= _EXACT else {"$int": str(value)}, value
 
 
 def _float(value: float, depth: int) -> tuple[Json, Any]:
@@ -115,7 +113,7 @@ def _dataclass(kind: Any) -> Capture:
         for name in names:
             item = getattr(value, name)
             item_kind = type(item)
-            if (item_kind is int and -_EXACT <= item <= _EXACT) or item_kind is bool:
+            if (item_kind is int and _LEAST_EXACT <= item <= _EXACT) or item_kind is bool:
                 encoded[name] = item
                 continue
             encoded[name], item_copy = capture(item, depth + 1)

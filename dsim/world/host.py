@@ -7,7 +7,6 @@ from simpy import Event
 
 from dsim.kernel.engine import Task
 from dsim.kernel.lives import Life
-from dsim.kernel.payloads import capture
 from dsim.kernel.simulation import plain_time
 from dsim.kernel.timers import Timer
 from dsim.world.disk import Disk
@@ -42,10 +41,12 @@ class Host:
         if link is None:
             link = self._links[to] = self._network.link_between(self.name, to)
         if self.life.alive and self._engine.life.alive:
-            link.send(*capture(payload))
+            link.send(payload)
 
     def receive(self, timeout: int | None = None) -> Event:
         """An event to yield. It gives `(sender, payload)`, or None if `timeout` passes first."""
+        if not self._engine.life.alive:
+            return Event(self.sim)
         return self.inbox.receive(timeout if timeout is None else plain_time(timeout))
 
     def timer(self, delay: int, callback: Callable[[], object], name: str = "") -> Timer:

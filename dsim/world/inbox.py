@@ -6,9 +6,9 @@ A message goes only to an event that something still waits on. So one that lost 
 
 from collections import deque
 
-from simpy.events import Condition, Event
+from simpy.events import URGENT, Condition, Event
 
-from dsim.kernel.engine import Engine, Task
+from dsim.kernel.engine import WAKE, Engine, Task
 from dsim.kernel.lives import Life
 from dsim.kernel.timers import Timer
 
@@ -39,8 +39,20 @@ class Inbox:
         return event
 
     def deliver(self, sender: str, message: int, payload: object) -> None:
-        if not self._kept and (event := self._take_waiter()):
-            self._engine.resolve(event, (sender, payload))
+        waiters = self._waiters
+        # The usual case, without the search: a process is waiting for just this.
+        if waiters and not self._kept:
+            event, timer = waiters[0]
+            if (
+                timer is None
+                and event.callbacks
+                and getattr(event.callbacks[0], "__func__", None) is WAKE
+            ):
+                del waiters[0]
+                self._engine.resolve(event, (sender, payload))
+                return
+        if not self._kept and (awaited := self._take_waiter()):
+            self._engine.resolve(awaited, (sender, payload))
         else:
             self._kept.append((sender, message, payload, self._engine.log.count))
             self._life.on_wait = self._offer
@@ -60,7 +72,7 @@ class Inbox:
     def _offer(self) -> None:
         if not self._offering:
             self._offering = True
-            self._engine.after(0, self._hand_over, None)
+            self._engine.after(0, self._hand_over, None, URGENT)
 
     def _hand_over(self, _: None) -> None:
         self._offering = False

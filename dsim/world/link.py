@@ -1,8 +1,10 @@
 """One direction between two hosts."""
 
+from math import floor
 from typing import TYPE_CHECKING
 
-from dsim_traces.steps import Effect, Json
+from dsim.kernel.payloads import capture, is_flat
+from dsim_traces.steps import Effect
 
 if TYPE_CHECKING:
     from dsim.world.host import Host
@@ -17,7 +19,11 @@ class Link:
         self._receiver = receiver
         self._random = network.sim.rng(f"link {sender}>{receiver.name}").random
 
-    def send(self, encoded: Json, payload: object) -> None:
+    def send(self, payload: object) -> None:
+        if type(payload) is dict and is_flat(payload):
+            encoded, payload = payload.copy(), payload.copy()
+        else:
+            encoded, payload = capture(payload)
         network, engine = self._network, self._engine
         profile = network.profile
         network.sent = message = network.sent + 1
@@ -27,7 +33,7 @@ class Link:
         engine.log.effects.append(effect)
         # Stream.randint and Stream.chance, inlined because they run for every message.
         least, most = profile.delay
-        delay = least + int(self._random() * (most - least + 1))
+        delay = least + floor(self._random() * (most - least + 1))
         if profile.loss and self._random() >= 1 - profile.loss:
             effect["lost"] = "loss"
             network.lost += 1

@@ -72,7 +72,11 @@ def _trace_events(reader: TraceReader, raised: list[Violation]) -> Iterator[tupl
                     message = f"{effect['raised']} was raised."
                     raised.append(
                         Violation(
-                            "no exception", step["step"], message, step["time"], recorded=True
+                            f"no exception ({effect['raised']})",
+                            step["step"],
+                            message,
+                            step["time"],
+                            recorded=True,
                         )
                     )
 

@@ -59,7 +59,7 @@ def _belongs_to_another(name: str, path: Path) -> bool:
 
 def _search(folder: Path) -> None:
     if str(folder) not in sys.path:
-        sys.path.append(str(folder))
+        sys.path.insert(0, str(folder))
 
 
 def _import_error(place: str, error: BaseException) -> InputError:
