@@ -1,0 +1,1 @@
+"""Decides whether a client history is linearizable, and explains why not."""

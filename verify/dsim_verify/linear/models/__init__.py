@@ -1,0 +1,1 @@
+"""The objects that a history can be checked against."""
