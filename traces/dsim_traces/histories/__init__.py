@@ -1,0 +1,1 @@
+"""Reads and writes client histories: Jepsen's formats, and one row an operation."""

@@ -1,0 +1,100 @@
+"""Makes a history of maps, which are either Jepsen's entries or one row an operation."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Any
+
+from dsim_traces.histories.pairing import History, Pairing, PairingError, plain_name, shown
+from dsim_traces.histories.rows import is_row, operations_of_rows
+
+Numbered = Iterable[tuple[int, Any]]
+
+_EXAMPLE = '{"process": 0, "type": "invoke", "f": "write", "value": 3}'
+_MEMBERS = frozenset({"process", "type", "event", "f", "key", "value"})
+_TYPES = ("invoke", "ok", "fail", "info")
+_MAX_CACHED_SHAPES = 1000
+
+
+def assemble(maps: Numbered, format: str, unit: str) -> History:
+    rest = iter(maps)
+    first = next(rest, None)
+    if first is None:
+        return History([], format)
+    everything = chain([first], rest)
+    if isinstance(first[1], Mapping) and is_row(first[1]):
+        operations, warnings = operations_of_rows(everything, unit)
+        return History(operations, f"{format}, one row an operation", warnings)
+    if isinstance(first[1], Mapping) and is_event(first[1]):
+        everything = chain(_client_events(everything))
+    return _paired(everything, format, unit)
+
+
+def is_event(entry: Mapping[Any, Any]) -> bool:
+    """Whether this is a line of an event log, rather than an entry in Jepsen's own shape."""
+    names = _lowered(entry)
+    return "event" in names and not (_is_type(names.get("type")) and "process" in names)
+
+
+def is_client_entry(entry: Mapping[Any, Any]) -> bool:
+    names = _lowered(entry)
+    typed = _is_type(names.get("event")) or _is_type(names.get("type"))
+    return typed and "process" in names and "f" in names
+
+
+def _is_type(name: object) -> bool:
+    return isinstance(name, str) and plain_name(name) in _TYPES
+
+
+def _lowered(entry: Mapping[Any, Any]) -> dict[str, Any]:
+    return {plain_name(str(name)): value for name, value in entry.items()}
+
+
+def _client_events(maps: Numbered) -> Iterator[tuple[int, Any]]:
+    found = False
+    for at, entry in maps:
+        if not isinstance(entry, Mapping):
+            yield at, entry
+            continue
+        names = _lowered(entry)
+        type = names.get("event") if _is_type(names.get("event")) else names.get("type")
+        # "info" alone is also a level of logging.
+        if _is_type(type) and ("process" in names or "f" in names):
+            found = True
+            yield at, names | {"type": type}
+    if not found:
+        raise PairingError(1, f"these are events, and none is a client's entry like {_EXAMPLE}")
+
+
+def _paired(maps: Numbered, format: str, unit: str) -> History:
+    pairing = Pairing(unit=unit)
+    add = pairing.add
+    harmless: set[object] = set(_MEMBERS)  # Names that are no other spelling of a member.
+    is_plain = harmless.issuperset
+    for at, found in maps:
+        entry = found
+        if found.__class__ is not dict or not is_plain(found):
+            entry = _respelled(found, at, harmless)
+        get = entry.get
+        if (process := get("process")) is None:
+            raise PairingError(
+                at,
+                f"the process is missing. An entry looks like {_EXAMPLE}, and a row has "
+                "a function, a call time and a return time",
+            )
+        add(process, get("type"), get("f"), get("key"), get("value"), at)
+    return History(pairing.operations, format)
+
+
+def _respelled(entry: object, at: int, harmless: set[object]) -> dict[str, Any]:
+    if not isinstance(entry, Mapping):
+        raise PairingError(at, f"an entry is a map such as {_EXAMPLE}, but this is {shown(entry)}")
+    members: dict[str, Any] = {}
+    for written, value in entry.items():
+        name = plain_name(str(written))
+        if name in members:
+            raise PairingError(at, f"the entry has {shown(name)} twice")
+        if name in _MEMBERS:
+            members[name] = value
+        elif len(harmless) < _MAX_CACHED_SHAPES:
+            harmless.add(written)
+    return members

@@ -1,0 +1,11 @@
+"""How large one entry of a history may be."""
+
+from dsim_traces.source import MAX_LINE_BYTES
+
+MAX_ENTRY_BYTES = MAX_LINE_BYTES
+MAX_DEPTH = 100
+MAX_DIGITS = 4000  # Python refuses to read or print integers of a little more.
+
+TOO_LONG = f"the entry is over {MAX_ENTRY_BYTES >> 20} MiB long, or is never closed"
+TOO_DEEP = f"the entry is nested over {MAX_DEPTH} levels deep"
+TOO_MANY_DIGITS = f"a number has over {MAX_DIGITS:,} digits"

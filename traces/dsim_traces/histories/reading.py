@@ -1,0 +1,89 @@
+"""Tells a history's format by its content, and reads it."""
+
+import gc
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
+from typing import Any
+
+from dsim_traces.histories.json_maps import BadJsonError, json_lines, json_stream, parse_json
+from dsim_traces.histories.layouts import assemble, is_client_entry, is_event
+from dsim_traces.histories.pairing import History, PairingError, Watch
+from dsim_traces.histories.text import decoded
+from dsim_traces.source import Source
+
+_Reader = Callable[[Source], Iterator[tuple[int, Any]]]
+
+_PEEK_BYTES = 1 << 20
+_WATCH_EVERY = 4096
+_PREAMBLE = re.compile(r"(?:[\s\ufeff]+|(?:;|//|#(?![_:a-zA-Z]))[^\n]*)*+")
+_JSON = re.compile(r'(\[\s*)?\{\s*(?:"(?:[^"\\]|\\.)*+"\s*:(?![a-z]{6})|"[^"]*"?\Z)|\[\s*\]\s*\Z')
+_EDN = re.compile(r"[{(]|\[[\s,]*(?:[{;#\[\]]|\Z)|#(?:_|[\w./:-]+\s*[{\[(])")
+
+
+def read_history(source: Source, watch: Watch = None) -> History:
+    """`watch` is called every few thousand entries, and may raise to stop the reading."""
+    format, reader = _recognize(source)
+    maps = reader(source)
+    if watch:
+        maps = chain.from_iterable(_watched(maps, watch))
+    try:
+        with _collector_paused():
+            first = next(maps, None)
+            if first is None:
+                raise source.error(None, "the history is empty: it has no entries")
+            return assemble(chain([first], maps), format, "line")
+    except PairingError as error:
+        raise source.error(error.at, error.cause) from None
+
+
+def is_event_log(source: Source) -> bool:
+    """Whether the first MiB is JSON Lines with events, none of which is a client's entry."""
+    found = False
+    for line in decoded(source.peek(_PEEK_BYTES)).split("\n"):
+        if line.lstrip().startswith("{"):
+            with suppress(json.JSONDecodeError, BadJsonError):
+                entry, _ = parse_json(line.lstrip())
+                if is_client_entry(entry):
+                    return False
+                found = found or is_event(entry)
+    return found
+
+
+def _recognize(source: Source) -> tuple[str, _Reader]:
+    start = decoded(source.peek(_PEEK_BYTES))
+    if not start.strip():
+        if len(start) < _PEEK_BYTES:
+            list(source.chunks())  # A gzip file that is cut short says so here.
+            raise source.error(None, "the file is empty")
+    text = _PREAMBLE.sub("", start, 1)
+    if _JSON.match(text):
+        if text.startswith("["):
+            return "JSON array", json_stream
+        if text.partition("\n")[0].rstrip(" \t,").endswith("}"):
+            return "JSON Lines", json_lines
+        return "JSON", json_stream
+    # OTHERS
+    raise source.error(1, "not a history")
+
+
+def _watched(
+    maps: Iterator[tuple[int, Any]], watch: Callable[[], None]
+) -> Iterator[Iterator[tuple[int, Any]]]:
+    for first in maps:
+        watch()
+        yield chain([first], islice(maps, _WATCH_EVERY - 1))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes no cycles, so the collector would only walk the growing history."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

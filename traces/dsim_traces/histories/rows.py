@@ -1,0 +1,224 @@
+"""Makes operations of rows that each hold a call time and a return time."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from functools import lru_cache
+from math import inf
+from typing import Any
+
+from dsim_traces.histories.pairing import PairingError, client_of, plain_name, shown
+from dsim_traces.operations import Operation, Status
+
+Time = int | float | Decimal
+
+# Where a row has two names for one role, such as "op" and "method", the earlier one wins.
+_NAMES = {
+    "process": "process processid client clientid thread threadid worker proc pid",
+    "f": "f op operation function func fn method action command cmd kind",
+    "key": "key k",
+    "value": "input in argument arguments arg args value val",
+    "result": "output out result returnvalue retval response",
+    "call": "call invoke invoked invocation called start started begin",
+    "return": "return returned complete completed completion end ended finish finished ret stop",
+    "status": "status outcome type",
+}
+_ROLES = {name: (role, order) for role in _NAMES for order, name in enumerate(_NAMES[role].split())}
+_TIME_NAME = re.compile(r"(?:time|t)?(\w+?)(?:timestamp|time|ts|at)?(?:ns|us|ms|s)?")
+_STATUS_WORDS: dict[Status, str] = {
+    "ok": "ok success succeeded",
+    "fail": "fail failed",
+    "info": "info timeout timedout unknown pending",
+}
+_STATUSES = {word: status for status, words in _STATUS_WORDS.items() for word in words.split()}
+_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?", re.ASCII)
+_FRACTION = re.compile(r"(?<=:\d\d)[.,](\d+)", re.ASCII)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def role_of(written: object) -> tuple[str, int] | None:
+    """What a column holds, and how far down that role's list of names it is."""
+    name = _letters(str(written))
+    if name in _ROLES:
+        return _ROLES[name]
+    timed = _TIME_NAME.fullmatch(name) if len(name) < 40 else None
+    role = _ROLES.get(timed[1]) if timed else None
+    return role if role and role[0] in ("call", "return") else None
+
+
+def is_row(row: Mapping[Any, Any]) -> bool:
+    names = {plain_name(str(name)): value for name, value in row.items()}
+    if "event" in names or plain_name(str(names.get("type"))) == "invoke":
+        return False
+    if names.get("process") is not None and client_of(names["process"], 0) is None:
+        return {"call", "return"} <= {role[0] for name in row if (role := role_of(name))}
+    return any(role[0] == "call" for name in row if (role := role_of(name)))
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.lower())
+
+
+@lru_cache(maxsize=256)
+def _columns(names: tuple[object, ...]) -> dict[str, object]:
+    found: dict[tuple[str, int], object] = {}
+    for name in names:
+        if role := role_of(name):
+            if role in found:
+                raise ValueError(f"{shown(found[role])} and {shown(name)} mean the same")
+            found[role] = name
+    return {role: found[role, order] for role, order in sorted(found, reverse=True)}
+
+
+def operations_of_rows(
+    rows: Iterable[tuple[int, Any]], unit: str
+) -> tuple[list[Operation], tuple[str, ...]]:
+    """The operations in the order of their calls, and any warnings."""
+    operations: list[Operation] = []
+    calls: list[Time] = []
+    returns: list[Time | None] = []
+    clock = _Clock()
+    has_returns = False
+    for at, row in rows:
+        try:
+            fields = _fields(row)
+            has_returns |= "return" in fields
+            process = fields.get("process")
+            if process is not None and client_of(process, at) is None:
+                continue
+            call, back = clock.read(fields.get("call")), clock.read(fields.get("return"))
+            if call is None:
+                raise ValueError("the call time is missing")
+            if back is not None and back < call:
+                raise ValueError(
+                    "the return time is before the call time. "
+                    "If the operation never returned, leave its return empty"
+                )
+            operations.append(_operation(fields, back is not None, at))
+        except ValueError as error:
+            raise PairingError(at, str(error)) from None
+        calls.append(call)
+        returns.append(back)
+    if operations and not has_returns:
+        raise PairingError(operations[0].invoked_at, 'no row has a return time, such as "return"')
+    ordered = _ranked(operations, calls, returns)
+    return ordered, _overlaps(operations, calls, returns, unit)
+
+
+def _fields(row: object) -> dict[str, Any]:
+    if not isinstance(row, dict | Mapping):
+        raise ValueError(f"a row is a map, but this is {shown(row)}")
+    fields = {role: row[name] for role, name in _columns(tuple(row)).items()}
+    if "f" not in fields and isinstance(given := fields.get("value"), Mapping):
+        # Porcupine's shape: the input holds the function, the key and the value.
+        inner = {role: given[name] for role, name in _columns(tuple(given)).items()}
+        fields |= {role: inner.get(role) for role in ("f", "value")}
+        fields.setdefault("key", inner.get("key"))
+        if isinstance(output := fields.get("result"), Mapping):
+            if [_letters(str(name)) for name in output] not in ([], ["value"]):
+                raise ValueError('an output that is a map can hold only "value"')
+            fields["result"] = next(iter(output.values()), None)
+    if "f" not in fields and _status(str(fields.get("status"))) is None:
+        fields["f"] = fields.pop("status", None)  # A "type" of read or write.
+    return fields
+
+
+@lru_cache(maxsize=256)
+def _status(word: str) -> Status | None:
+    return _STATUSES.get(_letters(word))
+
+
+_function = lru_cache(maxsize=256)(plain_name)
+
+
+def _operation(fields: dict[str, Any], returned: bool, at: int) -> Operation:
+    f, word = fields.get("f"), fields.get("status")
+    if not isinstance(f, str) or not (f := _function(f)):
+        raise ValueError('the function is missing: name it under "f" or "op", such as "read"')
+    status: Status | None = "ok" if returned else "info"
+    if word not in (None, ""):
+        status = _status(str(word))
+    if status is None:
+        raise ValueError(f"the status {shown(word)} is none of ok, fail and info")
+    if status == "ok" and not returned:
+        raise ValueError("the status is ok, but the return time is missing")
+    value = fields.get("value")
+    # With one column for both, it holds what a read saw, as in Jepsen's completions.
+    result = fields.get("result", value) if status == "ok" else None
+    process = fields.get("process")
+    if process is None:
+        process = f"row {at}"
+    completed_at = at if returned or status == "fail" else None
+    return Operation(
+        process, f, fields.get("key"), value, result, status, 0, None, at, completed_at
+    )
+
+
+class _Clock:
+    """Reads times exactly, and refuses a mix of kinds that cannot be compared."""
+
+    def __init__(self) -> None:
+        self._kind: str | None = None
+
+    def read(self, written: object) -> Time | None:
+        if written is None or written in ("", inf):
+            return None
+        time, kind = (written, "a number") if type(written) is int else _time(written)
+        if kind != self._kind:
+            if self._kind:
+                raise ValueError(f"{shown(written)} is {kind}, but an earlier time is {self._kind}")
+            self._kind = kind
+        return time
+
+
+def _time(written: object) -> tuple[Time, str]:
+    text = str(written).strip()
+    if _NUMBER.fullmatch(text):
+        return Decimal(text), "a number"
+    # datetime would drop the digits past microseconds.
+    fraction = _FRACTION.search(text)
+    try:
+        moment = datetime.fromisoformat(_FRACTION.sub("", text, 1).upper())
+    except ValueError:
+        raise ValueError(
+            f"the time {shown(written)} is neither a number nor like 2024-05-01T12:00:00.25Z"
+        ) from None
+    kind = "a date with a time zone" if moment.tzinfo else "a date without a time zone"
+    since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
+    microseconds = Decimal(since // timedelta(microseconds=1))
+    return microseconds.scaleb(-6) + Decimal(f"0.{fraction[1]}" if fraction else 0), kind
+
+
+def _ranked(
+    operations: list[Operation], calls: list[Time], returns: list[Time | None]
+) -> list[Operation]:
+    # The sort is stable and calls come first, so equal times are concurrent.
+    times = calls + [call if end is None else end for call, end in zip(calls, returns, strict=True)]
+    ordered = []
+    for rank, index in enumerate(sorted(range(len(times)), key=times.__getitem__)):
+        if index < len(operations):
+            operations[index].invoked = rank
+            ordered.append(operations[index])
+        elif (operation := operations[index - len(operations)]).completed_at is not None:
+            operation.completed = rank
+    return ordered
+
+
+def _overlaps(
+    operations: list[Operation], calls: list[Time], returns: list[Time | None], unit: str
+) -> tuple[str, ...]:
+    """A client may pipeline its calls, but an overlap more often means a wrong clock."""
+    busy: dict[object, tuple[Time, int]] = {}
+    for index in sorted(range(len(calls)), key=calls.__getitem__):
+        operation, back = operations[index], returns[index]
+        if operation.status != "ok" or back is None or back == calls[index]:
+            continue
+        client = client_of(operation.process, operation.invoked_at)
+        if client in busy and calls[index] < busy[client][0]:
+            return (
+                f"process {shown(operation.process)} has two operations open at once ({unit} "
+                f"{busy[client][1]} and {unit} {operation.invoked_at}). They count as concurrent",
+            )
+        busy[client] = (back, operation.invoked_at)
+    return ()
