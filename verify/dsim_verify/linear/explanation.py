@@ -1,0 +1,103 @@
+"""What is known about a violation of linearizability, and how it reads."""
+
+from dataclasses import dataclass, field
+
+from dsim_traces.operations import Operation
+from dsim_traces.records import Evidence, Violation
+from dsim_traces.steps import Json
+from dsim_verify.linear.calls import Call
+from dsim_verify.linear.values import frozen, shown
+
+PROPERTY = "linearizability"
+_STATES_SHOWN = 6
+_REASONS_SHOWN = 3
+_OPERATIONS_SHOWN = 20
+
+
+@dataclass(slots=True)
+class Explanation:
+    # No order explains the history up to the completion of this operation.
+    operation: Operation
+    # False if the budget ran out before an earlier such operation was ruled out.
+    is_first: bool
+    # States that the operation could have met, and for each why it cannot happen there.
+    states: list[Json] = field(default_factory=list)
+    shown_states: list[str] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+    all_states: bool = False
+    # Not linearizable by themselves. In the order of invocation.
+    counterexample: list[Operation] = field(default_factory=list)
+    # An order of the operation's part of the history, up to just before it completed.
+    order_before: list[Call] | None = None
+    # The budget that ran out, if one did.
+    unfinished: str | None = None
+
+
+def as_violation(
+    explanation: Explanation, time: float | None = None, unit: str = "step"
+) -> Violation:
+    """`unit` is what positions count: "step" in a run or a trace, and otherwise "line"."""
+    culprit, operations = explanation.operation, explanation.counterexample
+    lines = [f"No order explains {describe(culprit)}."]
+    if not explanation.is_first:
+        lines.append("An earlier operation may be at fault too.")
+    lines += _about_states(explanation)
+    if explanation.unfinished:
+        lines.append(f"This explanation was cut short by {explanation.unfinished}.")
+    count = len(operations)
+    if count == 1:
+        lines.append("It is not linearizable even by itself:")
+    else:
+        lines.append(f"These {count:,} operations are not linearizable by themselves:")
+    if count > _OPERATIONS_SHOWN:
+        lines[-1] = f"{lines[-1][:-1]}. The last {_OPERATIONS_SHOWN} are:"
+    by_rank = any(op.invoked_at == op.completed_at for op in operations) and unit != "step"
+    evidence = tuple(
+        Evidence(
+            op.invoked_at,
+            f"{describe(op)}, {_span(op, unit, by_rank)}{'  <--' if op is culprit else ''}",
+        )
+        for op in operations[-_OPERATIONS_SHOWN:]
+    )
+    assert culprit.completed_at is not None
+    return Violation(PROPERTY, culprit.completed_at, "\n".join(lines), time, evidence)
+
+
+def describe(op: Operation) -> str:
+    """Such as: read -> 3 by process 1."""
+    words = [op.f]
+    echoed = op.value is not None and frozen(op.result) == frozen(op.value)
+    if op.value is not None or op.f in ("write", "put"):
+        words.append(shown(op.value))
+    says_nil = op.value is None and op.f in ("read", "get", "dequeue")
+    if op.status == "ok" and not echoed and (op.result is not None or says_nil):
+        words.append(f"-> {shown(op.result)}")
+    if op.key is not None:
+        words.append(f"on key {shown(op.key)}")
+    if op.process is not None:
+        process = op.process if isinstance(op.process, str) else shown(op.process)
+        words.append(f"by process {process}")
+    return " ".join(words)
+
+
+def _about_states(explanation: Explanation) -> list[str]:
+    states = list(dict.fromkeys(explanation.shown_states))
+    if not states:
+        return []
+    *first, last = states[:_STATES_SHOWN]
+    listed = f"{', '.join(first)} or {last}" if first else last
+    if explanation.all_states and len(explanation.states) == len(states) <= _STATES_SHOWN:
+        lines = [f"The state could only have been {listed}."]
+    else:
+        lines = [f"The state could have been {listed} (there may be others)."]
+    reasons = list(dict.fromkeys(explanation.reasons))[:_REASONS_SHOWN]
+    return lines + [f"  {'or' if at else 'But'} {reason}" for at, reason in enumerate(reasons)]
+
+
+def _span(op: Operation, unit: str, by_rank: bool) -> str:
+    """Where one line holds both ends of an operation, only ranks show what overlaps."""
+    if op.status != "ok" or op.completed is None:
+        return f"from event {op.invoked:,}, timed out" if by_rank else "timed out"
+    if by_rank:
+        return f"events {op.invoked:,} to {op.completed:,}"
+    return f"until {unit} {op.completed_at:,}"
