@@ -20,12 +20,12 @@ def assemble(maps: Numbered, format: str, unit: str) -> History:
     first = next(rest, None)
     if first is None:
         return History([], format)
-    everything = chain([first], rest)
+    everything: Numbered = chain([first], rest)
     if isinstance(first[1], Mapping) and is_row(first[1]):
         operations, warnings = operations_of_rows(everything, unit)
         return History(operations, f"{format}, one row an operation", warnings)
     if isinstance(first[1], Mapping) and is_event(first[1]):
-        everything = chain(_client_events(everything))
+        everything = _client_events(everything)
     return _paired(everything, format, unit)
 
 

@@ -131,7 +131,7 @@ class Pairing:
 
 def history_from_entries(entries: Iterable[Mapping[str, Any]]) -> History:
     """Takes Jepsen's entries, or one row an operation. Positions count from 1."""
-    from dsim_traces.histories.layouts import assemble  # noqa: PLC0415  It imports this module.
+    from dsim_traces.histories.layouts import assemble  # It imports this module.
 
     return assemble(enumerate(entries, 1), "Python", "entry")
 

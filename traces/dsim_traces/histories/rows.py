@@ -22,12 +22,13 @@ _NAMES = {
     "result": "output out result returnvalue retval response",
     "call": "call invoke invoked invocation called start started begin",
     "return": "return returned complete completed completion end ended finish finished ret stop",
-    "status": "status outcome type",
+    "error": "error err exception",
+    "status": "status outcome ok success type",
 }
 _ROLES = {name: (role, order) for role in _NAMES for order, name in enumerate(_NAMES[role].split())}
 _TIME_NAME = re.compile(r"(?:time|t)?(\w+?)(?:timestamp|time|ts|at)?(?:ns|us|ms|s)?")
 _STATUS_WORDS: dict[Status, str] = {
-    "ok": "ok success succeeded",
+    "ok": "ok success succeeded true",
     "fail": "fail failed",
     "info": "info timeout timedout unknown pending",
 }
@@ -139,6 +140,8 @@ def _operation(fields: dict[str, Any], returned: bool, at: int) -> Operation:
     status: Status | None = "ok" if returned else "info"
     if word not in (None, ""):
         status = _status(str(word))
+    elif returned and fields.get("error"):
+        raise ValueError("the row has an error but no status: say whether it is a fail or an info")
     if status is None:
         raise ValueError(f"the status {shown(word)} is none of ok, fail and info")
     if status == "ok" and not returned:
