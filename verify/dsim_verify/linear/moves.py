@@ -37,7 +37,7 @@ class Move:
         # The only state that accepts it, and the state that it then leaves.
         self.needs = needs
         self.gives = gives
-        # The rank after which an optional move can be of no more use.
+        # The rank after which an optional move can be of no more use. Twins have the same.
         self.until = NEVER
         self.bit = 0
 
