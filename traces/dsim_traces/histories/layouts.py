@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 from dsim_traces.histories.pairing import History, Pairing, PairingError, plain_name, shown
-from dsim_traces.histories.rows import is_row, operations_of_rows
+from dsim_traces.histories.rows import is_row, operations_of_rows, role_of
 
 Numbered = Iterable[tuple[int, Any]]
 
@@ -23,6 +23,9 @@ def assemble(maps: Numbered, format: str, unit: str) -> History:
     everything: Numbered = chain([first], rest)
     if isinstance(first[1], Mapping) and is_row(first[1]):
         operations, warnings = operations_of_rows(everything, unit)
+        if unused := [name for name in first[1] if not role_of(name)]:
+            # One of them may be the key or the result, under a name that we do not know.
+            warnings += (f"these columns are ignored: {shown(unused)}",)
         return History(operations, f"{format}, one row an operation", warnings)
     if isinstance(first[1], Mapping) and is_event(first[1]):
         everything = _client_events(everything)

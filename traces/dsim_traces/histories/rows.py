@@ -68,6 +68,12 @@ def _columns(names: tuple[object, ...]) -> dict[str, object]:
         if role := role_of(name):
             if role in found:
                 raise ValueError(f"{shown(found[role])} and {shown(name)} mean the same")
+            # Beside "end", a "return" may well be the value.
+            if role[0] == "return" and (ends := [found[r] for r in found if r[0] == "return"]):
+                raise ValueError(
+                    f"{shown(ends[0])} and {shown(name)} could both be the return time. "
+                    'If one is the result, name it "output"'
+                )
             found[role] = name
     return {role: found[role, order] for role, order in sorted(found, reverse=True)}
 
