@@ -30,7 +30,8 @@ def decide_growing_set(
     """None if there is a remove, or an add that says whether it changed the set."""
     opens = dict.fromkeys(initial, -2)
     closes = dict.fromkeys(initial, -1)
-    reads, probes = [], []
+    reads: list[Call] = []
+    probes: list[Call] = []
     for call in calls:
         if call.f == "add" and call.result is None:
             opens.setdefault(call.value, call.invoked)

@@ -16,8 +16,6 @@ it is best to hand out blind dequeues, earliest first, in the order in which enq
 In a prefix an element can also have an optional dequeue of its own. Whether it should wait for
 that or use up a blind one is settled by branch and bound, among the few calls that were open.
 
-If values repeat, pairing their enqueues and dequeues is a guess: it can prove `ok` but not refute.
-
 A time here is a rank, and stands for the instant just after that rank.
 """
 
@@ -50,13 +48,15 @@ class _Stay:
 def decide_queue(
     initial: tuple[Hashable, ...], calls: list[Call], ordered: bool, budget: Budget
 ) -> Decision | None:
+    """None if a value repeats, or if a prefix needs too many branches."""
+    values = [*initial, *(call.value for call in calls if call.f == "enqueue")]
+    if len(set(values)) < len(values):
+        return None
     history = _History(initial, calls, ordered, budget)
     history.assign(set(), set())
     earliest = history.first_breach()
     if history.unmatched == NEVER == earliest:
         return Linearizable(history.order)
-    if history.guessed:
-        return None if history.unmatched == NEVER else Refuted(0, history.unmatched)
     if history.unmatched < earliest:
         return Refuted(history.unmatched, history.unmatched)
     breach = history.best_breach() if history.own and history.blind else earliest
@@ -82,43 +82,33 @@ class _History:
         self.own: dict[_Stay, Call] = {}
         # The first return that breaks rule 1.
         self.unmatched = NEVER
-        self.guessed = False
 
-        stays = [_Stay(None, rank, rank + 1) for rank in range(-2 * len(initial) - 2, -2, 2)]
-        values = list(initial)
+        stays = {
+            value: _Stay(None, 2 * at - 1, 2 * at)
+            for at, value in enumerate(initial, -len(initial))
+        }
         dequeues = []
         for call in calls:
             if call.f == "enqueue":
-                stays.append(_Stay(call, call.invoked, call.returned))
-                values.append(call.value)
+                stays[call.value] = _Stay(call, call.invoked, call.returned)
             elif not call.has_result:
                 self.blind.append(call)
             elif call.result is not None:
                 dequeues.append(call)
             elif call.returned != NEVER:
                 self.empties.append(call)
-        self._pair(stays, values, dequeues)
+        self._pair(stays.copy(), dequeues)
         # In the order of `arrives_from`.
-        self.stays = [stay for stay in stays if stay.arrives_by != NEVER]
+        self.stays = [stay for stay in stays.values() if stay.arrives_by != NEVER]
         self.by_arrival = sorted(self.stays, key=attrgetter("arrives_by"))
         self.left_over = [stay for stay in self.by_arrival if stay.leaves_by == NEVER]
 
-    def _pair(self, stays: list[_Stay], values: list[Hashable], dequeues: list[Call]) -> None:
-        """Gives each dequeue, in the order of return, the first free enqueue of its value."""
-        free: dict[Hashable, _Stay | None] = {}
-        following: dict[_Stay, _Stay | None] = {}
-        for value, later in zip(reversed(values), reversed(stays), strict=True):
-            if value in free:
-                following[later] = free[value]
-            free[value] = later
-        self.guessed = bool(following)
+    def _pair(self, free: dict[Hashable, _Stay], dequeues: list[Call]) -> None:
         for call in sorted(dequeues, key=attrgetter("returned")):
-            stay = free.get(call.result)
+            stay = free.pop(call.result, None)
             if stay is None or stay.arrives_from > call.returned:
                 self.unmatched = min(self.unmatched, call.returned)
-                continue
-            free[call.result] = following.get(stay)
-            if call.returned != NEVER:
+            elif call.returned != NEVER:
                 stay.leave(call)
                 stay.leaves_by = call.returned
                 stay.arrives_by = min(stay.arrives_by, call.returned)

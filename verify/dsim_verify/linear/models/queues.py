@@ -9,6 +9,7 @@ from dsim_traces.operations import Operation
 from dsim_traces.steps import Json
 from dsim_verify.linear.budget import Budget
 from dsim_verify.linear.calls import NEVER, Call, Decision, State
+from dsim_verify.linear.models.queue_repeats import decide_with_repeats
 from dsim_verify.linear.models.queue_stays import decide_queue
 from dsim_verify.linear.moves import PARTIAL, READ, TOTAL, Machine, Move
 from dsim_verify.linear.spec import DEFAULT, MisfitError, Spec
@@ -44,7 +45,8 @@ class _Queue(Spec):
         return frozen(operation.value), None
 
     def shortcut(self, calls: list[Call], budget: Budget) -> Decision | None:
-        return decide_queue(self.initial, calls, self.ordered, budget)
+        problem = self.initial, calls, self.ordered, budget
+        return decide_queue(*problem) or decide_with_repeats(*problem)
 
     def is_read(self, call: Call) -> bool:
         return call.has_result and _element(call) is None
