@@ -15,18 +15,23 @@ if TYPE_CHECKING:
     from dsim.world.network import Network
     from dsim_traces.durations import MS, SECOND
     from dsim_traces.errors import UsageError
+    from dsim_verify import HistoryResult, Model, Refuse, check_history
 
 __all__ = [
     "MS",
     "SECOND",
     "Duration",
+    "HistoryResult",
     "Host",
+    "Model",
     "Network",
     "Option",
+    "Refuse",
     "Result",
     "Simulation",
     "UsageError",
     "__version__",
+    "check_history",
     "replay",
     "run",
     "scenario",
@@ -43,6 +48,7 @@ _HOMES = {
     "dsim.world.network": ("Network",),
     "dsim_traces.durations": ("MS", "SECOND"),
     "dsim_traces.errors": ("UsageError",),
+    "dsim_verify": ("HistoryResult", "Model", "Refuse", "check_history"),
 }
 
 if not TYPE_CHECKING:

@@ -41,6 +41,7 @@ def listing(as_json: JsonFlag = False) -> None:
     say("", "Models, for dsim verify --model", "")
     for name, description in MODELS.items():
         _row(name, description)
+    _row("FILE.py:NAME", "Your own dsim.Model, for a history")
 
 
 def _row(name: str, text: str) -> None:

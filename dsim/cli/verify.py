@@ -1,14 +1,19 @@
-"""`dsim verify`: checks traces and plain logs offline."""
+"""`dsim verify`: checks traces, client histories and plain logs offline."""
 
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dsim.cli.terminal import BAD_USAGE, EXIT_STATUS, JsonFlag, command, say, say_json, warn
-from dsim_traces.errors import InputError
+from dsim_traces.errors import InputError, UsageError
 
 if TYPE_CHECKING:
     from dsim_verify.files import Verification
+    from dsim_verify.linear.history_check import Request
 
 _WORST_FIRST = (BAD_USAGE, EXIT_STATUS["violated"], EXIT_STATUS["unknown"], EXIT_STATUS["ok"])
 
@@ -16,33 +21,76 @@ _WORST_FIRST = (BAD_USAGE, EXIT_STATUS["violated"], EXIT_STATUS["unknown"], EXIT
 def verify(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILE...", help="Traces or plain logs. - is standard input."),
+        typer.Argument(
+            metavar="FILE...", help="Traces, client histories or plain logs. - is standard input."
+        ),
     ],
     model: Annotated[
         str | None,
-        typer.Option(metavar="M", help="The model to check, instead of the file's. See dsim list."),
+        typer.Option(metavar="M", help="A model from dsim list, or your own as FILE.py:NAME."),
     ] = None,
+    initial: Annotated[
+        str | None, typer.Option(metavar="JSON", help="The state that the model starts in.")
+    ] = None,
+    timeout: Annotated[
+        str | None,
+        typer.Option(metavar="SECONDS", help="Answer unknown after this long on one file."),
+    ] = None,
+    memory: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZE", help="Answer unknown past this. Default: 4GB, or half the machine's."
+        ),
+    ] = None,
+    order: Annotated[
+        bool, typer.Option("--order", help="Show an order of the operations that works.")
+    ] = False,
+    counterexample: Annotated[
+        str | None,
+        typer.Option(metavar="OUT", help="Save the operations that show a violation."),
+    ] = None,
+    independent: Annotated[
+        bool | None,
+        typer.Option(
+            "--independent/--no-independent",
+            help="Whether values are Jepsen's key and value pairs. Default: detected.",
+        ),
+    ] = None,
+    nil_matches_any: Annotated[
+        bool,
+        typer.Option("--nil-matches-any", help="A read of nil fits any state, as in Knossos."),
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Check traces and logs offline, without running anything.
+    """Check traces, client histories and logs offline.
 
     Each file is checked by itself. Join the logs of one cluster's nodes into one file first.
 
-    Example: dsim verify run.jsonl.gz
+    Example: dsim verify history.edn --model cas-register
     """
-    from dsim_verify.catalogue import model_named
     from dsim_verify.files import verify_file
+    from dsim_verify.linear.history_check import Request
+    from dsim_verify.linear.limits import Limits, parse_memory, parse_timeout
 
-    if model is not None:
-        model_named(model)
+    timeout_s = None if timeout is None else parse_timeout(timeout)
+    memory_bytes = None if memory is None else parse_memory(memory)
+    whole = (counterexample, timeout, memory) != (None, None, None)
+    request = Request(model, _initial(initial), nil_matches_any, independent, order, whole)
+    if counterexample is not None:
+        _check_destination(counterexample, files)
+    # What a user's model prints must not get into the JSON.
+    with redirect_stdout(sys.stderr):
+        request = _with_model_loaded(request)
     statuses = []
     for file in files:
         try:
-            result = verify_file(file, model)
-        except InputError as error:
-            warn(f"error: {error}")
+            with _progress(file) as progress, redirect_stdout(sys.stderr):
+                result = verify_file(file, request, Limits(timeout_s, memory_bytes, progress))
+        except UsageError as error:
+            message = str(error) if isinstance(error, InputError) else f"{file}: {error}"
+            warn(f"error: {message}")
             if as_json:
-                say_json({"file": file, "error": str(error)})
+                say_json({"file": file, "error": message})
             statuses.append(BAD_USAGE)
             continue
         if as_json:
@@ -50,11 +98,80 @@ def verify(
         else:
             say(*_lines(file, result))
         warn(*(f"warning: {file}: {warning}" for warning in result.findings.warnings))
+        if counterexample is not None and result.history and result.history.explanation:
+            from dsim_traces.histories.writing import write_history
+
+            write_history(result.history.explanation.counterexample, counterexample)
+            (warn if as_json else say)(f"  Saved the counterexample as {counterexample}")
         statuses.append(EXIT_STATUS[result.findings.verdict])
     raise typer.Exit(min(statuses, key=_WORST_FIRST.index))
 
 
+def _initial(text: str | None) -> object:
+    import json
+
+    from dsim_verify.linear.spec import DEFAULT
+
+    if text is None:
+        return DEFAULT
+    try:
+        return None if text == "nil" else json.loads(text)
+    except (ValueError, RecursionError):
+        raise UsageError(
+            f"""--initial takes JSON, such as 0, '"text"' or '{{"x": 0}}', not {text[:80]}"""
+        ) from None
+
+
+def _with_model_loaded(request: "Request") -> "Request":
+    """Refuses a bad model or initial value once, before any file is read."""
+    from dataclasses import replace
+
+    from dsim_verify.catalogue import MODELS
+    from dsim_verify.files import is_linear
+    from dsim_verify.linear.choice import model_from, no_such_model
+
+    model = request.model
+    if not isinstance(model, str):
+        return request
+    if model not in MODELS and ":" not in model:
+        raise no_such_model(model, list(MODELS))
+    if is_linear(model):
+        request = replace(request, model=model_from(model))
+        request.spec(request.model or model)
+    elif request != type(request)(model, whole=request.whole):
+        raise UsageError(f"--model {model} takes none of the flags for client histories")
+    return request
+
+
+def _check_destination(path: str, files: list[str]) -> None:
+    if len(files) > 1:
+        raise UsageError("--counterexample takes one FILE at a time")
+    with suppress(OSError):
+        if Path(path).samefile(files[0]):
+            raise UsageError(f"--counterexample would replace {files[0]}. Name another file")
+
+
+@contextmanager
+def _progress(file: str) -> Iterator[Callable[[str], None] | None]:
+    """One line that is rewritten in place, on a terminal only."""
+    width = 0
+
+    def show(text: str) -> None:
+        nonlocal width
+        line = f"{ascii(file[-30:])[1:-1]}: {text}" if text else ""
+        sys.stderr.write(f"\r{line:<{width}}\r")
+        sys.stderr.flush()
+        width = len(line)
+
+    try:
+        yield show if sys.stderr.isatty() else None
+    finally:
+        if width:
+            show("")
+
+
 def _members(file: str, result: "Verification") -> dict[str, object]:
+    from dsim.cli.histories import history_members
     from dsim.cli.violations import violation_json
 
     findings = result.findings
@@ -68,14 +185,18 @@ def _members(file: str, result: "Verification") -> dict[str, object]:
         "unchecked": dict(findings.unchecked),
         "undecided": findings.undecided,
         "warnings": findings.warnings,
+        **(history_members(result.history) if result.history else {}),
     }
 
 
 def _lines(file: str, result: "Verification") -> list[str]:
+    from dsim.cli.histories import order_lines
     from dsim.cli.violations import violation_lines
 
     findings, header = result.findings, result.header
     models = f", model {', '.join(result.models)}" if result.models else ""
+    if result.history and result.history.inferred:
+        models += ", inferred"
     lines = [f"{file}: {findings.verdict} ({result.extent}{models})"]
     if findings.checked:
         lines.append(f"  Checked: {', '.join(findings.checked)}")
@@ -85,6 +206,8 @@ def _lines(file: str, result: "Verification") -> list[str]:
         lines += violation_lines(violation, "step" if header else "line")
         if violation.recorded:
             lines.append("  Shown as recorded: only the scenario's code can work this out again.")
+    if result.history:
+        lines += order_lines(result.history, "step" if header else "line")
     if header and findings.violations:
         code = ["--scenario", header.scenario] if ":" in header.scenario else []
         trace = "TRACE" if file == "-" else f"./{file}" if file.startswith("-") else file

@@ -1,23 +1,34 @@
 """Checks a file, whatever kind it is."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from time import process_time
 
 from dsim_traces.errors import UsageError
 from dsim_traces.event_log import read_events
+from dsim_traces.histories.pairing import History, Pairing, PairingError
+from dsim_traces.histories.reading import is_event_log
 from dsim_traces.reader import TraceReader, is_trace
 from dsim_traces.records import Check, Footer, Header, Violation
 from dsim_traces.source import Source
 from dsim_traces.steps import Event, events_in
 from dsim_verify.catalogue import MODELS, model_named
 from dsim_verify.findings import Findings
+from dsim_verify.histories import check_read, check_source
+from dsim_verify.linear.budget import BudgetSpentError
+from dsim_verify.linear.choice import SPECS
+from dsim_verify.linear.explanation import PROPERTY, as_violation
+from dsim_verify.linear.history_check import Outcome, Request
+from dsim_verify.linear.limits import Limits
+from dsim_verify.linear.live import untagged
+from dsim_verify.linear.spec import DEFAULT
 from dsim_verify.monitor import EventError, Monitor
 
 # Events are fed in batches so that reading the clock costs little.
 _BATCH_EVENTS = 256
 _MAX_NAMES_SHOWN = 10
+_OPERATION_EVENTS = ("invoke", "ok", "fail", "info")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,38 +41,132 @@ class Verification:
     check_s: float
     # Only a trace has one. In any other file, positions are lines.
     header: Header | None = None
+    # If the file has a client history that was checked as a whole.
+    history: Outcome | None = None
 
 
-def verify_file(path: str, model: str | None = None) -> Verification:
+def verify_file(
+    path: str, request: Request | None = None, limits: Limits | None = None
+) -> Verification:
+    request, limits = request or Request(), limits or Limits()
     with Source(path) as source:
         if is_trace(source):
-            return _verify_trace(TraceReader(source), model)
-        return _verify_log(source, model)
+            return _verify_trace(TraceReader(source), request, limits)
+        if isinstance(request.model, str) and not is_linear(request.model):
+            return _verify_log(source, request.model, limits)
+        if is_event_log(source):
+            if request.model is not None:
+                cause = "is a log of events, not a client history. Leave out --model"
+                raise source.error(None, cause)
+            return _verify_log(source, None, limits)
+        history, outcome = check_source(source, request, limits)
+    extent = f"{_operations(outcome)}, {history.format}" if history else "not read to its end"
+    models = (outcome.model,) if outcome.model else ()
+    return Verification(_findings(outcome, "line"), models, extent, outcome.check_s, None, outcome)
 
 
-def _verify_trace(reader: TraceReader, model: str | None) -> Verification:
-    checks = reader.header.checks
-    if model is not None:
-        checks = tuple(check for check in checks if check.model == model) or (Check(model),)
+def is_linear(model: object) -> bool:
+    """Whether it is a model for histories, as any of the user's own is."""
+    return model in SPECS or model not in MODELS
+
+
+def _operations(outcome: Outcome) -> str:
+    count = len(outcome.operations)
+    text = f"{count:,} operation{'s' * (count != 1)}"
+    return f"{text} on independent keys" if outcome.independent else text
+
+
+def _findings(outcome: Outcome, unit: str, time: float | None = None) -> Findings:
+    violations = (as_violation(outcome.explanation, time, unit),) if outcome.explanation else ()
+    checked = () if outcome.undecided else (PROPERTY,)
+    return Findings(violations, checked, tuple(outcome.undecided), tuple(outcome.warnings))
+
+
+def _plan(checks: tuple[Check, ...], request: Request) -> tuple[tuple[Check, ...], Request | None]:
+    """The checks to feed as a live run does, and how to check the operations as a whole."""
+    model = request.model
+    if request == Request():
+        return checks, None
+    if isinstance(model, str) and not is_linear(model):
+        return tuple(check for check in checks if check.model == model) or (Check(model),), None
+    linear = [check for check in checks if check.model in SPECS]
+    own = next((check for check in linear if model in (None, check.model)), None)
+    if own is None and model is None:
+        return checks, None if request == Request(whole=True) else replace(
+            request, independent=bool(request.independent)
+        )
+    if own is not None:
+        initial = request.initial
+        request = replace(
+            request,
+            model=own.model,
+            initial=own.settings.get("initial", DEFAULT) if initial is DEFAULT else initial,
+            nil_matches_any=request.nil_matches_any or bool(own.settings.get("nil_matches_any")),
+        )
+    # A run's operations have a field for their key, so a pair is only a value.
+    request = replace(request, independent=bool(request.independent))
+    return tuple(check for check in checks if check is not own and model is None), request
+
+
+def _verify_trace(reader: TraceReader, request: Request, limits: Limits) -> Verification:
+    checks, whole = _plan(reader.header.checks, request)
     try:
         monitor = Monitor(checks)
     except UsageError as error:
         raise reader.source.error(1, f"{error}. A newer dsim may have made this trace") from None
     raised: list[Violation] = []
-    findings, check_s = _check(monitor, _trace_events(reader, raised), reader.source)
+    events = _trace_events(reader, raised, limits)
+    pairing = Pairing(unit="step")
+    times: dict[int, float | None] = {}
+    if whole:
+        events = _paired(events, pairing, times, reader.source)
+    models = tuple(check.model for check in checks)
+    findings, check_s = _check(monitor, events, reader.source, limits)
+    if findings.undecided and reader.footer is None:
+        return Verification(findings, models, "not read to its end", check_s, reader.header)
+    outcome = None
+    if whole and pairing.operations:
+        history = History(pairing.operations, "trace")
+        outcome = check_read(history, reader.source.name, whole, limits, "step")
+        step = outcome.explanation.operation.completed_at if outcome.explanation else None
+        findings += _findings(outcome, "step", times.get(step or 0))
+        check_s += outcome.check_s
+        models += (outcome.model,) if outcome.model else ()
     assert reader.footer is not None
     findings += _from_footer(reader.footer, findings, raised)
-    if not findings.checked and not findings.violations:
-        reason = "it has none of the events needed" if checks else "it names no model"
+    if not findings.checked and not findings.violations and outcome is None:
+        reason = "it has none of the events needed" if checks or whole else "it names no model"
         findings += Findings(warnings=(f"only the hash chain of this trace was checked: {reason}",))
     extent = f"{reader.steps_read:,} steps, hash chain intact"
-    models = tuple(check.model for check in checks)
-    return Verification(findings, models, extent, check_s, reader.header)
+    return Verification(findings, models, extent, check_s, reader.header, outcome)
 
 
-def _trace_events(reader: TraceReader, raised: list[Violation]) -> Iterator[tuple[int, Event]]:
+def _paired(
+    events: Iterator[tuple[int, Event]],
+    pairing: Pairing,
+    times: dict[int, float | None],
+    source: Source,
+) -> Iterator[tuple[int, Event]]:
+    """Passes the events on, and collects the operations among them."""
+    for line, event in events:
+        if event.name in _OPERATION_EVENTS and "f" in event.fields:
+            get = event.fields.get
+            times[event.position] = event.time
+            value = untagged(get("value"))
+            try:
+                pairing.add(get("process"), event.name, get("f"), get("key"), value, event.position)
+            except PairingError as error:
+                raise source.error(line, error.cause) from None
+        yield line, event
+
+
+def _trace_events(
+    reader: TraceReader, raised: list[Violation], limits: Limits
+) -> Iterator[tuple[int, Event]]:
     """Each event with its line. The first exception in the steps is added to `raised`."""
-    for body in reader.bodies():
+    for count, body in enumerate(reader.bodies()):
+        if count % _BATCH_EVENTS == 0:
+            limits.watch()
         # Most steps only pass messages. JSON can spell a key only plainly or with \u escapes.
         if b'"event"' in body or b'"raised"' in body or b"\\u" in body:
             step = reader.parse(body)
@@ -100,8 +205,8 @@ def _from_footer(footer: Footer, found: Findings, raised: list[Violation]) -> Fi
     )
 
 
-def _verify_log(source: Source, model: str | None) -> Verification:
-    candidates = list(MODELS) if model is None else [model]
+def _verify_log(source: Source, model: str | None, limits: Limits) -> Verification:
+    candidates = [name for name in MODELS if not is_linear(name)] if model is None else [model]
     owners = {event: name for name in candidates for event in model_named(name).events}
     ignored: dict[str, None] = {}
     count = 0
@@ -125,28 +230,33 @@ def _verify_log(source: Source, model: str | None) -> Verification:
         )
     model = owners[first[1].name]
     monitor = Monitor([Check(model)], one_timeline=False)
-    findings, check_s = _check(monitor, chain([first], events), source)
+    findings, check_s = _check(monitor, chain([first], events), source, limits)
     if ignored:
         warning = f"events that {model} does not know were ignored: {', '.join(ignored)}"
         findings += Findings(warnings=(warning,))
-    if not findings.checked:
+    if not findings.checked and not findings.undecided:
         findings += Findings(warnings=("nothing was checked: no property has the events it needs",))
     return Verification(findings, (model,), f"{count:,} event{'s' * (count != 1)}", check_s)
 
 
 def _check(
-    monitor: Monitor, events: Iterable[tuple[int, Event]], source: Source
+    monitor: Monitor, events: Iterable[tuple[int, Event]], source: Source, limits: Limits
 ) -> tuple[Findings, float]:
     check_s = 0.0
     remaining = iter(events)
-    while batch := list(islice(remaining, _BATCH_EVENTS)):
-        started = process_time()
-        for line, event in batch:
-            try:
-                monitor.feed(event)
-            except EventError as error:
-                raise source.error(line, error.cause) from None
-        check_s += process_time() - started
+    try:
+        while batch := list(islice(remaining, _BATCH_EVENTS)):
+            limits.watch()
+            started = process_time()
+            for line, event in batch:
+                try:
+                    monitor.feed(event)
+                except EventError as error:
+                    raise source.error(line, error.cause) from None
+            check_s += process_time() - started
+    except BudgetSpentError as spent:
+        undecided = (f"the check ran into {spent}",)
+        return Findings(tuple(monitor.violations), undecided=undecided), check_s
     started = process_time()
     findings = monitor.finish()
     return findings, check_s + process_time() - started

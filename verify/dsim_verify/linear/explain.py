@@ -9,14 +9,12 @@ from dsim_verify.linear.counterexample import Shrinker
 from dsim_verify.linear.explanation import Explanation, as_violation, describe
 from dsim_verify.linear.orders import first_place, states_along
 from dsim_verify.linear.possible_states import possible_states
-from dsim_verify.linear.shares import Share, ShareSpentError, decide_again
+from dsim_verify.linear.shares import Share, ShareSpentError, decide_again, deciding_share
 from dsim_verify.linear.spec import Spec
 
 __all__ = ["Explanation", "as_violation", "explain", "narrowed"]
 
 # Each stage has its own allowance, so that a hard one does not starve the next.
-_DECIDING_WORK = 1_500_000
-_DECIDING_WORK_A_CALL = 100
 _STATES_WORK = 60_000
 _SHRINKING_WORK = 300_000
 _MAX_STATES = 20
@@ -46,7 +44,7 @@ def narrowed(spec: Spec, calls: list[Call], refuted: Refuted, budget: Budget) ->
     ranks = sorted(call.returned for call in calls if call.returned != NEVER)
     high = bisect_right(ranks, refuted.latest) - 1
     low = min(high, bisect_left(ranks, refuted.earliest))
-    share = _deciding_share(budget, calls)
+    share = deciding_share(budget, calls)
     probes = 0
     with suppress(BudgetSpentError):
         while low < high:
@@ -60,10 +58,6 @@ def narrowed(spec: Spec, calls: list[Call], refuted: Refuted, budget: Budget) ->
             else:
                 low = middle + 1
     return Refuted(ranks[low], ranks[high])
-
-
-def _deciding_share(budget: Budget, calls: list[Call]) -> Share:
-    return Share(budget, _DECIDING_WORK + _DECIDING_WORK_A_CALL * len(calls))
 
 
 def _fill_in(
@@ -101,7 +95,7 @@ def _fill_in(
 
 def _order_of(spec: Spec, calls: list[Call], budget: Budget) -> list[Call] | None:
     try:
-        decision = decide_again(spec, calls, _deciding_share(budget, calls))
+        decision = decide_again(spec, calls, deciding_share(budget, calls))
         return decision.order() if isinstance(decision, Linearizable) else None
     except ShareSpentError:
         return None

@@ -5,6 +5,9 @@ from dsim_verify.linear.calls import Call, Decision
 from dsim_verify.linear.decide import decide
 from dsim_verify.linear.spec import Spec
 
+_DECIDING_WORK = 1_500_000
+_DECIDING_WORK_A_CALL = 100
+
 
 class ShareSpentError(BudgetSpentError):
     """The share ran out. The budget behind it may have more."""
@@ -23,6 +26,10 @@ class Share(Budget):
         self._whole.spend(work)
         if self.spent > self._limit:
             raise ShareSpentError("the work allowed for an explanation")
+
+
+def deciding_share(budget: Budget, calls: list[Call]) -> Share:
+    return Share(budget, _DECIDING_WORK + _DECIDING_WORK_A_CALL * len(calls))
 
 
 def decide_again(spec: Spec, calls: list[Call], budget: Budget) -> Decision:

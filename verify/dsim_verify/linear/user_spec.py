@@ -78,17 +78,22 @@ class UserSpec(Spec):
         return calls
 
     def split(self, calls: list[Call]) -> Iterable[tuple[Spec, list[Call]]]:
-        key = self.model.key
-        if key is None:
+        if self.model.key is None:
             return [(self, calls)]
         parts: dict[Hashable, list[Call]] = {}
         for call in calls:
-            result = call.operation.result if call.has_result else UnknownResult([])
-            try:
-                parts.setdefault(snapshot(key(_Op(self, call, result))), []).append(call)
-            except (Exception, ResultNeededError) as error:
-                raise _raised(key, call, error) from error
+            parts.setdefault(self.part_of(call), []).append(call)
         return [(self, part) for part in parts.values()]
+
+    def part_of(self, call: Call) -> Hashable:
+        key = self.model.key
+        if key is None:
+            return None
+        result = call.operation.result if call.has_result else UnknownResult([])
+        try:
+            return snapshot(key(_Op(self, call, result)))
+        except (Exception, ResultNeededError) as error:
+            raise _raised(key, call, error) from error
 
     def is_read(self, call: Call) -> bool:
         return call.f in self._reads

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict, deque
 from collections.abc import Hashable
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from typing import Any
 
 
@@ -37,7 +37,7 @@ def snapshot(value: Any) -> Hashable:
         return kind, tuple(members) if isinstance(value, OrderedDict) else frozenset(members)
     if isinstance(value, set | frozenset):
         return kind, frozenset(map(snapshot, value))
-    if is_dataclass(kind):
+    if hasattr(kind, "__dataclass_fields__"):
         return kind, *(snapshot(getattr(value, field.name)) for field in fields(kind))
     by_identity = kind.__hash__ in (None, object.__hash__) and not callable(value)
     if by_identity and hasattr(value, "__dict__"):

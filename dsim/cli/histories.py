@@ -1,0 +1,52 @@
+"""How the answers about a history are shown: the order, and the parts of an explanation."""
+
+from collections.abc import Iterator
+from math import isfinite
+
+from dsim_traces.steps import Json
+from dsim_verify.histories import as_members
+from dsim_verify.linear.explanation import describe
+from dsim_verify.linear.history_check import Outcome
+
+
+def history_members(outcome: Outcome) -> dict[str, object]:
+    members: dict[str, object] = {
+        "operations": len(outcome.operations),
+        "inferred": outcome.inferred,
+        "independent": outcome.independent,
+    }
+    if found := outcome.explanation:
+        members["explanation"] = {
+            "operation": as_members(found.operation),
+            "is_first": found.is_first,
+            "states": found.states,
+            "all_states": found.all_states,
+            "reasons": found.reasons,
+            "counterexample": [as_members(op) for op in found.counterexample],
+            "cut_short_by": found.unfinished,
+        }
+    if outcome.order is not None:
+        members["order"] = [as_members(op) for op in outcome.order]
+    return {name: _as_json(value) for name, value in members.items()}
+
+
+def order_lines(outcome: Outcome, unit: str) -> Iterator[str]:
+    if outcome.order is None:
+        return
+    yield f"  An order that works{' until then' if outcome.explanation else ''}:"
+    for op in outcome.order:
+        late = "" if op.status == "ok" else ", timed out"
+        yield f"    {unit} {op.invoked_at:,}  {describe(op)}{late}"
+
+
+def _as_json(value: object) -> Json:
+    """The state of a user's model can be any Python value."""
+    if value is None or isinstance(value, int | str):
+        return value
+    if isinstance(value, float):
+        return value if isfinite(value) else repr(value)
+    if isinstance(value, dict):
+        return {k if isinstance(k, str) else repr(k): _as_json(v) for k, v in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(_as_json, value), key=repr)
+    return list(map(_as_json, value)) if isinstance(value, list | tuple) else repr(value)
