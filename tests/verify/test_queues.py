@@ -1,0 +1,120 @@
+from itertools import count
+from random import Random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from collection_oracle import (
+    bag,
+    check_closure,
+    check_order,
+    check_search,
+    check_shortcut,
+    fifo,
+    history,
+    written,
+)
+from dsim_verify.linear.budget import Budget
+from dsim_verify.linear.calls import Linearizable, Refuted, prefix
+from dsim_verify.linear.models.queues import FifoQueue, UnorderedQueue
+from dsim_verify.linear.spec import MisfitError
+
+both = pytest.mark.parametrize(("kind", "model"), [(FifoQueue, fifo), (UnorderedQueue, bag)])
+rngs = st.integers(0, 2**32).map(Random)
+
+
+def case(rng, kind, model, distinct, most=10):
+    fresh = count(1)
+
+    def element():
+        return next(fresh) if distinct else rng.randint(1, 3)
+
+    def draw():
+        return ("enqueue", element()) if rng.random() < 0.45 else ("dequeue", None)
+
+    def lie(op, result):
+        return result if op.f == "enqueue" else rng.choice((None, None, 1, 2, 3, 4))
+
+    initial = [element() for _ in range(rng.choice((0, 0, 0, 1, 2)))]
+    return kind(initial), model, initial, history(rng, model, initial, draw, lie, most)
+
+
+def decided(spec, *rows):
+    return spec.shortcut(spec.calls(written(*rows)), Budget())
+
+
+@both
+@given(rng=rngs)
+def test_fast_path_decides_every_prefix_with_distinct_values(kind, model, rng):
+    for _ in range(5):
+        assert check_shortcut(*case(rng, kind, model, distinct=True))
+
+
+@both
+@given(rng=rngs)
+def test_fast_path_is_right_or_silent_when_values_repeat(kind, model, rng):
+    for _ in range(3):
+        check_shortcut(*case(rng, kind, model, distinct=False))
+
+
+@both
+@given(rng=rngs, distinct=st.booleans())
+def test_search_agrees_with_brute_force(kind, model, rng, distinct):
+    check_search(rng, *case(rng, kind, model, distinct))
+
+
+@both
+@given(rng=rngs, distinct=st.booleans())
+def test_closure_of_a_linearizable_history_is_linearizable(kind, model, rng, distinct):
+    check_closure(rng, *case(rng, kind, model, distinct))
+
+
+def test_only_the_fifo_queue_refuses_overtaking():
+    rows = ("enqueue", 4, 4, 0, 1), ("enqueue", 7, 7, 2, 3), ("dequeue", None, 7, 4, 5)
+    assert decided(FifoQueue(), *rows) == Refuted(5, 5)
+    assert isinstance(decided(UnorderedQueue(), *rows), Linearizable)
+    first, second, dequeue = calls = FifoQueue().calls(written(*rows))
+    assert FifoQueue().refusal((4, 7), dequeue) == "the queue's head was 4, not 7"
+    assert FifoQueue().related(dequeue, calls) == [first, second]
+
+
+@both
+def test_timed_out_dequeue_removes_at_most_one_element(kind, model):
+    rows = ("dequeue", None, None, 0, None), ("dequeue", None, None, 1, 2)
+    assert isinstance(decided(kind([1]), *rows), Linearizable)
+    assert decided(kind([1, 2]), *rows) == Refuted(2, 2)
+
+
+@both
+def test_element_may_have_been_lost_until_its_dequeue_returns(kind, model):
+    spec = kind([1])
+    calls = spec.calls(
+        written(("poll", None, None, 0, None), ("poll", None, None, 1, 2), ("poll", None, 1, 3, 5))
+    )
+    early = prefix(calls, 4)
+    check_order(model, [1], early, spec.shortcut(early, Budget()).order())
+    assert spec.shortcut(calls, Budget()) == Refuted(2, 5)
+
+
+@both
+def test_one_and_true_are_different_elements(kind, model):
+    assert decided(kind([1]), ("dequeue", None, True, 0, 1)) == Refuted(1, 1)
+
+
+@both
+def test_nil_is_not_an_element(kind, model):
+    with pytest.raises(MisfitError, match="needs an element"):
+        kind().calls(written(("enqueue", None, None, 0, 1)))
+    for initial in [None], 3, None:
+        with pytest.raises(MisfitError, match="starts as a list"):
+            kind(initial)
+
+
+@both
+def test_repeated_value_does_not_stop_the_fast_path(kind, model):
+    rows = [("dequeue", None, None, 0, None), ("dequeue", None, None, 1, 2)]
+    rows += ("enqueue", 1, 1, 3, 4), ("dequeue", None, 1, 5, 6), ("enqueue", 2, 2, 7, 8)
+    assert isinstance(decided(kind([1]), *rows), Linearizable)
+    false_empty = ("dequeue", None, None, 9, 10), ("dequeue", None, 2, 11, 12)
+    assert isinstance(decided(kind([1]), *rows, *false_empty), Refuted)
