@@ -89,6 +89,7 @@ def consensus_scenario(
         network.swarm(servers, until=duration)
         for model in checks:
             sim.check(model)
+        sim.check("cas-register")
 
     cluster.__doc__ = algorithm.__doc__
     return cluster

@@ -12,11 +12,15 @@ from simpy.events import NORMAL, EventPriority, ProcessGenerator
 
 from dsim.kernel.engine import Engine, Task
 from dsim.kernel.operations import Operation
+from dsim.kernel.payloads import capture
 from dsim.kernel.streams import DEFAULT_GENERATOR, GENERATORS, Stream
 from dsim.kernel.timers import Timer
 from dsim_traces.errors import UsageError
 from dsim_traces.records import Check
 from dsim_traces.steps import Json
+from dsim_verify.catalogue import OWN, is_of_operations, model_named
+from dsim_verify.linear.spec import DEFAULT
+from dsim_verify.linear.user_model import Model
 
 FaultPlan = Literal["swarm"] | tuple[Json, ...]
 
@@ -42,6 +46,7 @@ class Simulation(simpy.Environment):
         self.stat_sources: list[Callable[[], Mapping[str, Json]]] = []
         self._generator = generator
         self._streams: dict[str, Stream] = {}
+        self._open_operations: dict[str | int, Operation] = {}
 
     def rng(self, name: str) -> Stream:
         """The random stream of this name. Draws from one stream move no other."""
@@ -63,17 +68,28 @@ class Simulation(simpy.Environment):
             raise TypeError(f'always() takes a function: always("{name}", lambda: ...)')
         self.engine.properties.add_invariant(name, predicate)
 
-    def check(self, model: str) -> None:
-        """Has the events checked by `model`, both now and whenever the trace is verified."""
+    def check(self, model: str | Model, *, initial: object = DEFAULT) -> None:
+        """Has the events checked by `model`, both now and whenever the trace is verified.
+
+        `initial` is what each object holds before the first operation.
+        """
         if self.engine.started:
             raise UsageError("call sim.check() while the scenario sets the run up")
-        self.engine.properties.add_check(Check(model))
+        if isinstance(model, str) and ":" not in model:
+            model_named(model)
+        elif not isinstance(model, Model):
+            raise UsageError(f"sim.check() takes a model's name or a dsim.Model, not {model!r}")
+        settings = {} if initial is DEFAULT else {"initial": capture(initial)[0]}
+        check = Check(model if isinstance(model, str) else OWN, settings)
+        if settings and not is_of_operations(check):
+            raise UsageError(f"the model {model} has no initial value")
+        self.engine.properties.add_check(check, None if isinstance(model, str) else model)
 
     def invoke(
         self, process: str | int, f: str, value: object = None, *, key: object = None
     ) -> Operation:
         """Records that the client `process` has begun the operation `f`."""
-        return Operation(self.engine, process, f, value, key)
+        return Operation(self.engine, self._open_operations, process, f, value, key)
 
     def timer(self, delay: SimTime, callback: Callable[[], object], name: str = "") -> Timer:
         """Calls `callback()` after `delay`, unless the timer is cancelled first."""

@@ -38,7 +38,10 @@ class Violation:
 
 @dataclass(frozen=True, slots=True)
 class Check:
-    """A checker that the scenario asked for, by the name that `--model` takes."""
+    """A checker that the scenario asked for, by the name that `--model` takes.
+
+    The name "own" stands for the user's model. The setting "initial" is what `--initial` gives.
+    """
 
     model: str
     settings: Mapping[str, Json] = field(default_factory=dict)

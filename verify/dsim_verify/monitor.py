@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from dsim_traces.records import Check, Violation
 from dsim_traces.steps import Event
-from dsim_verify.catalogue import checkers_for
+from dsim_verify.catalogue import OWN, checkers_for
 from dsim_verify.checker import EventError, Handler, Report
 from dsim_verify.findings import Findings
+from dsim_verify.linear.explanation import PROPERTY
+from dsim_verify.linear.user_model import Model
 
 __all__ = ["EventError", "Monitor"]
 
@@ -16,13 +18,19 @@ class Monitor:
     """`one_timeline` says that events come in the order they happened.
 
     That holds for a simulation. It need not for logs gathered from several machines.
+    `own` is the user's model, for a check that names none.
     """
 
-    def __init__(self, checks: Sequence[Check], *, one_timeline: bool = True) -> None:
+    def __init__(
+        self, checks: Sequence[Check], *, one_timeline: bool = True, own: Model | None = None
+    ) -> None:
+        self._lacks_model = own is None and any(check.model == OWN for check in checks)
         report = Report()
         self.violations: list[Violation] = report.violations
         self._checkers = [
-            checker for check in checks for checker in checkers_for(check, report, one_timeline)
+            checker
+            for check in checks
+            for checker in checkers_for(check, report, one_timeline, own)
         ]
         self._handlers: dict[str, list[Handler]] = {}
         for checker in self._checkers:
@@ -35,6 +43,8 @@ class Monitor:
 
     def finish(self) -> Findings:
         parts = [checker.finish() for checker in self._checkers]
+        if self._lacks_model:
+            parts.append(Findings(unchecked=((PROPERTY, "the scenario's model: --model CODE"),)))
         findings = sum(parts, Findings()) + Findings(tuple(self.violations))
         broken = tuple(violation.property for violation in findings.violations)
         checked = tuple(dict.fromkeys(findings.checked + broken))
