@@ -12,6 +12,7 @@ from collections.abc import Generator, Hashable
 from dsim_verify.linear.budget import Budget
 from dsim_verify.linear.calls import NEVER, Decision, Linearizable, Refuted
 from dsim_verify.linear.moves import ASK, READ, Machine, Move
+from dsim_verify.linear.shortage import first_shortage
 from dsim_verify.linear.timeline import Timeline
 from dsim_verify.linear.walk import Trail, Walk
 from dsim_verify.linear.trail import order_of, placements
@@ -24,6 +25,7 @@ def search(machine: Machine, budget: Budget) -> Decision:
     walk = Walk(timeline, budget)
     stalled_at = -1
     windows = None
+    has_counted = False
     while (found := walk.run(_TURN_WORK)) is None:
         budget.reached = timeline.returns[walk.reached].returned - 1
         if walk.reached != stalled_at:
@@ -31,6 +33,10 @@ def search(machine: Machine, budget: Budget) -> Decision:
             windows = _windows(timeline, stalled_at, budget)
         elif windows is not None and (refuter := next(windows, None)) is not None:
             return _refuted(timeline, walk, refuter)
+        elif not has_counted and walk.work > len(timeline.returns):
+            has_counted = True
+            if (rank := first_shortage(timeline)) is not None:
+                return Refuted(timeline.returns[walk.reached].returned, rank)
     if found:
         trail = walk.trail
         return Linearizable(lambda: order_of(machine, trail))

@@ -44,7 +44,7 @@ def order_of(machine: Machine, trail: Trail) -> list[Call]:
 
 def _accepts(machine: Machine, state: State, read: Move) -> bool:
     if read.needs is ASK:
-        return any(True for _ in machine.step(state, read.call))
+        return state is not ASK and any(True for _ in machine.step(state, read.call))
     return read.needs == state
 
 

@@ -26,7 +26,7 @@ from dsim_verify.linear.moves import ASK, OVERWRITE, READ, TOTAL, UNSEEN, Move
 from dsim_verify.linear.timeline import Timeline
 
 # The trail before, the move, the state after it, the rank just before which it takes effect, and
-# whether it is hidden. Reads are left out.
+# whether it is hidden. Reads are left out. The state is ASK where no read may go.
 Trail = tuple[Any, Move, State, int, bool] | None
 # level, state, mask of moves placed, rank of the latest overwrite, the state to go back to after
 # the hidden segment, optional moves used, trail
@@ -201,7 +201,7 @@ class Walk:
             elif move.invoked < self._excused_before:
                 found.append((True, (level, state, done | move.bit, since, resume, cost, trail)))
             elif move.kind == TOTAL and move.invoked < since:
-                link: Trail = (trail, move, UNSEEN, since, True)
+                link: Trail = (trail, move, ASK, since, True)
                 found.append((False, (level, state, done | move.bit, since, resume, cost, link)))
 
         opens = not hidden and since != now
@@ -217,7 +217,7 @@ class Walk:
                         continue
                     if not self._is_needed(state, placed, move, horizon):
                         link = (trail, other, after, horizon, hidden)
-                        following = (level, after, placed, since, resume, cost, link)
+                        following: Position = (level, after, placed, since, resume, cost, link)
                         found.append((other is move or after == needs, following))
                 continue
             after = other.gives
