@@ -14,8 +14,8 @@ from dsim_verify.linear.calls import NEVER, Decision, Linearizable, Refuted
 from dsim_verify.linear.moves import ASK, READ, Machine, Move
 from dsim_verify.linear.shortage import first_shortage
 from dsim_verify.linear.timeline import Timeline
-from dsim_verify.linear.walk import Trail, Walk
 from dsim_verify.linear.trail import order_of, placements
+from dsim_verify.linear.walk import Trail, Walk
 
 _TURN_WORK = 400
 
