@@ -167,13 +167,21 @@ def alone(*operations):
 
 
 @pytest.mark.parametrize("model", MODELS)
-@settings(max_examples=120, derandomize=True, deadline=None, database=None)
+@settings(max_examples=100)
 @given(st.integers(0, 2**32), st.sampled_from([0, 0.1, 0.2]), st.sampled_from([0.1, 0.6]))
 def test_the_violation_is_where_brute_force_finds_it(model, seed, timeouts, overlap):
     entries = history(model, random.Random(seed), 26, timeouts=timeouts, overlap=overlap)
     step, checker = check(model, entries, stride=1)
     assert step == first_impossible(model, entries)
     assert not checker.finish().undecided
+
+
+@pytest.mark.parametrize("model", ["cas-register", "mutex", "set"])
+@settings(max_examples=60)
+@given(st.integers(0, 2**32))
+def test_forgetting_changes_no_verdict_of_a_longer_history(model, seed):
+    entries = history(model, random.Random(seed), 200, lies=0.04, timeouts=0.08, overlap=0.05)
+    assert check(model, entries, stride=1)[0] == check(model, entries, stride=1000)[0]
 
 
 @pytest.mark.parametrize("model", ["cas-register", "multi-register", "kv", "mutex", "fifo-queue"])
@@ -200,7 +208,9 @@ def test_each_timed_out_write_takes_effect_once_however_late(writes):
 @pytest.mark.parametrize("later", [[("read", 7, "ok")], [("write", 1, "ok"), ("read", 7, "ok")]])
 def test_either_of_two_timed_out_operations_may_be_the_one_left(later):
     start = [("write", 7, "info"), ("cas", [0, 7], "info"), *SEEN, *FILLER, *later]
-    assert check("cas-register", alone(*start))[0] is None
+    step, checker = check("cas-register", alone(*start, *FILLER * 10))
+    assert step is None
+    assert checker.calls_held() < 300
     entries = alone(*start, *SEEN)
     assert check("cas-register", entries)[0] == len(entries)
 

@@ -13,7 +13,7 @@ from dsim_traces.reader import TraceReader, is_trace
 from dsim_traces.records import Check, Footer, Header, Violation
 from dsim_traces.source import Source
 from dsim_traces.steps import Event, events_in
-from dsim_verify.catalogue import MODELS, model_named
+from dsim_verify.catalogue import MODELS, OWN, model_named
 from dsim_verify.findings import Findings
 from dsim_verify.histories import check_read, check_source
 from dsim_verify.linear.budget import BudgetSpentError
@@ -23,6 +23,7 @@ from dsim_verify.linear.history_check import Outcome, Request
 from dsim_verify.linear.limits import Limits
 from dsim_verify.linear.live import untagged
 from dsim_verify.linear.spec import DEFAULT
+from dsim_verify.linear.user_model import Model
 from dsim_verify.monitor import EventError, Monitor
 
 # Events are fed in batches so that reading the clock costs little.
@@ -100,7 +101,9 @@ def _plan(checks: tuple[Check, ...], request: Request) -> tuple[tuple[Check, ...
         request = replace(
             request,
             model=own.model,
-            initial=own.settings.get("initial", DEFAULT) if initial is DEFAULT else initial,
+            initial=untagged(
+                own.settings.get("initial", DEFAULT) if initial is DEFAULT else initial
+            ),
             nil_matches_any=request.nil_matches_any or bool(own.settings.get("nil_matches_any")),
         )
     # A run's operations have a field for their key, so a pair is only a value.
@@ -110,8 +113,15 @@ def _plan(checks: tuple[Check, ...], request: Request) -> tuple[tuple[Check, ...
 
 def _verify_trace(reader: TraceReader, request: Request, limits: Limits) -> Verification:
     checks, whole = _plan(reader.header.checks, request)
+    own = None
+    if whole and isinstance(whole.model, Model):
+        stand_ins = tuple(check for check in reader.header.checks if check.model == OWN)
+        if stand_ins and request == Request(whole.model):
+            checks, own, whole = stand_ins, whole.model, None
+        elif stand_ins and whole.initial is DEFAULT:
+            whole = replace(whole, initial=untagged(stand_ins[0].settings.get("initial", DEFAULT)))
     try:
-        monitor = Monitor(checks)
+        monitor = Monitor(checks, own=own)
     except UsageError as error:
         raise reader.source.error(1, f"{error}. A newer dsim may have made this trace") from None
     raised: list[Violation] = []
@@ -188,8 +198,8 @@ def _trace_events(
 
 def _from_footer(footer: Footer, found: Findings, raised: list[Violation]) -> Findings:
     """What only the run could know. It can make a verdict worse, and never better."""
-    recorded = tuple(violation for violation in footer.violations if violation.recorded)
     broken = {violation.property for violation in found.violations}
+    recorded = tuple(v for v in footer.violations if v.recorded and v.property not in broken)
     warnings = tuple(
         f"the run reported a violation of {violation.property} at step {violation.step:,}, "
         "which these checks do not find"

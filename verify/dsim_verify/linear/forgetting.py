@@ -2,7 +2,8 @@
 
 All that a past hands on is a state, and the timed-out calls that it has not used up. So the past
 can go at a moment when no call is open, if the state is the same in every valid order and one
-order uses up no more than any other. Where that cannot be shown, nothing is dropped.
+order uses up no more than any other. Where that cannot be shown, the past stays, and only
+later stretches go that end in the state they began with and use nothing up.
 """
 
 from collections.abc import Callable, Hashable
@@ -14,6 +15,7 @@ from dsim_verify.linear.running_order import RunningOrder, by_invocation, starti
 
 _WORK_A_CALL = 100
 _LEAST_WORK = 20_000
+_MARKS_TRIED = 32
 
 
 class Forgetter:
@@ -27,27 +29,44 @@ class Forgetter:
         self.due = stride
         # The same for following every order, which is for when no call settles the state.
         self._walk_due = 2 * stride
-        # A settling call that ran alone, and a state that accepts it. Each cut is made one mark
+        self._cut_due = 0
+        # Settling calls that ran alone, each with a state that accepts it. A cut is made one mark
         # late, so that a violation can be shown with the calls that led up to it.
-        self._mark: tuple[Call, State] | None = None
+        self._marks: list[tuple[Call, State]] = []
 
     def at_rest(self, last: Call, alone: bool) -> None:
         """`last` has just returned, and no call is open. If `alone`, none returned while it ran."""
-        kept = self._kept
+        kept, marks = self._kept, self._marks
         work = _LEAST_WORK + _WORK_A_CALL * (len(kept.order) + len(kept.spare))
         # Doubling the wait after an attempt that fails keeps their total cost linear.
         if alone and kept.order[-1] is last and kept.spec.settles(last):
-            mark, self._mark = self._mark, (last, kept.states[-2])
-            dropped = False
-            with suppress(BudgetSpentError):
-                dropped = mark is None or self._cut_at(*mark, Budget(work))
-            self.due = len(kept.order) + self._stride if dropped else 2 * len(kept.order)
+            marks.append((last, kept.states[-2]))
+            if len(marks) > 1 and len(kept.order) >= self._cut_due:
+                self._cut_due = 2 * len(kept.order)
+                with suppress(BudgetSpentError):
+                    if self._cut_at(*marks[-2], Budget(work)):
+                        self._cut_due = 0
+                        del marks[:-1]
+            self._drop_round_trip()
+            self.due = len(kept.order) + self._stride
             self._walk_due = self.due + self._stride
         elif len(kept.order) >= self._walk_due and not kept.used and not kept.spare:
             if self._ends_in_one_state(work):
-                self._mark, self.due = None, self._stride
+                marks.clear()
+                self.due, self._cut_due = self._stride, 0
                 self._drop(len(kept.order), kept.states[-1])
             self._walk_due = 2 * max(len(kept.order), self._stride)
+
+    def _drop_round_trip(self) -> None:
+        """Drops the calls since a mark that left today's state, if they use no optional one."""
+        kept, marks = self._kept, self._marks
+        for index in reversed(range(len(marks) - 1)[-_MARKS_TRIED:]):
+            mark = marks[index][0]
+            if kept.spec.settles(mark) == (kept.states[-1],):
+                after = kept.position(mark) + 1
+                if all(call.returned != NEVER for call in kept.order[after:]):
+                    del kept.order[after:], kept.states[after:-1], marks[index + 1 :]
+                return
 
     def _cut_at(self, mark: Call, before: State, budget: Budget) -> bool:
         kept = self._kept
