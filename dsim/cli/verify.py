@@ -136,7 +136,7 @@ def _with_model_loaded(request: "Request") -> "Request":
     if model not in MODELS and ":" not in model:
         raise no_such_model(model, list(MODELS))
     if is_linear(model):
-        request = replace(request, model=model_from(model))
+        request = replace(request, model=model_from(model), label=model)
         request.spec(request.model or model)
     elif request != type(request)(model, whole=request.whole):
         raise UsageError(f"--model {model} takes none of the flags for client histories")

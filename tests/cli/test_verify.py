@@ -114,6 +114,6 @@ def test_integers_past_64_bits_stay_apart(cli):
 )
 def test_a_bad_log_is_refused_with_its_cause(cli, text, cause):
     Path("f").write_text(text)
-    done = cli("verify", "f")
+    done = cli("verify", "f", "--model", "raft")
     assert done.status == 2
     assert cause in done.err

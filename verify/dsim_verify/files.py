@@ -24,6 +24,7 @@ from dsim_verify.linear.limits import Limits
 from dsim_verify.linear.live import untagged
 from dsim_verify.linear.spec import DEFAULT
 from dsim_verify.linear.user_model import Model
+from dsim_verify.linear.user_model import Model
 from dsim_verify.monitor import EventError, Monitor
 
 # Events are fed in batches so that reading the clock costs little.
@@ -93,6 +94,8 @@ def _plan(checks: tuple[Check, ...], request: Request) -> tuple[tuple[Check, ...
     linear = [check for check in checks if check.model in SPECS]
     own = next((check for check in linear if model in (None, check.model)), None)
     if own is None and model is None:
+        if any(check.model == OWN for check in checks):
+            return checks, None  # No built-in model may stand in for the scenario's own.
         return checks, None if request == Request(whole=True) else replace(
             request, independent=bool(request.independent)
         )
@@ -108,6 +111,9 @@ def _plan(checks: tuple[Check, ...], request: Request) -> tuple[tuple[Check, ...
         )
     # A run's operations have a field for their key, so a pair is only a value.
     request = replace(request, independent=bool(request.independent))
+    if isinstance(model, Model) and request.initial is DEFAULT:
+        settings = next((check.settings for check in checks if check.model == OWN), {})
+        request = replace(request, initial=untagged(settings.get("initial", DEFAULT)))
     return tuple(check for check in checks if check is not own and model is None), request
 
 

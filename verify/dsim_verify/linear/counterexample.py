@@ -14,7 +14,8 @@ from dsim_verify.linear.orders import first_place, states_along
 from dsim_verify.linear.shares import Share, ShareSpentError, decide_again
 from dsim_verify.linear.spec import Spec
 
-_FIRST_WINDOW = 8
+_FIRST_WINDOW = 2
+_RECENT_CALLS = 300
 _MOST_FOR_PAIRS = 40
 
 
@@ -31,7 +32,12 @@ class Shrinker:
         spec, pool = self._spec, self.best
         pinned = [self._culprit, *spec.related(self._culprit, pool)]
         size = _FIRST_WINDOW
-        while True:
+        if len(order) > 4 * _RECENT_CALLS and (suspects := self._suspects(order, pinned, budget)):
+            closed = spec.closure(suspects, pool)
+            if closed is None:
+                return False
+            self._adopt(closed, budget)
+        while self.best is pool:
             budget.spend(len(pool) // 8)
             closed = spec.closure(_in_order([*pinned, *order[-size:]]), pool)
             if closed is None:
@@ -41,7 +47,7 @@ class Shrinker:
             size *= 4
 
         def attempt(kept: list[Call]) -> list[Call] | None:
-            budget.spend(len(self.best))
+            budget.spend(len(self.best) + len(self.best) ** 2 // 1000)
             closed = spec.closure(_in_order([*pinned, *kept]), self.best)
             if closed is None or not self._adopt(closed, budget):
                 return None
@@ -49,6 +55,20 @@ class Shrinker:
 
         _reduce([call for call in self.best if call not in pinned], attempt)
         return True
+
+    def _suspects(self, order: list[Call], pinned: list[Call], budget: Budget) -> list[Call]:
+        """A counterexample among recent calls. Closing one set is much cheaper than many."""
+        spec, culprit = self._spec, self._culprit
+        old = [call for call in order[: -2 * _RECENT_CALLS] if call in pinned]
+        for size in range(_RECENT_CALLS, 2 * _RECENT_CALLS, 10):
+            between = [call for call in order[-2 * _RECENT_CALLS : -size] if call in pinned]
+            recent = [*old, *between, *order[-size:]]
+            if states_along(spec, recent) is not None:
+                trial = Shrinker(spec, culprit, self.best)
+                if trial._adopt(_in_order([*recent, culprit]), budget):
+                    return trial.best if trial.by_closure(recent, budget) else []
+                break
+        return []
 
     def along(self, order: list[Call], met: Collection[State] | None, budget: Budget) -> None:
         """`order` explains all of `best` but the culprit. `met` are states to keep leading to."""
@@ -58,6 +78,12 @@ class Shrinker:
             return
         pinned = set(spec.related(culprit, self.best)) & set(order)
         right_at = self._last_accepting(states)
+        if met is not None and right_at is not None:
+            # The call that last made the answer right, and not an older one that also did.
+            changes = (at for at in reversed(range(right_at)) if states[at] != states[right_at])
+            if (made_at := next(changes, None)) is not None:
+                pinned.add(order[made_at])
+                right_at = made_at
 
         def attempt(kept: list[Call]) -> list[Call] | None:
             budget.spend(len(kept) + 1)

@@ -10,6 +10,7 @@ from dsim_verify.linear.values import frozen, shown
 
 PROPERTY = "linearizability"
 _STATES_SHOWN = 6
+_STATES_WIDTH = 120
 _REASONS_SHOWN = 3
 _OPERATIONS_SHOWN = 20
 
@@ -66,11 +67,11 @@ def as_violation(
 def describe(op: Operation) -> str:
     """Such as: read -> 3 by process 1."""
     words = [op.f]
-    echoed = op.value is not None and frozen(op.result) == frozen(op.value)
-    if op.value is not None or op.f in ("write", "put"):
+    echoed = frozen(op.result) == frozen(op.value)
+    observes = op.f in ("read", "get", "dequeue")
+    if (op.value is not None or op.f in ("write", "put")) and not (observes and echoed):
         words.append(shown(op.value))
-    says_nil = op.value is None and op.f in ("read", "get", "dequeue")
-    if op.status == "ok" and not echoed and (op.result is not None or says_nil):
+    if op.status == "ok" and (observes or not (echoed or op.result is None)):
         words.append(f"-> {shown(op.result)}")
     if op.key is not None:
         words.append(f"on key {shown(op.key)}")
@@ -84,13 +85,14 @@ def _about_states(explanation: Explanation) -> list[str]:
     states = list(dict.fromkeys(explanation.shown_states))
     if not states:
         return []
-    *first, last = states[:_STATES_SHOWN]
+    count = max(1, min(_STATES_SHOWN, _STATES_WIDTH // max(map(len, states))))
+    *first, last = states[:count]
     listed = f"{', '.join(first)} or {last}" if first else last
-    if explanation.all_states and len(explanation.states) == len(states) <= _STATES_SHOWN:
+    if explanation.all_states and len(explanation.states) == len(states) <= count:
         lines = [f"The state could only have been {listed}."]
     else:
         lines = [f"The state could have been {listed} (there may be others)."]
-    reasons = list(dict.fromkeys(explanation.reasons))[:_REASONS_SHOWN]
+    reasons = list(dict.fromkeys(explanation.reasons[:count]))[:_REASONS_SHOWN]
     return lines + [f"  {'or' if at else 'But'} {reason}" for at, reason in enumerate(reasons)]
 
 

@@ -38,6 +38,8 @@ class Request:
     order: bool = False
     # Checks the operations of a trace all at once, even if nothing above calls for that.
     whole: bool = False
+    # What to call the user's own model.
+    label: str | None = None
 
     def spec(self, model: str | Model) -> Spec:
         return spec_for(model, self.initial, nil_matches_any=self.nil_matches_any)
@@ -81,7 +83,7 @@ def check_operations(
                 return outcome
         if spec is None:
             spec, outcome.inferred = request.spec(inferred_model(operations)), True
-        outcome.model = spec.name
+        outcome.model = request.label or spec.name
         parts = _parts(spec, outcome)
         budget = Budget(watch=limits.watch)
         limits.doing = lambda: f"checking, {_share_explained(parts):.0%}"

@@ -5,6 +5,7 @@ from shlex import quote
 from dsim_traces.operations import Operation
 from dsim_traces.steps import Json
 from dsim_verify.linear.choice import SPECS
+from dsim_verify.linear.explanation import describe
 from dsim_verify.linear.spec import MisfitError, Spec
 from dsim_verify.linear.values import frozen, shown
 
@@ -111,6 +112,21 @@ def likely_false_alarms(
         steps = culprit.result if isinstance(culprit.result, list) else []
         if any(isinstance(step, list) and step[2:] == [0] for step in steps):
             hints.append("registers start as nil. If yours do not, give --initial '{\"x\": 0}'")
+    if culprit.result is not None and culprit.f in _WITHOUT_ARGUMENT:
+        seen = culprit.key, frozen(culprit.result)
+        sources = [
+            op
+            for op in operations
+            if op.value == culprit.result
+            and op.f != culprit.f
+            and op.invoked < (culprit.completed or 0)
+            and (op.key, frozen(op.value)) == seen
+        ]
+        if sources and all(op.status == "fail" for op in sources):
+            hints.append(
+                f"the {describe(sources[-1])} failed, which means that it did not happen. "
+                "If its client could not know that, record it as info"
+            )
     if spec.functions and culprit.key is None and _is_pair(culprit.result):
         some = operations[:100]
         if all(_is_pair(op.value) or _is_pair(op.result) for op in some if op.status == "ok"):

@@ -1,0 +1,113 @@
+import json
+from pathlib import Path
+
+import pytest
+
+STALE = [("write", 1), ("write", 2), ("read", 1)]
+OWN = """
+import dsim
+
+def step(state, op):
+    print("noise")
+    if op.f == "write":
+        return op.value
+    return state if op.result == state else dsim.Refuse(f"mine held {state}")
+
+model = dsim.Model(None, step)
+
+@dsim.scenario
+def stale(sim):
+    sim.check("cas-register")
+    def client():
+        for f, value in [("write", 1), ("write", 2), ("read", 1)]:
+            operation = sim.invoke(0, f, value if f == "write" else None)
+            yield sim.timeout(5)
+            operation.ok(value)
+    sim.process(client())
+"""
+
+
+def saved(steps, ending="ok"):
+    entries = [
+        {"process": 0, "type": kind, "f": f, "value": None if (f, kind) == UNKNOWN else value}
+        for f, value in steps
+        for kind in ("invoke", ending)
+    ]
+    Path("h.jsonl").write_text("\n".join(map(json.dumps, entries)))
+    return "h.jsonl"
+
+
+UNKNOWN = ("read", "invoke")
+
+
+def test_a_violation_is_explained_and_can_be_saved(cli):
+    done = cli("verify", saved([("write", 0), *STALE]), "--counterexample", "small.edn")
+    assert done.status == 1
+    assert "model register, inferred" in done.out
+    assert "The state could only have been 2." in done.out
+    again = cli("verify", "small.edn", "--json").json
+    assert (again["verdict"], again["operations"]) == ("violated", 3)
+    assert again["explanation"]["states"] == [2]
+
+
+def test_an_order_is_shown_on_request(cli):
+    file = saved(STALE[:2])
+    assert "line 3  write 2" in cli("verify", file, "--order").out
+    assert [op["value"] for op in cli("verify", file, "--order", "--json").json["order"]] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("steps", "flags"),
+    [
+        ([("read", 0), ("write", 1)], "--initial 0"),
+        ([*STALE[:2], ("read", None)], "--nil-matches-any"),
+    ],
+)
+def test_a_likely_false_alarm_names_the_flag_that_ends_it(cli, steps, flags):
+    done = cli("verify", saved(steps))
+    assert done.status == 1
+    assert flags in done.err
+    assert cli("verify", "h.jsonl", *flags.split()).status == 0
+
+
+def test_reading_a_failed_write_suggests_that_it_was_a_time_out(cli):
+    failed = Path(saved(STALE[:1], "fail")).read_text()
+    Path("both").write_text(failed + "\n" + Path(saved(STALE[1:])).read_text())
+    assert "write 1 by process 0 failed" in cli("verify", "both").err
+
+
+def test_a_history_in_which_nothing_completed_is_ok_with_a_warning(cli):
+    done = cli("verify", saved(STALE, "info"))
+    assert done.status == 0
+    assert "no operation completed" in done.err
+
+
+@pytest.mark.parametrize(
+    ("steps", "flags", "cause"),
+    [
+        ([("enqueue", 1)], [], "fifo-queue or unordered-queue"),
+        ([("fly", 1)], [], "no built-in model"),
+        ([("write", 1), ("fly", 1)], ["--model", "register"], "h.jsonl, line 3: register has no"),
+        (STALE, ["--model", "regster"], "Did you mean register?"),
+        (STALE, ["--initial", "{x"], "--initial takes JSON"),
+        (STALE, ["--timeout", "-1"], "more than 0"),
+        (STALE, ["--memory", "lots"], "500MB"),
+        (STALE, ["--independent"], "line 1: independent keys need"),
+        (STALE, ["--counterexample", "h.jsonl"], "would replace"),
+    ],
+)
+def test_what_cannot_be_checked_is_refused_with_its_cause(cli, steps, flags, cause):
+    done = cli("verify", saved(steps), *flags)
+    assert (done.status, done.out) == (2, "")
+    assert cause in done.err
+
+
+def test_a_trace_is_checked_on_its_operations_against_any_model(cli):
+    Path("own_register.py").write_text(OWN)
+    assert cli("run", "own_register.py:stale", "-o", "t.jsonl").status == 1
+    done = cli("verify", "t.jsonl", "--model", "register", "--counterexample", "small.jsonl")
+    assert done.status == 1
+    assert "VIOLATED  linearizability, at step" in done.out
+    for file in ("t.jsonl", "small.jsonl"):
+        found = cli("verify", file, "--model", "own_register.py:model", "--json").json
+        assert found["explanation"]["reasons"] == ["mine held 2"]
