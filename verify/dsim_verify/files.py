@@ -24,7 +24,6 @@ from dsim_verify.linear.limits import Limits
 from dsim_verify.linear.live import untagged
 from dsim_verify.linear.spec import DEFAULT
 from dsim_verify.linear.user_model import Model
-from dsim_verify.linear.user_model import Model
 from dsim_verify.monitor import EventError, Monitor
 
 # Events are fed in batches so that reading the clock costs little.
@@ -111,9 +110,6 @@ def _plan(checks: tuple[Check, ...], request: Request) -> tuple[tuple[Check, ...
         )
     # A run's operations have a field for their key, so a pair is only a value.
     request = replace(request, independent=bool(request.independent))
-    if isinstance(model, Model) and request.initial is DEFAULT:
-        settings = next((check.settings for check in checks if check.model == OWN), {})
-        request = replace(request, initial=untagged(settings.get("initial", DEFAULT)))
     return tuple(check for check in checks if check is not own and model is None), request
 
 

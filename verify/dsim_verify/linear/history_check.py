@@ -39,7 +39,7 @@ class Request:
     # Checks the operations of a trace all at once, even if nothing above calls for that.
     whole: bool = False
     # What to call the user's own model.
-    label: str | None = None
+    label: str | None = field(default=None, compare=False)
 
     def spec(self, model: str | Model) -> Spec:
         return spec_for(model, self.initial, nil_matches_any=self.nil_matches_any)
