@@ -18,7 +18,7 @@ from simpy.events import NORMAL, PENDING, Event, Process
 from simpy.resources.base import BaseResource
 
 from dsim.kernel.exceptions import as_violation
-from dsim.kernel.lives import Code, Life, has_clean_up
+from dsim.kernel.lives import Code, Held, Life, has_clean_up
 from dsim.kernel.log import StepLog
 from dsim.kernel.payloads import capture, is_flat
 from dsim.kernel.properties import Properties
@@ -65,6 +65,20 @@ class Engine:
         """Queues `action(argument)`, which calls `begin` unless it finds nothing to do."""
         entry = (self.now + delay, priority, next(self._order), self.log.cause, action, argument)
         heappush(self._queue, entry)
+
+    def hold(self, life: Life, action: Callable[[Any], None], argument: Any) -> None:
+        """Keeps an entry of a paused life until it resumes. That of an ended one is dropped."""
+        if life.alive:
+            life.held.append((self.log.cause, action, argument))
+
+    def release(self, held: Held, delay: float = 0, priority: int = NORMAL) -> None:
+        heappush(self._queue, (self.now + delay, priority, next(self._order), *held))
+
+    def resume(self, life: Life) -> None:
+        life.running = life.alive
+        held, life.held = life.held, []
+        for entry in held:
+            self.release(entry)
 
     def timer(self, life: Life, delay: float, name: str, callback: Callable[[], object]) -> Timer:
         if not delay >= 0:
@@ -120,6 +134,7 @@ class Engine:
     def end_life(self, life: Life) -> None:
         """Nothing of `life` runs again. Code with clean-up is kept from the garbage collector."""
         life.alive = False
+        self.resume(life)  # Messages that were held are then dropped, each with its step.
         life.code = {code: None for code in life.code if has_clean_up(code)}
         if not life.code:
             del self._lives[life]
@@ -195,9 +210,8 @@ class Engine:
     def dismantle(self) -> None:
         """Closes unfinished processes now, when nothing that they do can reach the result."""
         self.life = Life(None)
-        self.life.alive = False
-        for life in self._lives:
-            life.alive = False
+        for life in self.life, *self._lives:
+            life.alive = life.running = False
         for code in [code for life in self._lives for code in life.code]:
             with suppress(Exception):
                 code.close()
@@ -250,6 +264,8 @@ class Engine:
             observe(step, body, digest)
         if log.has_events:
             log.has_events = False
+            for watch in log.watchers:
+                watch(step)
             if properties.checks:
                 properties.feed(step)
         if properties.invariants and self.error is None:
@@ -279,8 +295,8 @@ class Task(Process):
 
     def _resume(self, event: Event) -> None:
         engine, life = self.engine, self.life
-        if not life.alive:
-            event.defused = True
+        if not life.running:
+            self._wait_for_resume(event)
             return
         if engine.log.current is None:
             engine.begin(life, {"kind": "wake", "process": self.label})
@@ -291,6 +307,15 @@ class Task(Process):
             self._finished()
         if life.on_wait is not None:
             life.on_wait()
+
+    def _wait_for_resume(self, event: Event) -> None:
+        event.defused = True
+        if self.life.alive:
+            # A copy is its new target, so that it can still be interrupted.
+            self._target = later = Event(self.env)
+            later._ok, later._value, later.defused = event._ok, event._value, True
+            later.callbacks.append(self._resume)
+            self.engine.hold(self.life, self.engine.process_event, later)
 
     def _finished(self) -> None:
         self.life.code.pop(self._generator, None)

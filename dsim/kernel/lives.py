@@ -7,16 +7,21 @@ from types import CodeType
 from typing import Any
 
 Code = Generator[Any, Any, Any]
+# An entry taken out of the queue: the step that caused it, its action and the argument.
+Held = tuple[int, Callable[[Any], None], Any]
 
 
 class Life:
     """One boot of a host, or with no node, the scenario itself. What it starts belongs to it."""
 
-    __slots__ = ("alive", "code", "node", "on_wait")
+    __slots__ = ("alive", "code", "held", "node", "on_wait", "running")
 
     def __init__(self, node: str | None) -> None:
         self.node = node
         self.alive = True
+        # Alive and not paused. What falls due during a pause is held.
+        self.running = True
+        self.held: list[Held] = []
         # The generators of its unfinished processes. A dict keeps their order.
         self.code: dict[Code, None] = {}
         # Called whenever one of its processes has begun to wait.

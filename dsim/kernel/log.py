@@ -15,6 +15,8 @@ class StepLog:
     count: int = 0
     digest: bytes = GENESIS
     observers: list[Observer] = field(default_factory=list)
+    # These get only the steps that have events.
+    watchers: list[Callable[[Step], None]] = field(default_factory=list)
     current: Step | None = None
     effects: list[Effect] = field(default_factory=list)
     has_events: bool = False

@@ -27,7 +27,10 @@ class Timer:
             self._engine.note_cancelled()
 
     def fire(self) -> None:
-        self.pending = False
-        if self._life.alive:
+        if self._life.running:
+            self.pending = False
             self._engine.begin(self._life, {"kind": "timer", "name": self._name})
             self._callback()
+        else:
+            self.pending = self._life.alive
+            self._engine.hold(self._life, Timer.fire, self)

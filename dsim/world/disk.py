@@ -1,17 +1,31 @@
 """A host's disk: named files, of which only what was synced is sure to survive a crash."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum
 from typing import TYPE_CHECKING, Any, Literal
 
 from simpy import Event
 
 from dsim.kernel.payloads import capture
+from dsim_traces.errors import UsageError
 
 if TYPE_CHECKING:
     from dsim.world.host import Host
 
+WRITE_TIME_US = 20
 SYNC_TIME_US = (200, 2_000)
+
+PowerLoss = Literal["lose", "keep", "tear"]
+
+
+class Damage(Enum):
+    TORN = "torn"
+
+
+# What a torn record reads as, unless it was bytes or text, of which a prefix is left.
+TORN = Damage.TORN
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,11 +37,16 @@ class _Write:
 
 class Disk:
     def __init__(self, host: "Host") -> None:
+        self.slowed_by = 0
+        self.syncs = 0
+        # Called with the host's name after each write.
+        self.on_write: Callable[[str], None] | None = None
         self._host = host
         self._engine = host.sim.engine
         self._durable: dict[str, Any] = {}
         self._unsynced: deque[_Write] = deque()
         self._writes_synced = 0
+        self._written_at: float = 0
 
     def read(self, name: str, default: Any = None) -> Any:
         """A copy of the file's value, unsynced writes included."""
@@ -42,7 +61,9 @@ class Disk:
         self._queue(_Write("write", name, _copy(value)))
 
     def append(self, name: str, record: object) -> None:
-        """Adds a record to a file that holds a list."""
+        """Adds a record to a file that holds a list. A crash can tear the last one."""
+        if not self._holds_list(name):
+            raise TypeError(f"cannot append to the file {name!r}, which holds no list")
         self._queue(_Write("append", name, _copy(record)))
 
     def delete(self, name: str) -> None:
@@ -50,25 +71,61 @@ class Disk:
 
     def sync(self) -> Event:
         """An event to yield. When it fires, every write before this call is durable."""
-        done = Event(self._engine.env)
+        engine = self._engine
+        done = Event(engine.env)
         writes = self._writes_synced + len(self._unsynced)
 
         def finish() -> None:
             while self._writes_synced < writes:
                 _apply(self._unsynced.popleft(), self._durable)
                 self._writes_synced += 1
-            self._engine.resolve(done, None)
+            engine.resolve(done, None)
 
+        self.syncs += 1
         duration_us = self._host.sim.rng(f"disk {self._host.name}").randint(*SYNC_TIME_US)
-        self._engine.timer(self._host.life, duration_us, "sync", finish)
+        writing_us = max(0, self._written_at - engine.now)
+        life = self._host.life if engine.life.alive else engine.life
+        engine.timer(life, writing_us + duration_us + self.slowed_by, "sync", finish)
         return done
 
-    def lose_power(self) -> None:
-        self._unsynced.clear()
+    def lose_power(self, mode: PowerLoss) -> dict[str, int]:
+        """Counts what became of the unsynced writes. Each file keeps some first ones of its own."""
+        if mode not in ("lose", "keep", "tear"):
+            raise UsageError(f'unsynced writes are "lose", "keep" or "tear", not {mode!r}')
+        unsynced, self._unsynced = self._unsynced, deque()
+        self._written_at = 0
+        rng = self._host.sim.rng(f"power {self._host.name}")
+        counts = {"lost": 0, "kept": 0, "torn": 0}
+        stopped: set[str] = set()
+        for write in unsynced:
+            if mode == "lose" or write.name in stopped or (mode == "keep" and rng.chance(0.35)):
+                stopped.add(write.name)
+                counts["lost"] += 1
+            elif mode == "keep" or write is not unsynced[-1]:
+                _apply(write, self._durable)
+                counts["kept"] += 1
+            elif write.action == "append":
+                record = write.value
+                is_text = isinstance(record, bytes | str) and len(record) > 0
+                torn = record[: rng.randrange(len(record))] if is_text else TORN
+                _apply(_Write("append", write.name, torn), self._durable)
+                counts["torn"] += 1
+            else:
+                counts["lost"] += 1
+        return {name: count for name, count in counts.items() if count}
+
+    def _holds_list(self, name: str) -> bool:
+        for write in reversed(self._unsynced):
+            if write.name == name:
+                return write.action != "write" or type(write.value) is list
+        return type(self._durable.get(name, [])) is list
 
     def _queue(self, write: _Write) -> None:
         if self._engine.life.alive:
             self._unsynced.append(write)
+            self._written_at = max(self._written_at, self._engine.now) + WRITE_TIME_US
+            if self.on_write is not None:
+                self.on_write(self._host.name)
 
 
 def _copy(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A host: a name, a function that is called afresh at every boot, and a disk."""
+"""A host: a name, a function that is called afresh at every boot, a disk and a clock."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,8 @@ from dsim.kernel.engine import Task
 from dsim.kernel.lives import Life
 from dsim.kernel.simulation import plain_time
 from dsim.kernel.timers import Timer
-from dsim.world.disk import Disk
+from dsim.world.clock import Clock
+from dsim.world.disk import Disk, PowerLoss
 from dsim.world.inbox import Inbox
 from dsim_traces.errors import UsageError
 
@@ -24,10 +25,11 @@ class Host:
     def __init__(self, network: "Network", name: str, function: HostFunction) -> None:
         self.name = name
         self.sim = network.sim
-        self.disk = Disk(self)
-        self._network = network
-        self._function = function
+        self.network = network
         self._engine = network.sim.engine
+        self.disk = Disk(self)
+        self.clock = Clock(self._engine)
+        self._function = function
         self._links: dict[str, Link] = {}
         self._begin_life()
 
@@ -35,11 +37,24 @@ class Host:
     def up(self) -> bool:
         return self.life.alive
 
+    @property
+    def paused(self) -> bool:
+        return self.life.alive and not self.life.running
+
+    @property
+    def healthy(self) -> bool:
+        return self.life.running and not self.clock.drift and not self.disk.slowed_by
+
+    @property
+    def now(self) -> float:
+        """The time by this host's clock, which faults can set wrong."""
+        return self.clock.now()
+
     def send(self, to: str, payload: object) -> None:
         """Sends a copy of `payload` as it is now."""
         link = self._links.get(to)
         if link is None:
-            link = self._links[to] = self._network.link_between(self.name, to)
+            link = self._links[to] = self.network.link_between(self, to)
         if self.life.alive and self._engine.life.alive:
             link.send(payload)
 
@@ -47,26 +62,58 @@ class Host:
         """An event to yield. It gives `(sender, payload)`, or None if `timeout` passes first."""
         if not self._engine.life.alive:
             return Event(self.sim)
-        return self.inbox.receive(timeout if timeout is None else plain_time(timeout))
+        return self.inbox.receive(None if timeout is None else self._really(timeout))
+
+    def sleep(self, delay: int) -> Event:
+        """An event to yield. It fires when `delay` has passed on this host's clock."""
+        return self.sim.timeout(self._really(delay))
 
     def timer(self, delay: int, callback: Callable[[], object], name: str = "") -> Timer:
         """Calls `callback()` after `delay`, unless it is cancelled or the host crashes first."""
         name = name or getattr(callback, "__name__", "timer")
         # Code that has just restarted its own host must leave nothing to the new boot.
         life = self.life if self._engine.life.alive else self._engine.life
-        return self._engine.timer(life, plain_time(delay), name, callback)
+        return self._engine.timer(life, self._really(delay), name, callback)
 
-    def crash(self) -> None:
-        """Ends the host's processes and timers with no clean-up. Does nothing if it is down."""
+    def crash(self, disk: PowerLoss = "lose") -> None:
+        """Ends the host's processes and timers with no clean-up. Does nothing if it is down.
+
+        `disk` says what becomes of unsynced writes: "lose" all, "keep" some, or "tear" one.
+        """
         if self.up:
-            self._engine.emit("crash", {"node": self.name})
+            self._engine.emit("crash", {"node": self.name, **self.disk.lose_power(disk)})
             self._engine.end_life(self.life)
-            self.disk.lose_power()
+            self.network.note_change()
 
     def restart(self) -> None:
         """Boots the host again. One that is up crashes first."""
         self.crash()
         self._begin_life()
+        self.network.note_change()
+
+    def pause(self) -> None:
+        """Stops the host's code. Its messages and timers wait for `resume`."""
+        if self.life.running:
+            self._engine.emit("pause", {"node": self.name})
+            self.life.running = False
+            self.network.note_change()
+
+    def resume(self) -> None:
+        if self.paused:
+            self._engine.emit("resume", {"node": self.name})
+            self._engine.resume(self.life)
+            self.network.note_change()
+
+    def set_clock(self, offset: int = 0, drift: float = 0.0) -> None:
+        """Sets the clock `offset` ahead. With a `drift` of 0.01 it then runs 1% fast."""
+        if not -1 < drift < 1000:
+            raise UsageError(f"a clock's drift is above -1 and below 1000, not {drift}")
+        self.clock.set(offset, drift)
+        self.network.note_change()
+
+    def _really(self, delay: int) -> float:
+        span = delay if type(delay) is int else plain_time(delay)
+        return self.clock.span(span) if self.clock.drift else span
 
     def _begin_life(self) -> None:
         self.life = self._engine.new_life(self.name)
@@ -74,7 +121,8 @@ class Host:
         self._engine.after(0, self._boot, self.life)
 
     def _boot(self, life: Life) -> None:
-        if not life.alive:
+        if not life.running:
+            self._engine.hold(life, self._boot, life)
             return
         self._engine.begin(life, {"kind": "boot"})
         code = self._function(self)

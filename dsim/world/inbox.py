@@ -26,6 +26,7 @@ class Inbox:
         # sender, message id, payload, the step that delivered it
         self._kept: deque[tuple[str, int, object, int]] = deque()
         self._offering = False
+        self._tidy_at = 4 * _ABANDONED_KEPT
 
     def receive(self, timeout: float | None) -> Event:
         engine = self._engine
@@ -35,6 +36,8 @@ class Inbox:
         timer = None
         if timeout is not None:
             timer = engine.timer(self._life, timeout, "receive", lambda: self._expire(event))
+        if len(self._waiters) >= self._tidy_at:
+            self._forget_abandoned()
         self._waiters.append((event, timer))
         return event
 
@@ -69,14 +72,22 @@ class Inbox:
                 return event
         return None
 
+    def _forget_abandoned(self) -> None:
+        older, latest = self._waiters[:-_ABANDONED_KEPT], self._waiters[-_ABANDONED_KEPT:]
+        self._waiters = [waiter for waiter in older if _is_awaited(waiter[0])] + latest
+        self._tidy_at = 2 * len(self._waiters) + 2 * _ABANDONED_KEPT
+
     def _offer(self) -> None:
         if not self._offering:
             self._offering = True
             self._engine.after(0, self._hand_over, None, URGENT)
 
     def _hand_over(self, _: None) -> None:
+        if not self._life.running:
+            self._engine.hold(self._life, self._hand_over, None)
+            return
         self._offering = False
-        if self._life.alive and self._kept and (event := self._take_waiter()):
+        if self._kept and (event := self._take_waiter()):
             sender, message, payload, self._engine.log.cause = self._kept.popleft()
             self._engine.begin(self._life, {"kind": "receive", "from": sender, "message": message})
             if self._kept:

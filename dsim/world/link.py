@@ -1,9 +1,13 @@
-"""One direction between two hosts."""
+"""One direction between two hosts. Each message travels alone, like a datagram."""
 
+from dataclasses import dataclass
 from math import floor
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from dsim.kernel.lives import Held
 from dsim.kernel.payloads import capture, is_flat
+from dsim.world.conditions import Condition
+from dsim.world.profiles import Span
 from dsim_traces.steps import Effect
 
 if TYPE_CHECKING:
@@ -11,13 +15,41 @@ if TYPE_CHECKING:
     from dsim.world.network import Network
 
 
+@dataclass(frozen=True, slots=True)
+class LinkSettings:
+    """None leaves a value to the network."""
+
+    delay: Span | None = None
+    loss: float | None = None
+    duplicate: float | None = None
+    ordered: bool | None = None
+
+
 class Link:
-    def __init__(self, network: "Network", sender: str, receiver: "Host") -> None:
+    def __init__(self, network: "Network", sender: "Host", receiver: "Host") -> None:
         self._network = network
         self._engine = network.sim.engine
-        self._sender = sender
+        self._source = sender
+        self._sender = sender.name
         self._receiver = receiver
-        self._random = network.sim.rng(f"link {sender}>{receiver.name}").random
+        self._random = network.sim.rng(f"link {sender.name}>{receiver.name}").random
+        self._stalled: list[Held] = []
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Takes up the network's settings and conditions, so that a message need not."""
+        network, ends = self._network, (self._sender, self._receiver.name)
+        self._least, most = network.delay_between(*ends)
+        self._spread = most - self._least + 1
+        conditions = network.conditions_on(*ends)
+        self._on_sending = [c for c in conditions if c.kind not in ("partition", "clog")]
+        self._is_smooth = not self._on_sending
+        barriers = [c for kind in ("partition", "clog") for c in conditions if c.kind == kind]
+        self._barrier = barriers[0] if barriers else None
+        if self._stalled and self._barrier is None:
+            stalled, self._stalled = self._stalled, []
+            for held in stalled:
+                self._engine.release(held, self._draw_delay())
 
     def send(self, payload: object) -> None:
         if type(payload) is dict and is_flat(payload):
@@ -25,31 +57,80 @@ class Link:
         else:
             encoded, payload = capture(payload)
         network, engine = self._network, self._engine
-        profile = network.profile
         network.sent = message = network.sent + 1
         effect: Effect = {"send": message, "to": self._receiver.name, "payload": encoded}
         if engine.life.node != self._sender:
             effect["node"] = self._sender
         engine.log.effects.append(effect)
-        # Stream.randint and Stream.chance, inlined because they run for every message.
-        least, most = profile.delay
-        delay = least + floor(self._random() * (most - least + 1))
-        if profile.loss and self._random() >= 1 - profile.loss:
-            effect["lost"] = "loss"
-            network.lost += 1
-        else:
+        # _draw_delay, inlined because it runs for every message.
+        delay = self._least + floor(self._random() * self._spread)
+        if self._is_smooth:
             engine.after(delay, self._arrive, (message, payload))
+        else:
+            self._send_roughly(delay, message, payload, effect)
+
+    def _draw_delay(self) -> int:
+        return self._least + floor(self._random() * self._spread)
+
+    def _strikes(self, condition: Condition, payload: object) -> bool:
+        if condition.predicate is not None:
+            # It gets a copy, so that it cannot change what arrives.
+            if not condition.predicate(self._sender, self._receiver.name, capture(payload)[1]):
+                return False
+        elif condition.rate < 1 and self._random() < 1 - condition.rate:
+            return False
+        condition.has_hit = True
+        return True
+
+    def _send_roughly(self, delay: int, message: int, payload: object, effect: Effect) -> None:
+        copied = False
+        for condition in self._on_sending:
+            if self._strikes(condition, payload):
+                match condition.kind:
+                    case "loss" | "filter":
+                        effect["lost"] = condition.kind
+                        self._network.lost += 1
+                        return
+                    case "delay":
+                        delay += condition.by
+                    case "reorder":
+                        delay += floor(self._random() * (condition.by + 1))
+                    case "duplicate":
+                        copied = True
+        self._engine.after(delay, self._arrive, (message, payload))
+        if copied:
+            effect["copies"] = 2
+            again = delay + self._draw_delay()
+            self._engine.after(again, self._arrive, (message, capture(payload)[1]))
 
     def _arrive(self, packet: tuple[int, object]) -> None:
         message, payload = packet
-        network, host, sender = self._network, self._receiver, self._sender
-        if network.is_split and network.separates(sender, host.name):
-            self._drop(message, "partition")
-        elif not host.life.alive:
-            self._drop(message, "crashed")
+        host, barrier = self._receiver, self._barrier
+        if barrier is not None:
+            barrier.has_hit = True
+            if barrier.kind == "clog":
+                self._stalled.append((self._engine.log.cause, self._arrive, packet))
+            else:
+                self._drop(message, "partition")
+        elif host.life.running:
+            subject = {"kind": "deliver", "from": self._sender, "message": message}
+            self._engine.begin(host.life, subject)
+            host.inbox.deliver(self._sender, message, payload)
+        elif host.life.alive:
+            self._engine.hold(host.life, self._arrive_late, (host.life, packet))
         else:
-            self._engine.begin(host.life, {"kind": "deliver", "from": sender, "message": message})
-            host.inbox.deliver(sender, message, payload)
+            self._drop(message, "crashed")
+
+    def _arrive_late(self, waiting: tuple[Any, tuple[int, object]]) -> None:
+        """The message has crossed the network already, and waited for a pause to end."""
+        life, (message, payload) = waiting
+        if life.running:
+            self._engine.begin(life, {"kind": "deliver", "from": self._sender, "message": message})
+            self._receiver.inbox.deliver(self._sender, message, payload)
+        elif life.alive:
+            self._engine.hold(life, self._arrive_late, waiting)
+        else:
+            self._drop(message, "crashed")
 
     def _drop(self, message: int, reason: str) -> None:
         self._network.lost += 1

@@ -1,14 +1,25 @@
 """The hosts of a run, and what lies between them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 from dsim.kernel.scenario import suggestion
 from dsim.kernel.simulation import Simulation
-from dsim.world.faults import Injector
+from dsim.world.conditions import Condition, Predicate, across, everywhere
 from dsim.world.host import Host, HostFunction
-from dsim.world.link import Link
-from dsim.world.profiles import Span, profile_named
+from dsim.world.injector import Injector
+from dsim.world.link import Link, LinkSettings
+from dsim.world.ordered_link import OrderedLink
+from dsim.world.profiles import Profile, Span, check_rate, check_span, profile_named
+from dsim.world.swarm import SwarmLimits
 from dsim_traces.errors import UsageError
+
+_UNSET = LinkSettings()
+
+
+@dataclass(frozen=True)
+class Filter:
+    cancel: Callable[[], None]
 
 
 class Network:
@@ -21,7 +32,10 @@ class Network:
         loss: float | None = None,
         election_timeout: Span | None = None,
         heartbeat: int | None = None,
+        ordered: bool = False,
     ) -> None:
+        if not isinstance(sim, Simulation):
+            raise UsageError("a Network takes the simulation first: dsim.Network(sim)")
         if sim.has_network:
             raise UsageError("a simulation has one Network. Put all its hosts on that one")
         sim.has_network = True
@@ -31,15 +45,21 @@ class Network:
         )
         self.hosts: dict[str, Host] = {}
         self.sent = self.lost = 0
-        self.is_split = False
-        self._group_of: dict[str, int] = {}
-        self._injector = Injector(self)
+        # Called within the step, after any change to a link or to the health of a host.
+        self.on_change: list[Callable[[], None]] = []
+        self.links: list[Link] = []
+        self._ordered = ordered
+        self._settings: dict[tuple[str, str], LinkSettings] = {}
+        self._in_use: dict[tuple[str, str], bool] = {}
+        self._conditions: list[Condition] = []
+        self._partition: Condition | None = None
+        self.injector = Injector(self)
         sim.stats(lambda: {"messages": self.sent, "messages_lost": self.lost})
 
     def host(self, name: str, function: HostFunction) -> Host:
         """Adds a host, which boots at once. Each boot calls `function(host)` afresh."""
-        if type(name) is not str:
-            raise UsageError(f"a host's name is a string, not {name!r}")
+        if type(name) is not str or name.startswith("@"):
+            raise UsageError(f"a host's name is a string that does not begin with @, not {name!r}")
         if name in self.hosts:
             raise UsageError(f"there is a host named {name} already")
         if not callable(function):
@@ -47,40 +67,142 @@ class Network:
         self.hosts[name] = Host(self, name, function)
         return self.hosts[name]
 
-    def partition(self, *groups: Iterable[str]) -> None:
+    def link(
+        self,
+        one: str,
+        other: str,
+        *,
+        delay: Span | None = None,
+        loss: float | None = None,
+        duplicate: float | None = None,
+        ordered: bool | None = None,
+        one_way: bool = False,
+    ) -> None:
+        """Gives the link between two hosts settings of its own."""
+        check_span("the delay", delay or (0, 0))
+        check_rate("the loss", loss or 0)
+        check_rate("duplicate", duplicate or 0)
+        values = {"delay": delay, "loss": loss, "duplicate": duplicate, "ordered": ordered}
+        given = {name: value for name, value in values.items() if value is not None}
+        ends = (self.named(one).name, self.named(other).name)
+        for pair in (ends,) if one_way else (ends, ends[::-1]):
+            if ordered is not None and self._in_use.get(pair, ordered) != ordered:
+                raise UsageError("say that a link is ordered before it carries a message")
+            self._settings[pair] = replace(self._settings.get(pair, _UNSET), **given)  # type: ignore[arg-type]
+        self._refresh()
+
+    def drop(self, predicate: Predicate) -> Filter:
+        """Loses each message for which `predicate(sender, receiver, payload)` is true."""
+        return self._filter(Condition("filter", everywhere, predicate=predicate))
+
+    def delay(self, predicate: Predicate, by: int) -> Filter:
+        """Adds `by` to the delay of each message for which the predicate is true."""
+        if type(by) is not int or by < 0:
+            raise UsageError(f"a delay is whole microseconds, such as 5 * dsim.MS, not {by!r}")
+        return self._filter(Condition("delay", everywhere, by=by, predicate=predicate))
+
+    def partition(self, *groups: Iterable[str], one_way: bool = False) -> None:
         """Drops what arrives from one group in another, in place of any earlier partition.
 
         A single group is cut off from everyone else. Otherwise, hosts in no group reach all.
         """
         sides = [[group] if isinstance(group, str) else sorted(group) for group in groups]
+        sides = [[self.named(name).name for name in side] for side in sides]
         if len(sides) == 1:
             sides.append([name for name in self.hosts if name not in sides[0]])
-        group_of: dict[str, int] = {}
-        for number, side in enumerate(sides):
-            for name in side:
-                if group_of.setdefault(self.named(name).name, number) != number:
-                    raise UsageError(f"{name} is in two groups. A host in none reaches them all")
-        self._group_of = group_of
-        self.is_split = True
-        self.sim.emit("partition", groups=sides)
+        partition = Condition("partition", across(sides, one_way))
+        self._conditions = [other for other in self._conditions if other is not self._partition]
+        self._partition = partition
+        self.sim.emit("partition", groups=sides, **({"one_way": True} if one_way else {}))
+        self.impose(partition)
 
     def heal(self) -> None:
-        if self.is_split:
-            self.is_split = False
+        """Ends the partition that `partition` made."""
+        if self._partition is not None:
+            partition, self._partition = self._partition, None
             self.sim.emit("heal")
+            self.lift(partition)
 
-    def swarm(self, hosts: Iterable[str] | None = None, until: int | None = None) -> None:
-        """Limits `--faults swarm` to these hosts, and has all its faults end by `until`."""
-        self._injector.limit_swarm(hosts, until)
+    def swarm(
+        self,
+        hosts: Iterable[str] | None = None,
+        until: int | None = None,
+        *,
+        kinds: Iterable[str] | None = None,
+        events: Iterable[str] = (),
+        spare: int = 0,
+    ) -> None:
+        """Says what `--faults swarm` may do: to which hosts, until when, and of which kinds.
 
-    def separates(self, sender: str, receiver: str) -> bool:
-        one, other = self._group_of.get(sender), self._group_of.get(receiver)
-        return one is not None and other is not None and one != other
+        Faults often strike just after one of `events`. Up to `spare` hosts may stay down for good.
+        """
+        self.injector.limits = SwarmLimits(
+            None if hosts is None else tuple(hosts),
+            until,
+            None if kinds is None else tuple(kinds),
+            tuple(events),
+            spare,
+        )
 
-    def link_between(self, sender: str, receiver: str) -> Link:
-        return Link(self, sender, self.named(receiver))
+    def impose(self, condition: Condition) -> None:
+        self._conditions.append(condition)
+        self._refresh()
+
+    def lift(self, condition: Condition) -> None:
+        if condition in self._conditions:
+            self._conditions.remove(condition)
+            self._refresh()
+
+    def set_profile(self, profile: Profile) -> None:
+        self.profile = profile
+        self._refresh()
+
+    def note_change(self) -> None:
+        for listener in self.on_change:
+            listener()
+
+    def delay_between(self, sender: str, receiver: str) -> Span:
+        return self._settings.get((sender, receiver), _UNSET).delay or self.profile.delay
+
+    def conditions_on(self, sender: str, receiver: str) -> list[Condition]:
+        """With the link's standing loss and duplication."""
+        settings = self._settings.get((sender, receiver), _UNSET)
+        found = [condition for condition in self._conditions if condition.covers(sender, receiver)]
+        if loss := self.profile.loss if settings.loss is None else settings.loss:
+            found.insert(0, Condition("loss", everywhere, loss))
+        if settings.duplicate:
+            found.append(Condition("duplicate", everywhere, settings.duplicate))
+        return found
+
+    def is_clear(self, sender: str, receiver: str) -> bool:
+        slowest = self.delay_between(sender, receiver)[1]
+        return not self.conditions_on(sender, receiver) and slowest <= self.profile.delay[1]
+
+    def is_cut(self, sender: str, receiver: str) -> bool:
+        return any(
+            condition.kind in ("partition", "clog") and condition.covers(sender, receiver)
+            for condition in self._conditions
+        )
+
+    def link_between(self, sender: Host, receiver: str) -> Link:
+        ordered = self._settings.get((sender.name, receiver), _UNSET).ordered
+        ordered = self._ordered if ordered is None else ordered
+        self.links.append((OrderedLink if ordered else Link)(self, sender, self.named(receiver)))
+        self._in_use[sender.name, receiver] = ordered
+        return self.links[-1]
 
     def named(self, name: str) -> Host:
         if name not in self.hosts:
             raise ValueError(f"there is no host {name!r}. {suggestion(str(name), self.hosts)}")
         return self.hosts[name]
+
+    def _filter(self, condition: Condition) -> Filter:
+        if not callable(condition.predicate):
+            raise UsageError("pass a function: lambda sender, receiver, payload: ...")
+        self.impose(condition)
+        return Filter(lambda: self.lift(condition))
+
+    def _refresh(self) -> None:
+        for link in self.links:
+            link.refresh()
+        self.note_change()
