@@ -1,7 +1,7 @@
 """Drives an algorithm on a host, and does its I/O."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,9 +11,11 @@ from dsim.consensus.algorithm import Algorithm, Answer, Redirect
 from dsim.consensus.metrics import Metrics
 from dsim.consensus.store import Command, Result, Store, label
 from dsim.kernel.timers import Timer
+from dsim.world.disk import TORN
 from dsim.world.host import Host
 from dsim.world.network import Network
 
+# Each record is kept in a tuple, or torn text would pass for a shorter record.
 _FILE = "journal"
 
 
@@ -25,13 +27,20 @@ class Node:
     """
 
     def __init__(
-        self, network: Network, host: Host, cluster: Sequence[str], metrics: Metrics, batch: int
+        self,
+        network: Network,
+        host: Host,
+        cluster: Sequence[str],
+        metrics: Metrics,
+        batch: int,
+        snapshot_every: int,
     ) -> None:
         self.name = host.name
         self.cluster = tuple(cluster)
         self.peers = tuple(name for name in cluster if name != host.name)
         self.quorum = len(cluster) // 2 + 1
         self.batch = batch
+        self.snapshot_every = snapshot_every
         self.rng = host.sim.rng(f"node {host.name}")
         self.store = Store()
         self._network = network
@@ -59,10 +68,16 @@ class Node:
 
     def save(self, record: object, *, wait: bool = True) -> None:
         """Adds a record to the journal. With `wait=False`, no output waits for it."""
-        self._host.disk.append(_FILE, record)
+        self._host.disk.append(_FILE, (record,))
         self._saved += 1
         if wait:
             self._awaited = self._saved
+
+    def compact(self, records: Iterable[object]) -> None:
+        """Replaces the journal. A crash leaves the old one or the new, and outputs wait for it."""
+        self._host.disk.write(_FILE, [(record,) for record in records])
+        self._saved += 1
+        self._awaited = self._saved
 
     def set_timer(self, name: str, delay: int) -> None:
         """Has `on_timer(name)` called after `delay`, in place of any timer of that name."""
@@ -91,7 +106,7 @@ class Node:
 
     def serve(self, build: Callable[["Node"], Algorithm]) -> Generator[Event, Any, None]:
         self._algorithm = algorithm = build(self)
-        algorithm.start(self._host.disk.read(_FILE, []))
+        algorithm.start(self._recover())
         while True:
             self._sync()
             sender, message = yield self._host.receive()
@@ -99,6 +114,14 @@ class Node:
                 algorithm.on_command(message)
             else:
                 algorithm.on_message(sender, message)
+
+    def _recover(self) -> list[Any]:
+        """A torn record was never synced, so nothing that depends on it has left this node."""
+        journal = self._host.disk.read(_FILE, [])
+        records = [kept[0] for kept in journal if kept is not TORN]
+        if len(records) < len(journal):
+            self.compact(records)
+        return records
 
     def _on_timer(self, name: str) -> None:
         del self._timers[name]

@@ -47,6 +47,7 @@ def consensus_scenario(
         election_max: Annotated[Duration | None, Option("Overrides the profile.")] = None,
         heartbeat: Annotated[Duration | None, Option("Overrides the profile.")] = None,
         batch: Annotated[int, Option("Most entries in one message.", min=1)] = 64,
+        snapshot_every: Annotated[int, Option("Entries applied between snapshots.", min=1)] = 100,
         keys: Annotated[int, Option("Keys that the clients use.", min=1)] = 3,
         reads: Annotated[float, Option("Share of commands that read.", min=0, max=1)] = 0.4,
         bug: Annotated[str | None, Option("A planted bug.", choices=tuple(bugs))] = None,
@@ -66,7 +67,7 @@ def consensus_scenario(
         build = algorithm if bug is None else bugs[bug]
 
         def serve(host: Host) -> Any:
-            return Node(network, host, servers, metrics, batch).serve(build)
+            return Node(network, host, servers, metrics, batch, snapshot_every).serve(build)
 
         for name in servers:
             network.host(name, serve)

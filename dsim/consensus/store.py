@@ -29,6 +29,15 @@ def label(command: Command | None) -> str | None:
     return None if command is None else str(command)
 
 
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """A store's whole state. Equal states give equal snapshots."""
+
+    values: tuple[tuple[str, int | None], ...] = ()
+    # Each client, the number of its latest command, and that command's result.
+    sessions: tuple[tuple[str, int, Result], ...] = ()
+
+
 class Store:
     def __init__(self) -> None:
         self._values: dict[str, int | None] = {}
@@ -49,6 +58,14 @@ class Store:
             result = self._execute(command)
             self._sessions[command.client] = (command.number, result)
         return result
+
+    def snapshot(self) -> Snapshot:
+        sessions = ((client, *latest) for client, latest in self._sessions.items())
+        return Snapshot(tuple(sorted(self._values.items())), tuple(sorted(sessions)))
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self._values = dict(snapshot.values)
+        self._sessions = {client: (number, result) for client, number, result in snapshot.sessions}
 
     def _execute(self, command: Command) -> Result:
         if command.f == "read":
