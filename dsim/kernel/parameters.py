@@ -2,13 +2,14 @@
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import orjson
 
+from dsim.kernel.streams import Stream
 from dsim_traces.durations import format_duration, parse_duration
 from dsim_traces.errors import UsageError
 
@@ -22,12 +23,21 @@ _KINDS: dict[object, str] = {int: "integer", float: "number", bool: "switch", st
 
 @dataclass(frozen=True)
 class Option:
-    """Describes a parameter: `nodes: Annotated[int, dsim.Option("Servers.", min=1)] = 5`."""
+    """Describes a parameter: `nodes: Annotated[int, dsim.Option("Servers.", min=1)] = 5`.
+
+    `draw` has the values that `fuzz` chooses from and `shrink` may try, simplest first. A value
+    listed twice is twice as likely. It can also be a function of a stream and the other options.
+    """
 
     help: str = ""
     min: float | None = None
     max: float | None = None
     choices: Sequence[object] = ()
+    draw: Sequence[object] | Callable[[Stream, Mapping[str, Any]], object] = ()
+
+    def __post_init__(self) -> None:
+        if not callable(self.draw) and not isinstance(self.draw, list | tuple | range):
+            raise UsageError("Option(draw=...) takes a list, a tuple, a range or a function")
 
 
 @dataclass(frozen=True)
