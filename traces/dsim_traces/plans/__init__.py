@@ -1,0 +1,1 @@
+"""Fault plans: the stored form, and the sentences that people write. See docs/faults.md."""
