@@ -10,7 +10,7 @@ READ = Command("c1", 1, "read", "k")
 
 
 class NoteTaker:
-    name, peers, quorum, batch, heartbeat = "n1", ("n2", "n3"), 2, 2, 20
+    name, peers, quorum, batch, heartbeat, snapshot_every = "n1", ("n2", "n3"), 2, 2, 20, 100
 
     def __init__(self):
         self.store = Store()

@@ -1,8 +1,8 @@
-"""What Raft sends (figure 2) and what it saves."""
+"""What Raft sends (figures 2 and 13) and what it saves."""
 
 from dataclasses import dataclass
 
-from dsim.consensus.store import Command
+from dsim.consensus.store import Command, Snapshot
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,25 @@ class AppendReply:
     round: int
 
 
-Message = RequestVote | VoteReply | AppendEntries | AppendReply
+@dataclass(frozen=True, slots=True)
+class SavedSnapshot:
+    """The store as it was after the entry at `index`, whose term is `term`."""
+
+    index: int
+    term: int
+    state: Snapshot
+
+
+@dataclass(frozen=True, slots=True)
+class InstallSnapshot:
+    """It comes in one piece, and is answered with an AppendReply."""
+
+    term: int
+    snapshot: SavedSnapshot
+    round: int
+
+
+Message = RequestVote | VoteReply | AppendEntries | AppendReply | InstallSnapshot
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,4 +78,4 @@ class SavedEntries:
     entries: tuple[Entry, ...]
 
 
-Record = SavedVote | SavedEntries
+Record = SavedVote | SavedEntries | SavedSnapshot

@@ -11,14 +11,16 @@ from dsim.consensus.raft.messages import (
     AppendEntries,
     AppendReply,
     Entry,
+    InstallSnapshot,
     Message,
     Record,
     RequestVote,
     SavedEntries,
+    SavedSnapshot,
     SavedVote,
     VoteReply,
 )
-from dsim.consensus.store import Command, label
+from dsim.consensus.store import Command, Snapshot, label
 
 
 @dataclass(slots=True)
@@ -39,6 +41,7 @@ class Raft:
         self.term = 0
         self.voted_for: str | None = None
         self.log = Log()
+        self.snapshot = SavedSnapshot(0, 0, Snapshot())
         # Volatile state. Entries are applied as soon as they commit.
         self.role: Literal["follower", "candidate", "leader"] = "follower"
         self.leader: str | None = None
@@ -56,9 +59,14 @@ class Raft:
                     self.term, self.voted_for = record.term, record.voted_for
                 case SavedEntries():
                     self.log.replace_from(record.index, record.entries)
+                case SavedSnapshot():
+                    self._adopt(record)
         if saved:
-            self.node.emit("restart", last_index=0)
-            self._announce(1)
+            # A crash can keep entries whose events never left, so the log is told afresh.
+            self.node.emit("restart", last_index=self.log.base)
+            if self.log.base:
+                self._announce_snapshot()
+            self._announce(self.log.base + 1)
         self.node.emit("follower", term=self.term)
         self._reset_election_timer()
 
@@ -79,6 +87,8 @@ class Raft:
                 self._on_append_entries(sender, message)
             case AppendReply() if message.term == self.term and self.role == "leader":
                 self._on_append_reply(sender, message)
+            case InstallSnapshot():
+                self._on_install_snapshot(sender, message)
             case RequestVote():
                 self._on_request_vote(sender, message)
             case VoteReply(granted=True) if message.term == self.term and self.role == "candidate":
@@ -98,7 +108,10 @@ class Raft:
         self.node.set_timer("election", self.node.election_timeout())
 
     def _save_vote(self) -> None:
-        self.node.save(SavedVote(self.term, self.voted_for))
+        self.node.save(self._vote_record())
+
+    def _vote_record(self) -> SavedVote:
+        return SavedVote(self.term, self.voted_for)
 
     def _become_follower(self) -> None:
         if self.role == "leader":
@@ -167,6 +180,11 @@ class Raft:
 
     def _replicate(self, peer: str, limit: int) -> None:
         prev = self.progress[peer].next_index - 1
+        if prev < self.log.base:
+            if limit:
+                self.node.send(peer, InstallSnapshot(self.term, self.snapshot, self.round))
+                return
+            prev = self.log.base
         entries = self.log.since(prev + 1, limit)
         self.node.send(
             peer,
@@ -207,22 +225,31 @@ class Raft:
         for position in range(self.commit_index + 1, index + 1):
             self.node.apply(position, self.log[position].command, answer=self.role == "leader")
         self.commit_index = index
+        if index - self.log.base >= self.node.snapshot_every:
+            self._take_snapshot()
 
     # Log replication (5.3): the follower
 
-    def _on_append_entries(self, leader: str, request: AppendEntries) -> None:
-        if request.term < self.term:
+    def _heed(self, leader: str, term: int) -> bool:
+        """Follows the sender, or tells it that its term is over."""
+        if term < self.term:
             self.node.send(leader, AppendReply(self.term, False, self.log.last_index, 0))
-            return
+            return False
         if self.role != "follower":
             self._become_follower()
         self.leader = leader
         self._reset_election_timer()
+        return True
+
+    def _on_append_entries(self, leader: str, request: AppendEntries) -> None:
+        if not self._heed(leader, request.term):
+            return
         if not self.log.has(request.prev_index, request.prev_term):
             index = self._last_possible_match(request)
             self.node.send(leader, AppendReply(self.term, False, index, request.round))
             return
-        self._merge(request.prev_index + 1, request.entries)
+        covered = max(0, self.log.base - request.prev_index)
+        self._merge(request.prev_index + covered + 1, request.entries[covered:])
         verified = request.prev_index + len(request.entries)
         self._follow_commit(request.commit, verified)
         self.node.send(leader, AppendReply(self.term, True, verified, request.round))
@@ -261,6 +288,36 @@ class Raft:
         for index in range(first_index, self.log.last_index + 1):
             entry = self.log[index]
             self.node.emit("append", index=index, term=entry.term, value=label(entry.command))
+
+    # Log compaction (7)
+
+    def _take_snapshot(self) -> None:
+        index = self.commit_index
+        self._adopt(SavedSnapshot(index, self.log[index].term, self.node.store.snapshot()))
+        self._save_snapshot()
+
+    def _on_install_snapshot(self, leader: str, request: InstallSnapshot) -> None:
+        if not self._heed(leader, request.term):
+            return
+        # A late or repeated snapshot would take the store back in time.
+        if request.snapshot.index > self.commit_index:
+            self._adopt(request.snapshot)
+            self._save_snapshot()
+        self.node.send(leader, AppendReply(self.term, True, request.snapshot.index, request.round))
+
+    def _adopt(self, snapshot: SavedSnapshot) -> None:
+        self.snapshot, self.commit_index = snapshot, snapshot.index
+        self.log.compact(snapshot.index, snapshot.term)
+        self.node.store.restore(snapshot.state)
+
+    def _save_snapshot(self) -> None:
+        base = self.log.base
+        rest = SavedEntries(base + 1, self.log.since(base + 1, self.log.last_index - base))
+        self.node.compact([self._vote_record(), self.snapshot, rest])
+        self._announce_snapshot()
+
+    def _announce_snapshot(self) -> None:
+        self.node.emit("snapshot", index=self.snapshot.index, term=self.snapshot.term)
 
     # Read-only queries by ReadIndex (thesis, 6.4)
 
