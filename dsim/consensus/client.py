@@ -1,6 +1,7 @@
 """A client of the key-value store, with one operation open at a time."""
 
 from collections.abc import Generator, Iterator, Sequence
+from itertools import cycle
 from typing import Any
 
 from simpy import Event
@@ -23,10 +24,10 @@ class Client:
     ) -> None:
         self._network = network
         self._sim = network.sim
-        self._servers = servers
         self._workload = workload
         self._metrics = metrics
-        self._server = workload.rng.choice(servers)
+        self._rotation = cycle(workload.rng.sample(servers, len(servers)))
+        self._server = next(self._rotation)
         self._open: Operation | None = None
 
     def run(self, host: Host, due_times: Iterator[int]) -> Generator[Event, Any, None]:
@@ -63,35 +64,40 @@ class Client:
             operation.fail()
 
     def _submit(self, host: Host, command: Command) -> Generator[Event, Any, Answer | None]:
+        """At least every other try goes to the next server in turn, whatever redirects say."""
         profile = self._network.profile
         timeout = max(profile.election_timeout[1], 6 * profile.delay[1])
         deadline = self._sim.now + PATIENCE * timeout
-        redirects = 0
+        was_redirected = False
         while self._sim.now < deadline:
             host.send(self._server, command)
             match (yield from self._reply(host, command, timeout)):
                 case Answer() as answer:
                     return answer
-                case Redirect(leader=leader):
-                    self._server = leader or self._another_server()
-                    redirects += 1
-                    if leader is None or redirects > 1:  # An election is under way.
-                        yield self._sim.timeout(profile.heartbeat)
-                case None:
-                    self._server = self._another_server()
+                case Redirect(leader=str(leader)) if not was_redirected and leader != self._server:
+                    self._server, was_redirected = leader, True
+                case reply:
+                    self._server, was_redirected = self._another_server(), False
+                    if reply is not None:  # An election is under way.
+                        yield host.sleep(profile.heartbeat)
         return None
 
     def _reply(
         self, host: Host, command: Command, timeout: int
     ) -> Generator[Event, Any, Answer | Redirect | None]:
         deadline = self._sim.now + timeout
-        while received := (yield host.receive(int(deadline - self._sim.now))):
+        while received := (yield host.receive(max(0, int(deadline - self._sim.now)))):
             sender, reply = received
+            if not isinstance(reply, Answer | Redirect):
+                raise TypeError(
+                    f"{sender} sent a {type(reply).__name__} to the client {host.name}, "
+                    "which understands only node.apply, node.answer and node.redirect"
+                )
             is_current = isinstance(reply, Answer) or sender == self._server
             if reply.number == command.number and is_current:
-                return reply  # type: ignore[no-any-return]
+                return reply
         return None
 
     def _another_server(self) -> str:
-        others = [name for name in self._servers if name != self._server]
-        return self._workload.rng.choice(others or self._servers)
+        server = next(self._rotation)
+        return next(self._rotation) if server == self._server else server
