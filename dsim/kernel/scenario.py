@@ -79,6 +79,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def _code_name(function: Callable[..., object]) -> str:
+    if hasattr(function, "dsim_name"):  # It was made by a factory, for the caller of that.
+        return str(function.dsim_name())
     plain = inspect.unwrap(getattr(function, "func", function))
     file = PurePath(plain.__code__.co_filename).name if hasattr(plain, "__code__") else "unknown"
     return f"{file}:{getattr(plain, '__name__', 'scenario')}"
