@@ -25,6 +25,9 @@ def result_json(result: "Result") -> dict[str, object]:
         "violations": [violation_json(violation) for violation in result.violations],
         "stats": result.stats,
         "checked": result.checked,
+        "unchecked": result.unchecked,
+        "reached": result.reached,
+        "unreached": result.unreached,
         "warnings": result.warnings,
     }
 
@@ -33,7 +36,7 @@ def result_lines(title: str, result: "Result") -> list[str]:
     from dsim.cli.violations import violation_lines
     from dsim_traces.durations import format_time
 
-    rows = [*_stat_rows(result.stats), ("hash", result.hash)]
+    rows = [*_stat_rows(result.stats), *_sometimes_rows(result), ("hash", result.hash)]
     lines = [
         f"{title}: {result.steps:,} steps, to t = {format_time(result.time)}",
         *(f"  {name:<10} {text}" for name, text in rows),
@@ -44,7 +47,14 @@ def result_lines(title: str, result: "Result") -> list[str]:
         lines.append(f"OK  {', '.join(result.checked) or 'no exception'}")
     elif result.verdict == "unknown":
         lines.append("UNKNOWN")
+    if result.verdict != "violated":
+        lines += [f"  Not checked: {name} (needs {it})" for name, it in result.unchecked.items()]
     return [*lines, *(f"  {warning}" for warning in result.warnings)]
+
+
+def _sometimes_rows(result: "Result") -> list[tuple[str, str]]:
+    rows = (("reached", result.reached), ("unreached", result.unreached))
+    return [(label, ", ".join(names)) for label, names in rows if names]
 
 
 def _stat_rows(stats: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -56,6 +66,9 @@ def _stat_rows(stats: Mapping[str, Any]) -> list[tuple[str, str]]:
             for name, text in parts.items()
             if isinstance(rest.get(name), int | float)
         ]
+        if label == "faults" and phrases and isinstance(rest.get("faults_by_kind"), Mapping):
+            kinds = ", ".join(f"{n} {kind}" for kind, n in rest.pop("faults_by_kind").items())
+            phrases[-1] += f": {kinds}" if kinds else ""
         if phrases:
             rows.append((label, ", ".join(phrases)))
     return rows + [(name, str(value)) for name, value in rest.items()]
@@ -74,4 +87,5 @@ _PHRASES = {
         "commit_p99_ms": "p99 {:,.1f} ms",
     },
     "messages": {"messages": "{:,} sent", "messages_lost": "{:,} lost"},
+    "faults": {"faults": "{:,} planned", "faults_hit": "{:,} had an effect"},
 }

@@ -14,6 +14,7 @@ _ENDINGS = {
     "idle": "nothing was left to happen",
     "stopped": "the scenario stopped the run",
     "violation": "a property broke",
+    "halted": "the run was cut short from outside",
     "step limit": "the run reached its limit on steps",
     "spin": "time had stopped advancing",
 }

@@ -1,8 +1,9 @@
 """Runs a scenario once."""
 
+import math
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import orjson
@@ -27,6 +28,8 @@ from dsim_verify.findings import Findings
 MAX_SEED = 2**53
 
 FilePath = str | os.PathLike[str]
+# "none", "swarm", the path of a plan, or the faults themselves.
+Faults = FilePath | Sequence[Json]
 
 
 class SetUpError(UsageError):
@@ -57,6 +60,11 @@ class Result:
     checked: tuple[str, ...]
     # Why the verdict is `unknown`, and anything else that the user should know.
     warnings: tuple[str, ...]
+    # The properties that `ok` says nothing about, each with what it needs.
+    unchecked: Mapping[str, str]
+    # The `sometimes` properties that held at some point, and the others.
+    reached: tuple[str, ...]
+    unreached: tuple[str, ...]
 
 
 def run(
@@ -64,7 +72,7 @@ def run(
     *,
     seed: int = 0,
     options: Mapping[str, object] | None = None,
-    faults: FilePath = "none",
+    faults: Faults = "none",
     trace: FilePath | None = None,
     generator: str = DEFAULT_GENERATOR,
     max_steps: int = DEFAULT_MAX_STEPS,
@@ -76,12 +84,14 @@ def run(
     return Run(recipe).execute(trace)
 
 
-def fault_plan(faults: FilePath) -> FaultPlan:
+def fault_plan(faults: Faults) -> FaultPlan:
     if faults == "swarm":
         return "swarm"
     if faults == "none":
         return ()
-    raise UsageError(f"--faults must be none or swarm, not {faults}")
+    from dsim_traces.plans.reading import plan_from, read_plan
+
+    return read_plan(faults) if isinstance(faults, str | os.PathLike) else plan_from(faults)
 
 
 class Run:
@@ -96,7 +106,6 @@ class Run:
         self.sim.fault_plan = recipe.faults
         self.sim.engine.max_steps = recipe.max_steps
         self._writer: TraceWriter | None = None
-        self._halted = False
 
     def execute(self, trace: FilePath | None = None) -> Result:
         if trace is not None:
@@ -116,9 +125,7 @@ class Run:
         """Abandons the run after the open step, with no bearing on the verdict."""
         engine = self.sim.engine
         if engine.ending != "violation":
-            # After "stopped", a scenario's sim.run() would return as if the run were complete.
-            engine.ending = "step limit"
-            self._halted = True
+            engine.ending = "halted"
 
     def header(self) -> Header:
         """Complete once the scenario has set the run up."""
@@ -175,8 +182,13 @@ class Run:
 
     def _result(self) -> Result:
         engine = self.sim.engine
-        ending: Ending = "stopped" if self._halted else engine.ending or "idle"
-        findings = engine.properties.finish() + self._limits_met(ending)
+        properties = engine.properties
+        ending: Ending = engine.ending or "idle"
+        if ending in ("idle", "stopped"):
+            # A scenario that calls sim.run(until) ends the run with things left to happen.
+            idle = ending == "idle" and self.sim.peek() == math.inf
+            properties.conclude(engine.log.count, engine.now, idle=idle)
+        findings = properties.finish() + self._limits_met(ending)
         stats = {
             name: value for source in self.sim.stat_sources for name, value in source().items()
         }
@@ -189,7 +201,10 @@ class Run:
             stats=capture(stats)[0],
             ending=ending,
             checked=findings.checked,
-            warnings=findings.undecided + findings.warnings,
+            warnings=(*findings.undecided, *findings.warnings, *dict.fromkeys(self.sim.warnings)),
+            unchecked=dict(findings.unchecked),
+            reached=tuple(name for name, held in properties.reached.items() if held),
+            unreached=tuple(name for name, held in properties.reached.items() if not held),
         )
 
     def _limits_met(self, ending: Ending) -> Findings:

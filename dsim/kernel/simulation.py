@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Literal
 
 import simpy
@@ -44,6 +44,8 @@ class Simulation(simpy.Environment):
         self.fault_plan: FaultPlan = ()
         self.has_network = False
         self.stat_sources: list[Callable[[], Mapping[str, Json]]] = []
+        # What the user should know about the run. It goes into the result, and not the hash.
+        self.warnings: list[str] = []
         self._generator = generator
         self._streams: dict[str, Stream] = {}
         self._open_operations: dict[str | int, Operation] = {}
@@ -67,6 +69,33 @@ class Simulation(simpy.Environment):
         if not callable(predicate):
             raise TypeError(f'always() takes a function: always("{name}", lambda: ...)')
         self.engine.properties.add_invariant(name, predicate)
+
+    def eventually(
+        self, name: str, predicate: Callable[[], object], within: SimTime | None = None
+    ) -> None:
+        """Requires `predicate()` to be true after some step, `within` this long from now.
+
+        With no `within`, it has until the run ends.
+        """
+        if not isinstance(name, str) or not callable(predicate):
+            raise TypeError('eventually() takes a name and a function: ("done", lambda: ...)')
+        if within is not None and not (isinstance(within, Real) and within >= 0):
+            raise ValueError(f"within is a duration, such as 5 * dsim.MS, not {within!r}")
+        engine = self.engine
+        if engine.life.alive:
+            deadline = None if within is None else engine.now + plain_time(within)
+            step = engine.log.count
+            engine.properties.add_eventually(name, predicate, step, engine.now, deadline)
+
+    def sometimes(self, name: str, condition: Callable[[], object] | bool) -> None:
+        """Marks a state that some runs should reach. The result says whether this one did.
+
+        A function is called after each step until it has held. Anything else counts as it is now.
+        """
+        if not isinstance(name, str):
+            raise TypeError('sometimes() takes a name first: sometimes("retried", tries > 1)')
+        if self.engine.life.alive:
+            self.engine.properties.add_sometimes(name, condition)
 
     def check(self, model: str | Model, *, initial: object = DEFAULT) -> None:
         """Has the events checked by `model`, both now and whenever the trace is verified.

@@ -12,8 +12,8 @@ FORMAT_VERSION = 1
 Verdict = Literal["ok", "violated", "unknown"]
 
 # Why a run ended: nothing was left to happen, the scenario stopped it, a property broke, it took
-# too many steps, or it took too many at one instant.
-Ending = Literal["idle", "stopped", "violation", "step limit", "spin"]
+# too many steps, it took too many at one instant, or a tool cut it short.
+Ending = Literal["idle", "stopped", "violation", "step limit", "spin", "halted"]
 
 
 @dataclass(frozen=True, slots=True)

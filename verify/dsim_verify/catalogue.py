@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from dsim_traces.records import Check
 from dsim_verify.checker import Checker, Report
+from dsim_verify.consensus import liveness
+from dsim_verify.consensus import model as consensus
 from dsim_verify.linear.choice import SPECS, no_such_model, spec_for
 from dsim_verify.linear.live import LiveLinearizability, untagged
 from dsim_verify.linear.spec import DEFAULT
@@ -37,9 +39,20 @@ def _object_model(name: str) -> Model:
 
 _CATALOGUE = {
     "raft": Model("Raft's safety properties, from a trace or a log", raft.EVENTS, raft.checkers),
+    "consensus": Model(
+        "The safety of any algorithm that applies commands in order",
+        consensus.EVENTS,
+        consensus.checkers,
+    ),
+    "liveness": Model(
+        "A calm cluster answers within a bound, from a trace", liveness.EVENTS, liveness.checkers
+    ),
     **{name: _object_model(name) for name in SPECS},
 }
 MODELS: Mapping[str, str] = {name: model.description for name, model in _CATALOGUE.items()}
+
+# The models that a plain log may be taken for, the likeliest first.
+LOG_MODELS = ("raft",)
 
 
 def model_named(name: str) -> Model:

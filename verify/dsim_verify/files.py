@@ -13,7 +13,7 @@ from dsim_traces.reader import TraceReader, is_trace
 from dsim_traces.records import Check, Footer, Header, Violation
 from dsim_traces.source import Source
 from dsim_traces.steps import Event, events_in
-from dsim_verify.catalogue import MODELS, OWN, model_named
+from dsim_verify.catalogue import LOG_MODELS, MODELS, OWN, model_named
 from dsim_verify.findings import Findings
 from dsim_verify.histories import check_read, check_source
 from dsim_verify.linear.budget import BudgetSpentError
@@ -210,6 +210,7 @@ def _from_footer(footer: Footer, found: Findings, raised: list[Violation]) -> Fi
     )
     unfinished = {
         "step limit": ("the run reached its limit on steps before it ended",),
+        "halted": ("the run was cut short before it ended",),
         "spin": ("the run was stopped because its time no longer advanced",),
     }
     return Findings(
@@ -218,7 +219,7 @@ def _from_footer(footer: Footer, found: Findings, raised: list[Violation]) -> Fi
 
 
 def _verify_log(source: Source, model: str | None, limits: Limits) -> Verification:
-    candidates = [name for name in MODELS if not is_linear(name)] if model is None else [model]
+    candidates = LOG_MODELS if model is None else (model,)
     owners = {event: name for name in candidates for event in model_named(name).events}
     ignored: dict[str, None] = {}
     count = 0
