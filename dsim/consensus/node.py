@@ -56,6 +56,11 @@ class Node:
     def heartbeat(self) -> int:
         return self._network.profile.heartbeat
 
+    @property
+    def now(self) -> float:
+        """The time by this server's clock, which faults can set wrong."""
+        return self._host.now
+
     def election_timeout(self) -> int:
         """A fresh draw from the profile's range."""
         return self.rng.randint(*self._network.profile.election_timeout)
