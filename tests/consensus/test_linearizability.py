@@ -1,6 +1,6 @@
 import dsim
+from dsim.consensus.harness import consensus_scenario
 from dsim.consensus.raft.server import Raft
-from dsim.consensus.scenarios import consensus_scenario
 from dsim.explore.replay import replay
 from dsim_verify.files import verify_file
 

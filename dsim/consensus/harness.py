@@ -1,0 +1,137 @@
+"""The scenario that every consensus algorithm shares: servers, clients, faults and checkers."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import count
+from pathlib import PurePath
+from typing import Annotated, Any, Literal
+
+from dsim.consensus.algorithm import Algorithm
+from dsim.consensus.calm import progress_bound, watch_calm
+from dsim.consensus.client import Client
+from dsim.consensus.metrics import Metrics
+from dsim.consensus.node import Node
+from dsim.consensus.workload import Workload
+from dsim.kernel.parameters import Duration, Option
+from dsim.kernel.scenario import scenario
+from dsim.kernel.simulation import Simulation
+from dsim.world.host import Host
+from dsim.world.network import Network
+from dsim.world.profiles import PROFILES, Span
+from dsim_traces.durations import MS, SECOND
+from dsim_traces.errors import UsageError
+
+Build = Callable[[Node], Algorithm]
+
+_METHODS = ("start", "on_command", "on_message", "on_timer")
+# The swarm aims faults at the moments just after these events.
+_RISKY_EVENTS = ("leader", "candidate", "vote", "follower", "commit")
+
+
+def cluster(algorithm: Build, *, revision: int = 1) -> Callable[..., None]:
+    """A scenario that runs `algorithm` on every server, with clients, faults and checkers."""
+    if not callable(algorithm):
+        raise UsageError("pass the algorithm's class without calling it: cluster(MyAlgorithm)")
+    if isinstance(algorithm, type):
+        for method in _METHODS:
+            if not hasattr(algorithm, method):
+                raise UsageError(
+                    f"{algorithm.__name__} has no {method}. An algorithm has {', '.join(_METHODS)}"
+                )
+    function: Any = consensus_scenario(algorithm, checks=["consensus"], bugs={}, revision=revision)
+    home = sys._getframe(1).f_globals
+
+    def code_name() -> str:
+        """Asked for later, when the caller has put the scenario into a variable."""
+        names = (name for name, value in home.items() if value is function)
+        name = next(names, getattr(algorithm, "__name__", "cluster"))
+        return f"{PurePath(home.get('__file__', 'unknown')).name}:{name}"
+
+    function.dsim_name, function.__module__ = code_name, home.get("__name__")
+    return function  # type: ignore[no-any-return]
+
+
+def consensus_scenario(
+    algorithm: Build,
+    *,
+    checks: Sequence[str],
+    bugs: Mapping[str, Build],
+    revision: int = 1,
+) -> Callable[..., None]:
+    @scenario(revision=revision)
+    def set_up(
+        sim: Simulation,
+        nodes: Annotated[int, Option("Servers in the cluster.", min=1, max=1000)] = 5,
+        clients: Annotated[int, Option("Clients.", min=0, max=1000)] = 3,
+        interval: Annotated[Duration, Option("Between commands, over all clients.", min=1)] = (
+            100 * MS
+        ),
+        duration: Annotated[Duration, Option("Virtual time to run for.", min=1)] = 10 * SECOND,
+        profile: Annotated[Literal["lan", "wan", "global"], Option("The network.")] = "lan",
+        loss: Annotated[float, Option("Share of messages lost.", min=0, max=1)] = 0.0,
+        delay_min: Annotated[Duration | None, Option("Overrides the profile.")] = None,
+        delay_max: Annotated[Duration | None, Option("Overrides the profile.")] = None,
+        election_min: Annotated[Duration | None, Option("Overrides the profile.")] = None,
+        election_max: Annotated[Duration | None, Option("Overrides the profile.")] = None,
+        heartbeat: Annotated[Duration | None, Option("Overrides the profile.")] = None,
+        batch: Annotated[int, Option("Most entries in one message.", min=1)] = 64,
+        snapshot_every: Annotated[int, Option("Entries applied between snapshots.", min=1)] = 100,
+        keys: Annotated[int, Option("Keys that the clients use.", min=1)] = 3,
+        reads: Annotated[float, Option("Share of commands that read.", min=0, max=1)] = 0.4,
+        bug: Annotated[str | None, Option("A planted bug.", choices=tuple(bugs))] = None,
+    ) -> None:
+        network = Network(
+            sim,
+            profile,
+            delay=_overridden(PROFILES[profile].delay, delay_min, delay_max),
+            election_timeout=_overridden(
+                PROFILES[profile].election_timeout, election_min, election_max
+            ),
+            heartbeat=heartbeat,
+            loss=loss,
+        )
+        metrics = Metrics(sim)
+        servers = [f"n{number}" for number in range(1, nodes + 1)]
+        build = algorithm if bug is None else bugs[bug]
+
+        def serve(host: Host) -> Any:
+            return Node(network, host, servers, metrics, batch, snapshot_every).serve(build)
+
+        for name in servers:
+            network.host(name, serve)
+
+        values = count(1)
+        names = [f"c{number}" for number in range(1, clients + 1)]
+        everyone = []
+        for turn, name in enumerate(names):
+            workload = Workload(name, sim.rng(f"client {name}"), values, keys, reads)
+            everyone.append(Client(network, servers, workload, metrics))
+            due_times = iter(range((turn + 1) * interval, duration, clients * interval))
+            network.host(name, partial(everyone[-1].run, due_times=due_times))
+
+        def end() -> None:
+            for client in everyone:
+                client.give_up()
+            sim.stop()
+
+        sim.timer(duration, end)
+        until = _end_of_faults(progress_bound(network.profile, nodes), duration)
+        network.swarm(servers, until=until, events=_RISKY_EVENTS, spare=(nodes - 1) // 2)
+        watch_calm(network, servers, names)
+        for model in (*checks, "cas-register", "liveness"):
+            sim.check(model)
+
+    set_up.__doc__ = algorithm.__doc__
+    return set_up
+
+
+def _end_of_faults(bound: int, duration: int) -> int:
+    """Early enough for a cluster that is stuck to overrun the bound, if the run is long enough."""
+    return duration - min(bound + bound // 8, duration // 2)
+
+
+def _overridden(span: Span, least: int | None, most: int | None) -> Span:
+    """An end that is left alone gives way to the other."""
+    low = least if least is not None else span[0] if most is None else min(span[0], most)
+    return low, most if most is not None else max(span[1], low)
