@@ -1,0 +1,45 @@
+"""The events of the `paxos` model, and its checkers."""
+
+from dsim_traces.records import Check
+from dsim_verify.checker import Checker, Report
+from dsim_verify.consensus.acknowledgements import AcknowledgedCommands
+from dsim_verify.consensus.horizon import Horizon
+from dsim_verify.consensus.state_machine import StateMachineSafety
+from dsim_verify.paxos.ballots import Ballots
+from dsim_verify.paxos.choices import Choices
+from dsim_verify.paxos.promises import Promises
+from dsim_verify.vocabulary import Shape, Vocabulary
+
+# A ballot has more than one form, so `Ballots` checks that field.
+EVENTS = {
+    "quorum": Shape(("size",), needs_node=False),
+    "promise": Shape(optional_counts=("index", "from_index")),
+    "propose": Shape(("index",), values=("value",)),
+    "accept": Shape(("index",), values=("value",)),
+    "decide": Shape(("index",), values=("value",)),
+    "apply": Shape(("index",), values=("value",)),
+    "acknowledge": Shape(("index",), needs_node=False),
+    "snapshot": Shape(("index",)),
+    # No property rests on these: Paxos is safe whoever leads, and a restart excuses nothing.
+    **dict.fromkeys(("follower", "candidate", "leader", "commit", "restart"), Shape()),
+}
+
+
+def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
+    # In logs that were joined end to end, a node that is yet to come may start anywhere.
+    indexes = Horizon(
+        "index",
+        ("snapshot",),
+        ("quorum", "promise", "propose", "accept", "decide", "apply", "acknowledge"),
+        forgets=one_timeline,
+    )
+    ballots = Ballots()
+    state_machine = StateMachineSafety(report, indexes)
+    return [
+        Vocabulary(EVENTS),
+        indexes,
+        Promises(report, indexes, ballots),
+        Choices(report, indexes, ballots, one_timeline),
+        state_machine,
+        AcknowledgedCommands(report, indexes, state_machine.applied),
+    ]
