@@ -11,10 +11,9 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
-from dsim.consensus.calm import progress_bound
-
 import dsim
 from dsim.cli.terminal import say
+from dsim.consensus.calm import progress_bound
 from dsim.kernel.streams import Stream
 from dsim.world.profiles import PROFILES
 
