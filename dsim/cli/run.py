@@ -13,7 +13,10 @@ def run(
     context: typer.Context,
     scenario: ScenarioArgument,
     seed: Annotated[int, typer.Option(help="One seed gives one run.")] = 0,
-    faults: Annotated[str, typer.Option(metavar="PLAN", help="none or swarm.")] = "none",
+    faults: Annotated[
+        str,
+        typer.Option(metavar="PLAN", help="none, swarm, or a file of lines like: at 2s crash n1"),
+    ] = "none",
     output: Annotated[
         str | None,
         typer.Option("--output", "-o", metavar="TRACE", help="Record the run; .gz packs it."),

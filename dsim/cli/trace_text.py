@@ -4,12 +4,16 @@ from dsim.cli.values import fields_text, value_text
 from dsim.cli.violations import violation_lines
 from dsim_traces.difference import ABSENT
 from dsim_traces.durations import format_duration, format_time
+from dsim_traces.errors import UsageError
+from dsim_traces.plans.schema import check_struck
+from dsim_traces.plans.text import describe
 from dsim_traces.records import Footer, Header
 from dsim_traces.steps import Effect, Json, Step
 
 COLUMN_TITLES = f"{'step':>9}  {'time':>14}  {'where':<8}  what"
 
 _EFFECT_INDENT = " " * (len(COLUMN_TITLES) - len("what") + 2)
+_MAX_FAULTS_SHOWN = 12
 _ENDINGS = {
     "idle": "nothing was left to happen",
     "stopped": "the scenario stopped the run",
@@ -21,25 +25,39 @@ _ENDINGS = {
 
 
 def header_lines(header: Header) -> list[str]:
-    faults = [fault_text(fault) for fault in header.faults] or ["none"]
+    faults = [describe(fault) for fault in header.faults[:_MAX_FAULTS_SHOWN]] or ["none"]
+    if (more := len(header.faults) - _MAX_FAULTS_SHOWN) > 0:
+        faults.append(f"... and {more:,} more. --json has the plan, and --kind fault what struck")
     return [
         f"{header.scenario}, seed {header.seed}",
-        f"  options  {fields_text(header.options) or 'none'}",
+        f"  options  {_options_text(header) or 'none'}",
         f"  faults   {faults[0]}",
         *(f"           {fault}" for fault in faults[1:]),
     ]
 
 
 def fault_text(fault: Json) -> str:
-    if not isinstance(fault, dict) or not isinstance(fault.get("kind"), str):
+    """A step's fault. The reader does not vouch for its shape."""
+    try:
+        check_struck(fault)
+    except UsageError:
         return value_text(fault)
-    times = {key: fault[key] for key in ("at", "for") if type(fault.get(key)) is int}
-    words = [fault["kind"], fields_text(fault, without=("kind", *times))]
-    if "at" in times:
-        words.append(f"at {format_time(times['at'])}")
-    if "for" in times:
-        words.append(f"for {format_duration(times['for'])}")
-    return " ".join(filter(None, words))
+    return describe(fault)
+
+
+def _options_text(header: Header) -> str:
+    from dsim.explore.loading import BUILT_IN, load_scenario
+
+    # A header does not say which numbers are durations, and only dsim's own code may be asked.
+    parameters = load_scenario(header.scenario).parameters if header.scenario in BUILT_IN else {}
+
+    def text(name: str, value: Json) -> str:
+        is_duration = name in parameters and parameters[name].kind == "duration"
+        if is_duration and type(value) is int and value >= 0:
+            return format_duration(value)
+        return "none" if value is None else value_text(value)
+
+    return ", ".join(f"{name}={text(name, value)}" for name, value in header.options.items())
 
 
 def step_lines(step: Step, payload: Json = ABSENT) -> list[str]:
@@ -85,6 +103,7 @@ def _effect_text(effect: Effect) -> str:
     if "send" in effect:
         sender = f" from {effect['node']}" if "node" in effect else ""
         lost = f" (lost: {effect['lost']})" if "lost" in effect else ""
+        twice = " (duplicated)" if "copies" in effect else ""
         payload = value_text(effect["payload"])
-        return f"send #{effect['send']}{sender} to {effect['to']}{lost}: {payload}"
+        return f"send #{effect['send']}{sender} to {effect['to']}{lost}{twice}: {payload}"
     return f"raised {effect['raised']}"

@@ -21,7 +21,7 @@ def test_a_trace_reads_from_its_heading_to_its_violation(cli):
     for text in (
         "sample, seed 7",
         "nodes=3",
-        "crash hosts=['b'] at 4.000 ms for 2ms",
+        "at 4ms crash b for 2ms",
         "send #2 to c (lost: loss)",
         "deliver #1 from a: Ping(term=3)",
         "receive #1 from a: Ping(term=3)",

@@ -20,18 +20,27 @@ _NO_ACTOR = 0
 def with_payloads(steps: Iterable[Step]) -> Iterator[tuple[Step, Json]]:
     """Each step with the payload of the message that it names, or with ABSENT."""
     in_flight: dict[int, Json] = {}
+    doubled: set[int] = set()
     delivered: OrderedDict[int, Json] = OrderedDict()
     for step in steps:
         payload: Json = ABSENT
         if (message := step.get("message")) is not None:
-            payload = in_flight.pop(message, delivered.pop(message, ABSENT))
+            payload = in_flight.get(message, delivered.get(message, ABSENT))
+            if step["kind"] != "receive":
+                if message in doubled:
+                    doubled.remove(message)
+                else:
+                    in_flight.pop(message, None)
             if step["kind"] == "deliver":
                 delivered[message] = payload
+                delivered.move_to_end(message)
                 if len(delivered) > MAX_DELIVERED_KEPT:
                     delivered.popitem(last=False)
         for effect in step["effects"]:
             if "send" in effect and "event" not in effect and "lost" not in effect:
                 in_flight[effect["send"]] = effect["payload"]
+                if effect.get("copies") == 2:
+                    doubled.add(effect["send"])
         yield step, payload
 
 

@@ -8,7 +8,8 @@ from typing import TypeVar, cast
 import orjson
 
 from dsim_traces import chain
-from dsim_traces.errors import CutShortError, InputError
+from dsim_traces.errors import CutShortError, InputError, UsageError
+from dsim_traces.plans.schema import check_fault
 from dsim_traces.records import FORMAT, FORMAT_VERSION, Footer, Header
 from dsim_traces.shapes import ShapeError, build
 from dsim_traces.source import Source
@@ -104,7 +105,13 @@ class TraceReader:
         self._header_digest = sha256(body).hexdigest()
         if version != FORMAT_VERSION:
             raise self._error("the header has no valid format version")
-        return self._built(Header, _parsed(body), "header")
+        header = self._built(Header, _parsed(body), "header")
+        for number, fault in enumerate(header.faults, 1):
+            try:
+                check_fault(fault)
+            except UsageError as error:
+                raise self._error(f"in fault {number} of the header, {error}") from None
+        return header
 
     def _read_footer(self, line: bytes, members: dict[str, Json]) -> None:
         members = _parsed(self._unsealed(line, members, "footer"))

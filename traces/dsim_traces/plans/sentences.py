@@ -127,6 +127,8 @@ def _hosts(words: Words, joiner: str = "and") -> list[str]:
     while True:
         if words.sees("followers", "all followers"):
             raise UsageError('there is no "followers". Name them, or write "a follower" for one')
+        if words.sees_amount():
+            raise UsageError('an amount has no word before it. Write "for 1s" or "by 1s"')
         selector = words.take(*_SELECTORS)
         hosts.append(_SELECTORS[selector] if selector else words.name("a host"))
         end = words.position

@@ -79,8 +79,9 @@ class _Token(NamedTuple):
 
 
 def needs_quotes(name: str) -> bool:
+    word = name.lower()
     is_simple = re.fullmatch(r"\w(?:[\w./:-]*\w)?", name)
-    return not is_simple or name.lower() in KEYWORDS or _is_amount(name.lower())
+    return not is_simple or word in KEYWORDS or word in _UNITS or _is_amount(word)
 
 
 def _is_amount(word: str) -> bool:
@@ -112,6 +113,12 @@ class Words:
         found = self.take(*phrases)
         self.position = start
         return found is not None
+
+    def sees_amount(self) -> bool:
+        """Whether a number and its unit come next, which could pass for two hosts."""
+        token = self._next()
+        amount = _AMOUNT.fullmatch(token.key or "")
+        return bool(amount and (amount[3] or self._token_at(token.end).key) in _UNITS)
 
     def take(self, *phrases: str) -> str | None:
         """Moves past the first of the phrases that comes next, and returns it."""
@@ -193,8 +200,9 @@ class Words:
 
     def _token_at(self, position: int) -> _Token:
         match = _TOKEN.match(self._line, position)
-        assert match and match.lastgroup, "every character starts some token"
-        kind, text = match.lastgroup, match[match.lastgroup]
+        assert match, "every character starts some token"
+        kind = str(match.lastgroup)
+        text = match[kind]
         if kind == "stray":
             raise UsageError(f"the quote at column {match.end()} has no partner")
         if kind == "escaped":
