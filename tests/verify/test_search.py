@@ -14,7 +14,6 @@ from dsim_verify.linear.calls import NEVER, Linearizable, prefix
 from dsim_verify.linear.choice import spec_for
 from dsim_verify.linear.decide import decide
 from dsim_verify.linear.shortage import first_shortage
-from dsim_verify.linear.timeline import Timeline
 
 REFUSED = "refused"
 
@@ -138,7 +137,7 @@ def assert_agrees(model, rng, size):
     assert isinstance(decision, Linearizable) == brute_force(model, calls)
     parts = [decide(*part, Budget()) for part in spec.split(calls)]
     assert all(type(part) is Linearizable for part in parts) == isinstance(decision, Linearizable)
-    if (rank := first_shortage(Timeline(spec.machine(calls)))) is not None:
+    if (rank := first_shortage(spec.machine(calls))) is not None:
         assert not brute_force(model, prefix(calls, rank))
     if isinstance(decision, Linearizable):
         assert_is_an_order(model, decision.order(), calls)
@@ -156,6 +155,8 @@ def assert_agrees(model, rng, size):
 def test_search_agrees_with_brute_force(model, turn_work, seed, size):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(search, "_TURN_WORK", turn_work)
+        if seed % 2:  # Counting refutes most histories before the walk can.
+            patch.setattr(search, "first_shortage", lambda machine: None)
         assert_agrees(model, Random(seed), size)
 
 
@@ -195,7 +196,7 @@ def test_value_cannot_come_back_more_often_than_timed_out_writes_could_bring_it(
             entries += [{"process": 0, "type": t, "f": f, "value": value} for t in ("invoke", "ok")]
         spec = spec_for("register")
         calls = spec.calls(history_from_entries(entries).operations)
-        return first_shortage(Timeline(spec.machine(calls)))
+        return first_shortage(spec.machine(calls))
 
     assert shortage(2) is None
     assert shortage(3) == 13

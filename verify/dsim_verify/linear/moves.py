@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from operator import attrgetter
 from typing import Final
 
 from dsim_verify.linear.calls import NEVER, Call, State
@@ -42,7 +44,7 @@ class Move:
         self.bit = 0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Machine:
     initial: State
     # In the order of invocation. Optional calls that cannot help may be left out.
@@ -51,3 +53,9 @@ class Machine:
     step: Callable[[State, Call], Iterable[State]]
     # For states that can arise only once: moves, none optional, that need that state.
     dependants: Mapping[State, list[Move]] = field(default_factory=dict)
+
+    @cached_property
+    def returns(self) -> list[Move]:
+        """The moves that are not optional, in the order of return."""
+        required = [move for move in self.moves if move.returned != NEVER]
+        return sorted(required, key=attrgetter("returned"))

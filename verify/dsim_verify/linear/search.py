@@ -1,4 +1,4 @@
-"""The general search: one exact walk, and when it stalls, attempts to refute the place cheaply.
+"""The general search: a quick count, one exact walk, and when it stalls, attempts to refute the place cheaply.
 
 To fail, the exact walk must try every way of getting there from the start. But the cause is
 mostly near. So it takes turns with walks over a window around the place, which doubles while they
@@ -21,11 +21,12 @@ _TURN_WORK = 400
 
 
 def search(machine: Machine, budget: Budget) -> Decision:
+    if (rank := first_shortage(machine)) is not None:
+        return Refuted(0, rank)
     timeline = Timeline(machine)
     walk = Walk(timeline, budget)
     stalled_at = -1
     windows = None
-    has_counted = False
     while (found := walk.run(_TURN_WORK)) is None:
         budget.reached = timeline.returns[walk.reached].returned - 1
         if walk.reached != stalled_at:
@@ -33,10 +34,6 @@ def search(machine: Machine, budget: Budget) -> Decision:
             windows = _windows(timeline, stalled_at, budget)
         elif windows is not None and (refuter := next(windows, None)) is not None:
             return _refuted(timeline, walk, refuter)
-        elif not has_counted and walk.work > len(timeline.returns):
-            has_counted = True
-            if (rank := first_shortage(timeline)) is not None:
-                return Refuted(timeline.returns[walk.reached].returned, rank)
     if found:
         trail = walk.trail
         return Linearizable(lambda: order_of(machine, trail))

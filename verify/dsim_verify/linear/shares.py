@@ -5,8 +5,8 @@ from dsim_verify.linear.calls import Call, Decision
 from dsim_verify.linear.decide import decide
 from dsim_verify.linear.spec import Spec
 
-_DECIDING_WORK = 1_500_000
-_DECIDING_WORK_A_CALL = 100
+_DECIDING_WORK = 400_000
+_DECIDING_WORK_A_CALL = 6
 
 
 class ShareSpentError(BudgetSpentError):

@@ -6,66 +6,54 @@ can have brought it then, an optional move did, and spans that do not overlap ne
 """
 
 from bisect import bisect
-from itertools import accumulate
 
 from dsim_verify.linear.calls import NEVER, State
-from dsim_verify.linear.moves import ASK, READ, Move
-from dsim_verify.linear.timeline import Timeline
+from dsim_verify.linear.moves import ASK, READ, Machine
 
 
-def first_shortage(timeline: Timeline) -> int | None:
+def first_shortage(machine: Machine) -> int | None:
     """The rank of a return by which the history is refuted, if counting shows one."""
-    machine = timeline.machine
-    required: dict[State, list[Move]] = {}
-    optional: dict[State, list[int]] = {}
-    for move in machine.moves:
-        if move.kind != READ:
-            if move.gives is ASK:
-                return None
-            if move.returned == NEVER:
-                optional.setdefault(move.gives, []).append(move.invoked)
-            else:
-                required.setdefault(move.gives, []).append(move)
-    # For each state: when its sources were invoked, and the last return among the first so many.
-    sources = {
-        state: ([m.invoked for m in moves], [-1, *accumulate((m.returned for m in moves), max)])
-        for state, moves in required.items()
-    }
-    ranks = [move.returned for move in timeline.returns]
-    latest = _latest_two(timeline.returns)
-    # For each state: how many spans needed an optional move, and where the last one ended.
-    drawn: dict[State, tuple[int, int]] = {}
-    for move in timeline.returns:
-        state = move.needs
-        if state is ASK:
-            continue
-        last_state, last, other = latest[bisect(ranks, move.invoked)]
-        start = other if last_state == state else last
-        if start < 0 and state == machine.initial:
-            continue
-        invocations, last_returns = sources.get(state, ((), (-1,)))
-        number, end = drawn.get(state, (0, -1))
-        if last_returns[bisect(invocations, move.returned)] <= start and end <= start:
-            if number >= bisect(optional.get(state, ()), move.returned):
-                return move.returned
-            drawn[state] = number + 1, move.returned
-    return None
-
-
-def _latest_two(returns: list[Move]) -> list[tuple[State, int, int]]:
-    """Before each return: of the moves that have returned, the state that the last invoked left,
-    its invocation, and the last invocation of one that left another state."""
+    arrivals = iter(machine.moves)
+    arrival = next(arrivals, None)
+    # For each state: the last return of a move invoked so far that leaves it, or of none.
+    brought_until: dict[State, int] = {machine.initial: 0}
+    spare: dict[State, int] = {}
+    last_span_end: dict[State, int] = {}
+    # Of the moves that have returned: the state that the last invoked left, its invocation, and
+    # the last invocation of one that left another state. `past` has this before each return.
     last_state, last, other = ASK, -1, -1
-    found = []
-    for move in returns:
-        found.append((last_state, last, other))
-        state = move.needs if move.kind == READ else move.gives
+    past: list[tuple[State, int, int]] = []
+    ranks: list[int] = []
+    for move in machine.returns:
+        now = move.returned
+        while arrival is not None and arrival.invoked < now:
+            if arrival.kind != READ:
+                if (state := arrival.gives) is ASK:
+                    return None
+                if arrival.returned == NEVER:
+                    spare[state] = spare.get(state, 0) + 1
+                elif arrival.returned > brought_until.get(state, -1):
+                    brought_until[state] = arrival.returned
+            arrival = next(arrivals, None)
+        past.append((last_state, last, other))
+        state = move.needs
+        if state is not ASK and brought_until.get(state, -1) <= last:
+            then = past[bisect(ranks, move.invoked)]
+            start = then[2] if then[0] == state else then[1]
+            if brought_until.get(state, -1) <= start >= last_span_end.get(state, -1):
+                if not spare.get(state):
+                    return now
+                spare[state] -= 1
+                last_span_end[state] = now
+        ranks.append(now)
+        if move.kind != READ:
+            state = move.gives
         if state is ASK:
             continue
-        if state == last_state:
-            last = max(last, move.invoked)
-        elif move.invoked > last:
-            last_state, last, other = state, move.invoked, last
-        else:
-            other = max(other, move.invoked)
-    return found
+        if move.invoked > last:
+            if state != last_state:
+                last_state, other = state, last
+            last = move.invoked
+        elif state != last_state and move.invoked > other:
+            other = move.invoked
+    return None

@@ -1,7 +1,6 @@
 """Cuts a history into levels, one for each return, and says what is pending at each."""
 
 from collections.abc import Hashable
-from operator import attrgetter
 
 from dsim_verify.linear.calls import NEVER
 from dsim_verify.linear.moves import OVERWRITE, PARTIAL, READ, Machine, Move
@@ -15,8 +14,7 @@ class Timeline:
 
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        required = [move for move in machine.moves if move.returned != NEVER]
-        self.returns = sorted(required, key=attrgetter("returned"))
+        self.returns = machine.returns
         # For each level: the pending moves, with the one that returns.
         self.reads: list[tuple[Move, ...]] = []
         self.changes: list[tuple[Move, ...]] = []

@@ -36,7 +36,7 @@ def frozen(value: Json) -> Hashable:
         return _Members((frozen(key), frozen(item)) for key, item in value.items())
     if isinstance(value, set | frozenset) and kind is not _Members:
         return frozenset(map(frozen, value))
-    return _Token.NAN if value != value else value  # type: ignore[no-any-return]
+    return _Token.NAN if value != value else value
 
 
 def thawed(value: object) -> Json:
