@@ -16,7 +16,8 @@ def value_of(event: Event) -> bytes | None:
     if "value" not in event.fields:
         return None
     try:
-        return orjson.dumps(event.fields["value"], option=CANONICAL)
+        # Checkers keep these, so it is copied out of the 4 KB that orjson leaves it in.
+        return bytes(memoryview(orjson.dumps(event.fields["value"], option=CANONICAL)))
     except orjson.JSONEncodeError:  # An integer past 64 bits, or nesting past 254 levels.
         try:
             return json.dumps(event.fields["value"], sort_keys=True).encode()
