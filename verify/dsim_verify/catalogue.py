@@ -11,6 +11,7 @@ from dsim_verify.linear.choice import SPECS, no_such_model, spec_for
 from dsim_verify.linear.live import LiveLinearizability, untagged
 from dsim_verify.linear.spec import DEFAULT
 from dsim_verify.linear.user_model import Model as OwnModel
+from dsim_verify.paxos import model as paxos
 from dsim_verify.raft import model as raft
 
 # What a trace says in place of the user's own model, whose code it must not name.
@@ -39,6 +40,9 @@ def _object_model(name: str) -> Model:
 
 _CATALOGUE = {
     "raft": Model("Raft's safety properties, from a trace or a log", raft.EVENTS, raft.checkers),
+    "paxos": Model(
+        "The safety of Paxos and Multi-Paxos, from a trace or a log", paxos.EVENTS, paxos.checkers
+    ),
     "consensus": Model(
         "The safety of any algorithm that applies commands in order",
         consensus.EVENTS,
@@ -52,7 +56,7 @@ _CATALOGUE = {
 MODELS: Mapping[str, str] = {name: model.description for name, model in _CATALOGUE.items()}
 
 # The models that a plain log may be taken for, the likeliest first.
-LOG_MODELS = ("raft",)
+LOG_MODELS = ("raft", "paxos")
 
 
 def model_named(name: str) -> Model:

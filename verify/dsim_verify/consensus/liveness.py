@@ -21,8 +21,8 @@ from dsim_verify.vocabulary import Shape, Vocabulary
 
 LIVENESS = "liveness"
 
-# The events that show how far a node has come, each with the field that says so.
-_POSITIONS = {"append": "index", "apply": "index", "snapshot": "index", "accept": "slot"}
+# The events that show how far a node has come, by their "index".
+_POSITIONS = ("append", "accept", "apply", "snapshot")
 EVENTS = ("calm", "unsettled", "invoke", "ok", "fail", "info", "truncate", *_POSITIONS)
 
 # An entry is a backlog once it has been in the quorum for this share of the bound.
@@ -177,7 +177,7 @@ class Liveness:
 
     def _move(self, event: Event) -> None:
         self._pass_time(event)
-        position = event.fields.get(_POSITIONS[event.name])
+        position = event.fields.get("index")
         if type(position) is not int:
             return
         if self._backlog.is_caught_up_by(event, position, event.time or 0):
