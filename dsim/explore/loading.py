@@ -8,7 +8,11 @@ from dsim_traces.errors import UsageError
 from dsim_verify.user_code import load_code
 
 # By name, so that using one world does not import the others.
-BUILT_IN = {"raft": "dsim.consensus.scenarios"}
+BUILT_IN = {
+    "raft": "dsim.consensus.scenarios",
+    "paxos": "dsim.consensus.paxos.scenarios",
+    "multipaxos": "dsim.consensus.paxos.scenarios",
+}
 
 
 def load_scenario(source: str | Callable[..., object]) -> Scenario:

@@ -24,11 +24,14 @@ from dsim_verify.linear.limits import Limits
 from dsim_verify.linear.live import untagged
 from dsim_verify.linear.spec import DEFAULT
 from dsim_verify.linear.user_model import Model
+from dsim_verify.log_models import likeliest
 from dsim_verify.monitor import EventError, Monitor
 
 # Events are fed in batches so that reading the clock costs little.
 _BATCH_EVENTS = 256
 _MAX_NAMES_SHOWN = 10
+# How many of a plain log's events decide its model.
+_SAMPLED_EVENTS = 10_000
 _OPERATION_EVENTS = ("invoke", "ok", "fail", "info")
 
 
@@ -220,30 +223,36 @@ def _from_footer(footer: Footer, found: Findings, raised: list[Violation]) -> Fi
 
 def _verify_log(source: Source, model: str | None, limits: Limits) -> Verification:
     candidates = LOG_MODELS if model is None else (model,)
-    owners = {event: name for name in candidates for event in model_named(name).events}
     ignored: dict[str, None] = {}
     count = 0
 
-    def known_events() -> Iterator[tuple[int, Event]]:
-        nonlocal count
-        for event in read_events(source):
-            if event.name in owners:
-                count += 1
-                yield event.position, event
+    def known_to(models: Iterable[str], events: Iterable[Event]) -> Iterator[Event]:
+        names = {name for each in models for name in model_named(each).events}
+        for event in events:
+            if event.name in names:
+                yield event
             elif len(ignored) < _MAX_NAMES_SHOWN:
                 ignored[event.name[:40]] = None
 
-    events = known_events()
-    first = next(events, None)
-    if first is None:
+    def counted(events: Iterable[Event]) -> Iterator[tuple[int, Event]]:
+        nonlocal count
+        for event in events:
+            count += 1
+            yield event.position, event
+
+    rest = read_events(source)
+    head = list(islice(known_to(candidates, rest), _SAMPLED_EVENTS if model is None else 1))
+    if not head:
+        names = dict.fromkeys(name for each in candidates for name in model_named(each).events)
         raise source.error(
             None,
             f"nothing to check: its events ({', '.join(ignored)}) are not among those of "
-            f"{' or '.join(candidates)} ({', '.join(owners)})",
+            f"{' or '.join(candidates)} ({', '.join(names)})",
         )
-    model = owners[first[1].name]
+    model = model or likeliest(candidates, head)
     monitor = Monitor([Check(model)], one_timeline=False)
-    findings, check_s = _check(monitor, chain([first], events), source, limits)
+    events = counted(known_to([model], chain(head, rest)))
+    findings, check_s = _check(monitor, events, source, limits)
     if ignored:
         warning = f"events that {model} does not know were ignored: {', '.join(ignored)}"
         findings += Findings(warnings=(warning,))

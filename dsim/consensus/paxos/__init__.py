@@ -1,0 +1,1 @@
+"""Paxos and Multi-Paxos, after Lamport, "Paxos Made Simple". Sections cited are that paper's."""
