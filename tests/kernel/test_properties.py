@@ -163,9 +163,10 @@ def test_a_scenario_warning_is_in_the_result_once():
 def test_the_summary_lists_states_and_faults(cli, tmp_path):
     (tmp_path / "s.py").write_text(
         "def s(sim):\n"
+        "    kinds = dict(crash=1, loss=2)\n"
         "    sim.sometimes('seen', True)\n"
         "    sim.sometimes('unseen', False)\n"
-        "    sim.stats(lambda: dict(faults=5, faults_hit=3, faults_by_kind=dict(crash=1, loss=2)))\n"
+        "    sim.stats(lambda: dict(faults=5, faults_hit=3, faults_by_kind=kinds))\n"
     )
     out = cli("run", "s.py:s").out
     assert "  reached    seen\n  unreached  unseen\n" in out
