@@ -9,15 +9,17 @@ from dsim_verify.monitor import EventError, Monitor
 
 
 def likeliest(models: Sequence[str], events: Iterable[Event]) -> str:
-    """The model that can read the most kinds of event, or else knows the most, or else the first.
+    """The model with the most kinds of event that are its alone, or the first that knows any.
 
-    A name alone proves little: a Raft may log the connections that it accepts.
+    An event must have its fields to count, since a Raft may log the connections that it accepts.
     """
     samples = {event.name: event for event in events}
+    readers = {name: [m for m in models if name in model_named(m).events] for name in samples}
 
-    def fit(model: str) -> tuple[int, int]:
-        known = [event for name, event in samples.items() if name in model_named(model).events]
-        return sum(_can_read(model, event) for event in known), len(known)
+    def fit(model: str) -> tuple[int, bool]:
+        own = [event for name, event in samples.items() if readers[name] == [model]]
+        knows_any = any(model in each for each in readers.values())
+        return sum(_can_read(model, event) for event in own), knows_any
 
     return max(models, key=fit)
 

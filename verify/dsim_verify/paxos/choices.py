@@ -58,6 +58,7 @@ class Choices:
     ) -> None:
         self._report = report
         self._ballots = ballots
+        self._indexes = indexes
         self._one_timeline = one_timeline
         self._slots: dict[int, Slot] = indexes.table()
         self._quorum: int | None = None
@@ -175,6 +176,8 @@ class Choices:
             return
         if index < self._first_proposed and not self._one_timeline:
             return  # The log starts in mid-life.
+        if self._indexes.finish().undecided:
+            return  # The proposal may have been forgotten, and the verdict says so.
         if all(differ(chosen.value, value) for value in slot.proposed):
             self._report(
                 ONLY_PROPOSED,
