@@ -12,7 +12,7 @@ T = TypeVar("T")
 # How much is kept behind the slowest node, for events that are merely late.
 MARGIN = 1000
 # How many margins are kept behind the others for a straggler, to which messages may be held up.
-STRAGGLER_MARGINS = 5
+STRAGGLER_MARGINS = 2
 
 
 class Horizon:
