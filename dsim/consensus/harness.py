@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
+from dsim.consensus import draws
 from dsim.consensus.algorithm import Algorithm
 from dsim.consensus.calm import progress_bound, watch_calm
 from dsim.consensus.client import Client
@@ -62,23 +63,33 @@ def consensus_scenario(
     @scenario(revision=revision)
     def set_up(
         sim: Simulation,
-        nodes: Annotated[int, Option("Servers in the cluster.", min=1, max=1000)] = 5,
-        clients: Annotated[int, Option("Clients.", min=0, max=1000)] = 3,
-        interval: Annotated[Duration, Option("Between commands, over all clients.", min=1)] = (
-            100 * MS
-        ),
-        duration: Annotated[Duration, Option("Virtual time to run for.", min=1)] = 10 * SECOND,
-        profile: Annotated[Literal["lan", "wan", "global"], Option("The network.")] = "lan",
+        nodes: Annotated[
+            int, Option("Servers in the cluster.", min=1, max=1000, draw=draws.NODES)
+        ] = 5,
+        clients: Annotated[int, Option("Clients.", min=0, max=1000, draw=draws.CLIENTS)] = 3,
+        interval: Annotated[
+            Duration, Option("Between commands, over all clients.", min=1, draw=draws.interval)
+        ] = (100 * MS),
+        duration: Annotated[
+            Duration, Option("Virtual time to run for.", min=1, draw=draws.duration)
+        ] = 10 * SECOND,
+        profile: Annotated[
+            Literal["lan", "wan", "global"], Option("The network.", draw=draws.PROFILE)
+        ] = "lan",
         loss: Annotated[float, Option("Share of messages lost.", min=0, max=1)] = 0.0,
         delay_min: Annotated[Duration | None, Option("Overrides the profile.")] = None,
         delay_max: Annotated[Duration | None, Option("Overrides the profile.")] = None,
         election_min: Annotated[Duration | None, Option("Overrides the profile.")] = None,
         election_max: Annotated[Duration | None, Option("Overrides the profile.")] = None,
         heartbeat: Annotated[Duration | None, Option("Overrides the profile.")] = None,
-        batch: Annotated[int, Option("Most entries in one message.", min=1)] = 64,
-        snapshot_every: Annotated[int, Option("Entries applied between snapshots.", min=1)] = 100,
-        keys: Annotated[int, Option("Keys that the clients use.", min=1)] = 3,
-        reads: Annotated[float, Option("Share of commands that read.", min=0, max=1)] = 0.4,
+        batch: Annotated[int, Option("Most entries in one message.", min=1, draw=draws.BATCH)] = 64,
+        snapshot_every: Annotated[
+            int, Option("Entries applied between snapshots.", min=1, draw=draws.SNAPSHOT_EVERY)
+        ] = 100,
+        keys: Annotated[int, Option("Keys that the clients use.", min=1, draw=draws.KEYS)] = 3,
+        reads: Annotated[
+            float, Option("Share of commands that read.", min=0, max=1, draw=draws.READS)
+        ] = 0.4,
         bug: Annotated[str | None, Option("A planted bug.", choices=tuple(bugs))] = None,
     ) -> None:
         network = Network(
@@ -128,7 +139,7 @@ def consensus_scenario(
 
 def _end_of_faults(bound: int, duration: int) -> int:
     """Early enough for a cluster that is stuck to overrun the bound, if the run is long enough."""
-    return duration - min(bound + bound // 8, duration // 2)
+    return duration - (bound + bound // 8 if 2 * duration > 3 * bound else duration // 8)
 
 
 def _overridden(span: Span, least: int | None, most: int | None) -> Span:

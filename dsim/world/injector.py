@@ -12,6 +12,8 @@ from dsim.world.strikes import HOST_KINDS, NETWORK_KINDS, Strike, strike
 from dsim.world.swarm import SwarmLimits, draw_plan
 from dsim.world.targets import names_in, resolved
 from dsim_traces.errors import UsageError
+from dsim_traces.plans.schema import Located
+from dsim_traces.plans.text import describe
 from dsim_traces.steps import Json, Step
 
 if TYPE_CHECKING:
@@ -39,7 +41,7 @@ class Injector:
         self._recoveries = 0
         self._leaders: dict[str, Life] = {}
         self._hits: Counter[str] = Counter()
-        self._is_watching = False
+        self._is_watching = self._is_written = False
         self._engine.on_start.append(self._start)
         network.sim.stats(self._stats)
 
@@ -76,6 +78,7 @@ class Injector:
             sim.fault_plan = draw_plan(sim.rng("swarm"), self._network.profile, limits)
         for fault in sim.fault_plan:
             self._check(fault)
+        self._is_written = any(isinstance(fault, Located) for fault in sim.fault_plan)
         self._plan = sorted(map(dict, sim.fault_plan), key=lambda fault: fault["at"])
         sim.fault_plan = tuple(self._plan)
         self._coming = self._plan[::-1]
@@ -201,6 +204,11 @@ class Injector:
     def _stats(self) -> Mapping[str, Json]:
         if not self._plan:
             return {}
+        for fault in [*self._armed, *(fault for fault, _ in self._awaiting_leader)]:
+            if self._is_written:
+                awaited = f"the event {fault['when']}" if fault in self._armed else "a leader"
+                warning = f'"{describe(fault)}" never struck: it still waits for {awaited}.'
+                self._network.sim.warnings.append(warning)
         hits = self._hits + Counter(s.fault["kind"] for s in self._active if s.has_hit())
         lasting = sum(fault["kind"] in NETWORK_KINDS + HOST_KINDS for fault in self._plan)
         return {

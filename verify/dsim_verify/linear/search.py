@@ -1,4 +1,4 @@
-"""The general search: a quick count, one exact walk, and when it stalls, attempts to refute the place cheaply.
+"""The general search: a quick count, one exact walk, and when that stalls, walks over windows.
 
 To fail, the exact walk must try every way of getting there from the start. But the cause is
 mostly near. So it takes turns with walks over a window around the place, which doubles while they
