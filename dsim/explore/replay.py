@@ -44,7 +44,13 @@ def recipe_of(header: Header, scenario: ScenarioSource) -> Recipe:
     except UsageError as error:
         raise ScenarioUnavailableError(str(error)) from None
     return Recipe(
-        loaded, header.seed, header.options, header.faults, header.generator, header.max_steps
+        loaded,
+        header.seed,
+        header.options,
+        header.faults,
+        header.generator,
+        header.max_steps,
+        header.draws,
     )
 
 

@@ -1,18 +1,29 @@
 """Asks whether a recorded bug is fixed."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import count
 
 from dsim.explore.replay import ScenarioSource, recipe_of
-from dsim.explore.runner import FilePath, Recipe, Result, Run
+from dsim.explore.runner import MAX_SEED, FilePath, Recipe, Result, Run
+from dsim.kernel.simulation import TIES
+from dsim.kernel.streams import Stream
 from dsim_traces.reader import TraceReader
 from dsim_traces.source import Source
 
-NEARBY_SCHEDULES = 50
+# A shrunk trace is the luckiest of many schedules, so it needs many more tries, and they are cheap.
+LEAST_SCHEDULES = 50
+MOST_SCHEDULES = 1_000
+_STEPS_IN_ALL = 200_000
+# The streams of dsim's own parts that decide when things happen, and not what is asked for.
+_TIMING = ("link ", "disk ", "node ", TIES)
+
+Draws = Mapping[str, list[float]]
 
 
 @dataclass(frozen=True)
 class Rerun:
-    """The first run that was not `ok`, or else the one with the trace's own seed."""
+    """The first run that was not `ok`, or else the trace's own. Its recipe can be recorded."""
 
     recipe: Recipe
     result: Result
@@ -26,11 +37,56 @@ def rerun(trace: FilePath, *, scenario: ScenarioSource = None) -> Rerun:
         for _ in reader.bodies():
             pass
     recipe = recipe_of(reader.header, scenario)
-    own = Run(recipe).execute()
+    run = Run(recipe)
+    made: dict[str, list[float]] = {}
+    run.sim.draws_made = made
+    own = run.execute()
     if own.verdict != "ok":
         return Rerun(recipe, own, 1)
-    for number in range(1, NEARBY_SCHEDULES + 1):
-        nearby = replace(recipe, seed=recipe.seed ^ number)
+    schedules = min(MOST_SCHEDULES, max(LEAST_SCHEDULES, _STEPS_IN_ALL // own.steps))
+    for number, nearby in zip(range(schedules), _nearby(recipe, made), strict=False):
         if (result := Run(nearby).execute()).verdict == "violated":
-            return Rerun(nearby, result, number + 1)
-    return Rerun(recipe, own, NEARBY_SCHEDULES + 1)
+            return Rerun(nearby, result, number + 2)
+    return Rerun(recipe, own, schedules + 1)
+
+
+def _nearby(recipe: Recipe, made: Draws) -> Iterator[Recipe]:
+    """Most keep the workload. The rest are there since a user's streams can hold timing too."""
+    rng = Stream(recipe.seed, "nearby")
+    everything = [name for name in made if made[name]]
+    timing = [name for name in everything if name.startswith(_TIMING)] or everything
+    for number in count(1):
+        if number % 8 == 0 or not everything:
+            # A shrunk trace's draws are its workload, so they stay for half of the new seeds.
+            draws = recipe.draws if number % 16 else {}
+            yield replace(recipe, seed=(recipe.seed + number) % MAX_SEED, draws=draws)
+        else:
+            names = everything if number % 8 == 4 else timing
+            yield replace(recipe, draws={**recipe.draws, **_disturbed(made, names, rng)})
+
+
+def _disturbed(made: Draws, names: list[str], rng: Stream) -> dict[str, tuple[float, ...]]:
+    """One kind of change, to some streams of a family, such as links, or to some of all."""
+    if rng.chance(0.6):
+        families = sorted({name.partition(" ")[0] for name in names})
+        family = rng.choice(families)
+        names = [name for name in names if name.partition(" ")[0] == family]
+    names = rng.sample(names, rng.choice((1, rng.randint(1, len(names)), len(names))))
+    kind = rng.choice(("shift", "nudge", "redraw", "extreme"))
+    start = rng.choice((0, rng.random()))
+    strength = rng.random()
+    disturbed = {}
+    for name in names:
+        cut = int(start * len(made[name]))
+        kept, rest = made[name][:cut], made[name][cut:]
+        match kind:
+            case "shift":  # Undoes a draw that the code has gained or lost.
+                rest = [rng.random(), *rest] if strength < 0.7 else [*rest[1:], rng.random()]
+            case "nudge":
+                rest = [draw + (rng.random() - draw) * strength / 3 for draw in rest]
+            case "redraw":
+                rest = [rng.random() for _ in rest]
+            case "extreme":  # Races lie where one thing is as quick or as slow as can be.
+                rest = [rng.choice((0.0, 0.999)) if rng.chance(strength) else x for x in rest]
+        disturbed[name] = (*kept, *rest)
+    return disturbed

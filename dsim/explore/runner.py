@@ -46,6 +46,8 @@ class Recipe:
     faults: FaultPlan = ()
     generator: str = DEFAULT_GENERATOR
     max_steps: int = DEFAULT_MAX_STEPS
+    # What stands in for the first draws of the streams of these names.
+    draws: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,7 @@ class Run:
         self.options = recipe.scenario.resolve(recipe.options)
         self.sim = Simulation(recipe.seed, generator=recipe.generator)
         self.sim.fault_plan = recipe.faults
+        self.sim.first_draws = recipe.draws
         self.sim.engine.max_steps = recipe.max_steps
         self._writer: TraceWriter | None = None
 
@@ -145,6 +148,7 @@ class Run:
                 "simpy": simpy.__version__,
                 "orjson": orjson.__version__,
             },
+            draws=recipe.draws,
         )
 
     def _record_to(self, trace: FilePath) -> None:

@@ -6,7 +6,7 @@ SimPy's own queue, but has no Event, which would double its cost.
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from hashlib import sha256
 from heapq import heapify, heappop, heappush
@@ -52,7 +52,7 @@ class Engine:
         self.started = False
         self.advancing = False
         self._queue: list[Entry] = env._queue  # type: ignore[assignment]
-        self._order = env._eid
+        self._order: Iterator[int] = env._eid
         self._cancelled = 0
         self._events_this_instant = 0
         self._process_names: Counter[tuple[str | None, str]] = Counter()
@@ -77,8 +77,16 @@ class Engine:
     def resume(self, life: Life) -> None:
         life.running = life.alive
         held, life.held = life.held, []
-        for entry in held:
-            self.release(entry)
+        # They fell due one after another, so they keep their order even if ties are shuffled.
+        for order, entry in zip(sorted(next(self._order) for _ in held), held, strict=True):
+            heappush(self._queue, (self.now, NORMAL, order, *entry))
+
+    def shuffle_ties(self, draw: Callable[[], float]) -> None:
+        """A draw decides among equals, and then the count, so zeros give first-come order."""
+        self._order = (int(draw() * 2**32) << 64 | number for number in self._order)
+        waiting = sorted(self._queue, key=lambda entry: entry[2])
+        self._queue[:] = [(*entry[:2], next(self._order), *entry[3:]) for entry in waiting]
+        heapify(self._queue)
 
     def timer(self, life: Life, delay: float, name: str, callback: Callable[[], object]) -> Timer:
         if not delay >= 0:

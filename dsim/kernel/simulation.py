@@ -2,13 +2,13 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, Literal
 
 import simpy
 from simpy.core import EmptySchedule, SimTime, StopSimulation
-from simpy.events import NORMAL, EventPriority, ProcessGenerator
+from simpy.events import NORMAL, URGENT, EventPriority, Interruption, ProcessGenerator
 
 from dsim.kernel.engine import Engine, Task
 from dsim.kernel.operations import Operation
@@ -23,6 +23,9 @@ from dsim_verify.linear.spec import DEFAULT
 from dsim_verify.linear.user_model import Model
 
 FaultPlan = Literal["swarm"] | tuple[Json, ...]
+
+TIES = "dsim ties"
+MAX_DRAWS_RECORDED = 2_000
 
 
 class RunEndedError(Exception):
@@ -46,6 +49,10 @@ class Simulation(simpy.Environment):
         self.stat_sources: list[Callable[[], Mapping[str, Json]]] = []
         # What the user should know about the run. It goes into the result, and not the hash.
         self.warnings: list[str] = []
+        # What stands in for the first draws of the streams of these names.
+        self.first_draws: Mapping[str, Sequence[float]] = {}
+        # If a tool puts a dict here, it gets the first draws that each stream makes.
+        self.draws_made: dict[str, list[float]] | None = None
         self._generator = generator
         self._streams: dict[str, Stream] = {}
         self._open_operations: dict[str | int, Operation] = {}
@@ -55,8 +62,28 @@ class Simulation(simpy.Environment):
         if name not in self._streams:
             if not isinstance(name, str | int):
                 raise TypeError(f"name a stream with a string, not a {type(name).__name__}")
-            self._streams[name] = Stream(self.seed, name, self._generator)
+            self._streams[name] = stream = Stream(self.seed, name, self._generator)
+            if draws := self.first_draws.get(str(name)):
+                stream.begin_with(draws)
+            if self.draws_made is not None:
+                self.draws_made[str(name)] = stream.record(MAX_DRAWS_RECORDED)
         return self._streams[name]
+
+    def shuffle_ties(self) -> None:
+        """Lets the seed choose the order of simultaneous events of equal priority."""
+        if self.engine.started:
+            raise UsageError("call sim.shuffle_ties() while the scenario sets the run up")
+        if "schedule" in vars(self):
+            return
+        self.engine.shuffle_ties(self.rng(TIES).random)
+        plain = self.schedule
+
+        def schedule(event: simpy.Event, priority: Any = NORMAL, delay: SimTime = 0) -> None:
+            # SimPy promises that a process has started by the time it is interrupted.
+            after_starts: Any = (URGENT + NORMAL) / 2
+            plain(event, after_starts if isinstance(event, Interruption) else priority, delay)
+
+        self.schedule = schedule  # type: ignore[method-assign]
 
     def emit(self, event: str, /, **fields: object) -> None:
         """Puts an event into the current step, and so into the hash."""

@@ -4,7 +4,7 @@ import math
 from bisect import bisect
 from collections.abc import Callable, MutableSequence, Sequence
 from hashlib import sha256
-from itertools import accumulate
+from itertools import accumulate, chain
 from random import Random  # noqa: TID251
 from typing import TypeVar
 
@@ -52,6 +52,26 @@ class Stream:
     def __init__(self, seed: int, name: str, generator: str = DEFAULT_GENERATOR) -> None:
         state = sha256(f"{seed}/{name}".encode()).digest()[:16]
         self.random: Draw = GENERATORS[generator](int.from_bytes(state))
+
+    def begin_with(self, draws: Sequence[float]) -> None:
+        """Replaces the next draws. Later ones are the seed's, so rejection sampling still ends."""
+        for _ in draws:
+            self.random()
+        self.random = chain(map(float, draws), iter(self.random, None)).__next__
+
+    def record(self, limit: int) -> list[float]:
+        """Returns a list that gets the next `limit` draws as they are made."""
+        made: list[float] = []
+        source = self.random
+
+        def draw() -> float:
+            value = source()
+            if len(made) < limit:
+                made.append(value)
+            return value
+
+        self.random = draw
+        return made
 
     def chance(self, probability: float) -> bool:
         return self.random() >= 1 - probability

@@ -9,7 +9,7 @@ import orjson
 
 from dsim_traces import chain
 from dsim_traces.errors import CutShortError, InputError, UsageError
-from dsim_traces.plans.schema import check_fault
+from dsim_traces.plans.schema import check_fault, shown
 from dsim_traces.records import FORMAT, FORMAT_VERSION, Footer, Header
 from dsim_traces.shapes import ShapeError, build
 from dsim_traces.source import Source
@@ -111,6 +111,11 @@ class TraceReader:
                 check_fault(fault)
             except UsageError as error:
                 raise self._error(f"in fault {number} of the header, {error}") from None
+        for name, draws in header.draws.items():
+            if not all(0 <= draw < 1 for draw in draws):
+                raise self._error(
+                    f'in the header, the "draws" of {shown(name)} must be from 0 to below 1'
+                )
         return header
 
     def _read_footer(self, line: bytes, members: dict[str, Json]) -> None:

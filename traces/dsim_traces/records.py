@@ -60,6 +60,8 @@ class Header:
     checks: tuple[Check, ...]
     max_steps: int
     versions: Mapping[str, str]
+    # What stands in for the first draws of the random streams of these names.
+    draws: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

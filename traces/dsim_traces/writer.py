@@ -15,7 +15,10 @@ _BATCH_BYTES = 1 << 16
 
 class TraceWriter:
     def __init__(self, path: str | os.PathLike[str], header: Header) -> None:
-        body = canonical({"format": FORMAT, "version": FORMAT_VERSION, **asdict(header)})
+        members = {"format": FORMAT, "version": FORMAT_VERSION, **asdict(header)}
+        if not header.draws:
+            del members["draws"]
+        body = canonical(members)
         self._header_digest = sha256(body).hexdigest()
         self._output = Output(path)
         self._output.write(sealed_line(body) + b"\n")

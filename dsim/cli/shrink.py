@@ -1,0 +1,91 @@
+"""dsim shrink"""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dsim.cli.replay import CodeOption
+from dsim.cli.summary import keeping_output_clean
+from dsim.cli.terminal import JsonFlag, command, say, say_json, warn
+
+if TYPE_CHECKING:
+    from dsim.explore.shrink import Shrunk
+
+_FAULTS_SHOWN = 12
+
+
+def shrink(
+    trace: Annotated[str, typer.Argument(metavar="TRACE")],
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="OUT", help="The smaller trace; .gz packs it.")
+    ],
+    scenario: CodeOption = None,
+    budget: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="STEPS", help="Steps to simulate in all. [default: 600000]"),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Make a smaller trace that breaks the same property.
+
+    Example: dsim shrink failure.jsonl.gz -o small.jsonl
+    """
+    from dsim.cli.violations import violation_json
+    from dsim.explore.shrink import DEFAULT_BUDGET
+    from dsim.explore.shrink.files import shrink_trace
+
+    with keeping_output_clean(as_json):
+        shrunk, notes = shrink_trace(trace, output, scenario, budget or DEFAULT_BUDGET)
+    if as_json:
+        say_json(
+            {
+                "property": shrunk.result.violations[0].property,
+                "steps_before": shrunk.original_result.steps,
+                "steps": shrunk.result.steps,
+                "faults_before": len(shrunk.original.faults),
+                "faults": len(shrunk.recipe.faults),
+                "seed": shrunk.recipe.seed,
+                "hash": shrunk.result.hash,
+                "violations": [violation_json(each) for each in shrunk.result.violations],
+                "runs": shrunk.runs,
+                "stop": shrunk.stop,
+                "trace": output,
+            }
+        )
+    else:
+        code = ["--scenario", scenario] if scenario else []
+        say(*story_lines(shrunk), f"  Reproduce:  {command('replay', output, *code)}")
+    warn(*notes)
+    if shrunk.stop == "interrupted":
+        warn(f"Interrupted. {output} has the smallest so far.")
+        raise KeyboardInterrupt
+
+
+def story_lines(shrunk: "Shrunk") -> list[str]:
+    """What changed, the faults that are left, and the violation."""
+    from dsim.cli.violations import violation_lines
+    from dsim_traces.plans.text import describe
+
+    old, new = shrunk.original, shrunk.recipe
+    changes = [
+        f"{name} {parameter.text(old.options[name])} -> {parameter.text(new.options[name])}"
+        for name, parameter in new.scenario.parameters.items()
+        if old.options[name] is not new.options[name] and old.options[name] != new.options[name]
+    ]
+    draws = [draw for stream in new.draws.values() for draw in stream]
+    sentences = [describe(fault) for fault in new.faults[:_FAULTS_SHOWN]]  # type: ignore[arg-type]
+    if len(new.faults) > _FAULTS_SHOWN:
+        sentences.append(f"and {len(new.faults) - _FAULTS_SHOWN:,} more")
+    rows = [
+        ("options", ", ".join(changes)),
+        ("seed", f"{old.seed} -> {new.seed}" if old.seed != new.seed else ""),
+        ("draws", f"{len(draws):,} replaced, {draws.count(0):,} by zero" if draws else ""),
+        *(("" if number else "faults", text) for number, text in enumerate(sentences)),
+    ]
+    limit = ", when the budget ran out" if shrunk.stop == "budget" else ""
+    return [
+        f"{new.scenario.name}: {shrunk.original_result.steps:,} -> {shrunk.result.steps:,} steps, "
+        f"{len(old.faults):,} -> {len(new.faults):,} faults, after {shrunk.runs:,} runs{limit}",
+        *(f"  {label:<10} {text}" for label, text in rows if text),
+        *violation_lines(shrunk.result.violations[0]),
+    ]

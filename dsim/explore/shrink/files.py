@@ -1,0 +1,40 @@
+"""Shrinks one trace into another."""
+
+from collections import deque
+
+from dsim.explore.replay import ScenarioSource, recipe_of
+from dsim.explore.runner import FilePath, Run
+from dsim.explore.shrink.search import DEFAULT_BUDGET, NoViolationError, Shrunk, shrink
+from dsim_traces.errors import UsageError
+from dsim_traces.reader import TraceReader
+from dsim_traces.source import Source
+
+_UNSTEADY = "The scenario is not deterministic: it may keep state from one run to the next"
+
+
+def shrink_trace(
+    trace: FilePath, out: FilePath, scenario: ScenarioSource = None, budget: int = DEFAULT_BUDGET
+) -> tuple[Shrunk, list[str]]:
+    """Also returns notes for the user. `out` may be `trace`, which is replaced only at the end."""
+    with Source(trace) as source:
+        reader = TraceReader(source)
+        deque(reader.bodies(), maxlen=0)
+    footer = reader.footer
+    assert footer is not None
+    recorded = footer.violations[0].property if footer.violations else None
+    try:
+        shrunk = shrink(recipe_of(reader.header, scenario), budget=budget, expected=recorded)
+    except NoViolationError as error:
+        if recorded is None:
+            raise UsageError(f"{trace} has no violation, so there is nothing to shrink") from None
+        raise UsageError(
+            f"{trace} no longer reproduces: {error}. To see whether it is fixed, replay it "
+            "with --rerun"
+        ) from None
+    # Checked first, so that a run that differs never takes the place of a good file.
+    if Run(shrunk.recipe).execute().hash != shrunk.result.hash:
+        raise UsageError(f"the smallest run gave other steps the second time. {_UNSTEADY}")
+    Run(shrunk.recipe).execute(out)
+    if shrunk.original_result.hash == footer.hash:
+        return shrunk, []
+    return shrunk, [f"Today's code gives other steps than {trace} has. Its run was the one shrunk."]
