@@ -69,6 +69,8 @@ class Client:
         timeout = max(profile.election_timeout[1], 6 * profile.delay[1])
         deadline = self._sim.now + PATIENCE * timeout
         was_redirected = False
+        if self._workload.roams():
+            self._server = self._another_server()
         while self._sim.now < deadline:
             host.send(self._server, command)
             match (yield from self._reply(host, command, timeout)):

@@ -26,8 +26,8 @@ from dsim_traces.errors import UsageError
 Build = Callable[[Node], Algorithm]
 
 _METHODS = ("start", "on_command", "on_message", "on_timer")
-# The swarm aims faults at the moments just after these events.
-_RISKY_EVENTS = ("leader", "candidate", "vote", "follower", "commit")
+# The swarm aims faults at the moments just after these events. Twice is twice as often.
+_RISKY_EVENTS = (*["leader"] * 5, *["commit"] * 4, "candidate", "vote", "follower")
 
 
 def cluster(algorithm: Build, *, revision: int = 1) -> Callable[..., None]:
@@ -79,7 +79,9 @@ def consensus_scenario(
         loss: Annotated[float, Option("Share of messages lost.", min=0, max=1)] = 0.0,
         delay_min: Annotated[Duration | None, Option("Overrides the profile.")] = None,
         delay_max: Annotated[Duration | None, Option("Overrides the profile.")] = None,
-        election_min: Annotated[Duration | None, Option("Overrides the profile.")] = None,
+        election_min: Annotated[
+            Duration | None, Option("Overrides the profile.", draw=draws.election_min)
+        ] = None,
         election_max: Annotated[Duration | None, Option("Overrides the profile.")] = None,
         heartbeat: Annotated[Duration | None, Option("Overrides the profile.")] = None,
         batch: Annotated[int, Option("Most entries in one message.", min=1, draw=draws.BATCH)] = 64,
@@ -90,6 +92,10 @@ def consensus_scenario(
         reads: Annotated[
             float, Option("Share of commands that read.", min=0, max=1, draw=draws.READS)
         ] = 0.4,
+        roam: Annotated[
+            float,
+            Option("Share of commands sent first to any server.", min=0, max=1, draw=draws.ROAM),
+        ] = 0.0,
         bug: Annotated[str | None, Option("A planted bug.", choices=tuple(bugs))] = None,
     ) -> None:
         network = Network(
@@ -116,7 +122,7 @@ def consensus_scenario(
         names = [f"c{number}" for number in range(1, clients + 1)]
         everyone = []
         for turn, name in enumerate(names):
-            workload = Workload(name, sim.rng(f"client {name}"), values, keys, reads)
+            workload = Workload(name, sim.rng(f"client {name}"), values, keys, reads, roam)
             everyone.append(Client(network, servers, workload, metrics))
             due_times = iter(range((turn + 1) * interval, duration, clients * interval))
             network.host(name, partial(everyone[-1].run, due_times=due_times))

@@ -45,7 +45,14 @@ def draw_plan(rng: Stream, profile: Profile, limits: SwarmLimits) -> tuple[Json,
         return ()
     swarm = _Swarm(rng, profile, limits, min(beat, max(1, until // 8)), until)
     kinds = [kind for kind in allowed if rng.chance(_USUAL.get(kind, 1 / 3))]
-    plan = [fault for kind in kinds or [rng.choice(allowed)] for fault in swarm.series(kind)]
+    hunts = [kind for kind in allowed if kind in ("crash", "partition", "pause")]
+    plan = []
+    if hunts and rng.chance(0.5):
+        plan = swarm.hunt(rng.sample(hunts, rng.randint(1, min(2, len(hunts)))))
+        kinds = [kind for kind in kinds if kind not in hunts and rng.chance(0.5)]
+    elif not kinds:
+        kinds = [rng.choice(allowed)]
+    plan += [fault for kind in kinds for fault in swarm.series(kind)]
     plan.sort(key=lambda fault: fault["at"])
     plan.append({"at": until, "kind": "recover"})
     if limits.spare and rng.chance(0.3):
@@ -72,16 +79,16 @@ class _Swarm:
         """The faults of one kind, which share a pace, a length and a way of choosing the moment."""
         rng, beat = self._rng, self._beat
         is_weather = kind in ("loss", "duplicate", "reorder", "clock", "slow-disk")
-        gap = beat * rng.choice((8, 20) if is_weather else (1, 2, 4, 10))
-        gap = max(gap, 2 * len(KINDS) * self._until // _MAX_FAULTS)
-        lengths = (4 * beat, 20 * beat) if is_weather else (self._trip, beat, 3 * beat, 6 * beat)
+        lengths = (4 * beat, 20 * beat) if is_weather else (self._trip, beat, 4 * beat, 8 * beat)
         length = rng.choice(lengths)
+        gap = max(length, beat) * rng.choice((1, 2, 2, 4))
+        gap = max(gap, 2 * len(KINDS) * self._until // _MAX_FAULTS)
         strength = rng.random()
         triggers = ["@write", *(self._events or ("@event",))]
         triggers = rng.sample(triggers, rng.randint(1, 2))
         aimed = 0 if is_weather else rng.choice((0, 0.5, 0.9))
         faults = []
-        at = rng.randint(0, min(gap // 2, self._until - 1))
+        at = rng.randint(0, min(gap // 2, self._until // 3))
         while at < self._until:
             fault: Json = {"at": at, "kind": kind, "for": rng.randint(1 + length // 8, length)}
             victim = rng.choice(self._hosts)
@@ -90,9 +97,37 @@ class _Swarm:
                 if fault["when"] != "@write" and rng.chance(0.6):
                     fault["after"] = rng.randint(1, rng.choice((1, 3)) * self._trip)
                 victim = "@trigger"
-            elif "leader" in self._events and not is_weather and rng.chance(0.4):
+            elif "leader" in self._events and not is_weather and rng.chance(0.6):
                 victim = "@leader"
             faults.append(fault | self._details(kind, victim, strength))
+            at += rng.randint(1, gap)
+        return faults
+
+    def hunt(self, kinds: list[str]) -> list[Json]:
+        """Takes out whoever has just done something, for about as long as it takes to replace it.
+
+        Work is then handed on again and again half done, which random moments seldom achieve.
+        """
+        rng, beat = self._rng, self._beat
+        triggers = rng.choices(["@write", *(self._events or ("@event",))], k=rng.randint(2, 5))
+        promptly = rng.choice((0.4, 1, 1))
+        length = beat * rng.choice((1, 2, 2, 2, 5))
+        gap = max(length * rng.choice((1, 2, 3)) // 2, 1 + 2 * self._until // _MAX_FAULTS)
+        faults = []
+        at = rng.randint(0, min(beat, self._until // 3))
+        while at < self._until:
+            kind = rng.choice(kinds)
+            fault: Json = {"at": at, "kind": kind, "for": rng.randint(1 + length // 3, length)}
+            fault["when"] = rng.choice(triggers)
+            if not rng.chance(promptly):
+                fault["after"] = rng.randint(1, 3 * self._trip)
+            if kind != "partition":
+                fault["hosts"] = ["@trigger"]
+            elif len(self._hosts) > 4 and rng.chance(0.5):
+                fault["groups"] = [list(dict.fromkeys(["@trigger", rng.choice(self._hosts)]))]
+            else:
+                fault["groups"] = [["@trigger"]]
+            faults.append(fault)
             at += rng.randint(1, gap)
         return faults
 
@@ -101,7 +136,7 @@ class _Swarm:
         rate = round(0.02 + 0.5 * strength * strength, 2)
         match kind:
             case "crash":
-                hosts = self._some(victim) if rng.chance(0.2) else [victim]
+                hosts = self._some(victim) if rng.chance(0.3) else [victim]
                 disk = rng.choice(("lose", "lose", "keep", "tear"))
                 return {"hosts": hosts} | ({} if disk == "lose" else {"disk": disk})
             case "pause":

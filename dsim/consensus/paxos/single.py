@@ -20,8 +20,8 @@ from dsim.consensus.paxos.messages import (
 from dsim.consensus.paxos.replica import Replica
 from dsim.consensus.store import Command, label
 
-# The longest back-off is 2 to this power, in heartbeats.
-MAX_DOUBLINGS = 4
+# The longest back-off is 2 to this power, in election timeouts.
+MAX_DOUBLINGS = 2
 
 
 @dataclass(slots=True)
@@ -105,7 +105,7 @@ class Paxos(Replica):
     def _on_nack(self, attempt: Attempt, nack: Nack) -> None:
         """Gives the rival time to finish (2.4). Meanwhile other replies may still make a quorum."""
         if not attempt.outbid_by:
-            longest = self.node.heartbeat << min(attempt.number + 1, MAX_DOUBLINGS)
+            longest = self.node.election_timeout() << min(attempt.number - 1, MAX_DOUBLINGS)
             self.node.set_timer("retry", self.node.rng.randint(1, longest))
         attempt.outbid_by = max(attempt.outbid_by, nack.promised)
 
