@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from dsim.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from dsim.explore.fuzz.api import fuzz
     from dsim.explore.replay import replay
     from dsim.explore.runner import Result, run
     from dsim.kernel.parameters import Duration, Option
@@ -32,6 +33,7 @@ __all__ = [
     "UsageError",
     "__version__",
     "check_history",
+    "fuzz",
     "replay",
     "run",
     "scenario",
@@ -39,6 +41,7 @@ __all__ = [
 
 # Names are imported on first use, so that `dsim --help` and pytest start without SimPy.
 _HOMES = {
+    "dsim.explore.fuzz.api": ("fuzz",),
     "dsim.explore.replay": ("replay",),
     "dsim.explore.runner": ("Result", "run"),
     "dsim.kernel.parameters": ("Duration", "Option"),

@@ -25,21 +25,21 @@ def demo(
     """
     import tempfile
 
+    from dsim.explore.fuzz.inline import Inline
+    from dsim.explore.fuzz.search import Search
+    from dsim.explore.fuzz.target import Target
     from dsim.explore.replay import replay
-    from dsim.explore.runner import run
     from dsim_verify.files import verify_file
 
     tell = (lambda *lines: None) if as_json else say
     options = {"bug": _BUG}
     tell("1. Find. This Raft votes without comparing logs. Trying seeds under faults...")
-    seed = next(
-        seed
-        for seed in range(_MAX_SEEDS)
-        if run("raft", seed=seed, options=options, faults="swarm").violations
-    )
+    target = Target("raft", options)
+    found = Search(target, range(_MAX_SEEDS)).run(Inline(target))
+    seed = found.failures[0].seed
     trace = str(Path(out or tempfile.mkdtemp(prefix="dsim-demo-")) / f"raft-{seed}.jsonl.gz")
-    recorded = run("raft", seed=seed, options=options, faults="swarm", trace=trace)
-    flags = ["--bug", _BUG, "--faults", "swarm", "--seed", str(seed)]
+    recorded = target.run(seed, trace)
+    flags = ["--bug", _BUG, "--seed", str(seed), "--drawn"]
     tell("", f"2. Record.  $ {command('run', 'raft', *flags, '-o', trace)}")
     tell(*result_lines(f"raft, seed {seed}", recorded))
 

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from dsim.cli import demo, diff, listing, replay, run, show, verify
+from dsim.cli import demo, diff, fuzz, listing, replay, run, show, shrink, verify
 from dsim.cli.scenario_flags import ScenarioCommand
 from dsim.cli.terminal import BAD_USAGE, say, warn
 from dsim.version import VERSION
@@ -37,6 +37,8 @@ app.command()(replay.replay)
 app.command()(verify.verify)
 app.command()(show.show)
 app.command()(diff.diff)
+app.command(cls=ScenarioCommand)(fuzz.fuzz)
+app.command()(shrink.shrink)
 
 
 def _print_version(asked: bool) -> None:

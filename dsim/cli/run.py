@@ -13,10 +13,17 @@ def run(
     context: typer.Context,
     scenario: ScenarioArgument,
     seed: Annotated[int, typer.Option(help="One seed gives one run.")] = 0,
+    drawn: Annotated[
+        bool, typer.Option("--drawn", help="Draw options and faults from the seed, as fuzz does.")
+    ] = False,
     faults: Annotated[
-        str,
-        typer.Option(metavar="PLAN", help="none, swarm, or a file of lines like: at 2s crash n1"),
-    ] = "none",
+        str | None,
+        typer.Option(
+            metavar="PLAN",
+            help="none, swarm, or a file of lines like: at 2s crash n1 "
+            "[default: none, or swarm with --drawn]",
+        ),
+    ] = None,
     output: Annotated[
         str | None,
         typer.Option("--output", "-o", metavar="TRACE", help="Record the run; .gz packs it."),
@@ -30,22 +37,20 @@ def run(
 
     Example: dsim run raft --seed 7 --faults swarm -o raft.jsonl.gz
     """
+    from dsim.explore.fuzz.target import Target
     from dsim.explore.runner import Recipe, Run, fault_plan
 
-    recipe = Recipe(
-        loaded_scenario(context),
-        seed,
-        given_options(settings),
-        fault_plan(faults),
-        generator,
-        max_steps,
-    )
+    loaded, options = loaded_scenario(context), given_options(settings)
+    plan = fault_plan(("swarm" if drawn else "none") if faults is None else faults)
     with keeping_output_clean(as_json):
-        result = Run(recipe).execute(output)
+        if drawn:
+            result = Target(scenario, options, plan, generator, max_steps, loaded).run(seed, output)
+        else:
+            result = Run(Recipe(loaded, seed, options, plan, generator, max_steps)).execute(output)
     if as_json:
         say_json({**result_json(result), "seed": seed, "trace": output})
     else:
-        say(*result_lines(f"{recipe.scenario.name}, seed {seed}", result))
+        say(*result_lines(f"{loaded.name}, seed {seed}", result))
         if output:
             code = ["--scenario", scenario] if ":" in scenario else []
             say(f"  Reproduce:  {command('replay', output, *code)}")
