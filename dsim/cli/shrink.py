@@ -22,7 +22,7 @@ def shrink(
     scenario: CodeOption = None,
     budget: Annotated[
         int | None,
-        typer.Option(min=1, metavar="STEPS", help="Steps to simulate in all. [default: 600000]"),
+        typer.Option(min=1, metavar="STEPS", help="Steps to simulate in all. [default: 400000]"),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:

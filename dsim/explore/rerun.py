@@ -13,8 +13,8 @@ from dsim_traces.source import Source
 
 # A shrunk trace is the luckiest of many schedules, so it needs many more tries, and they are cheap.
 LEAST_SCHEDULES = 50
-MOST_SCHEDULES = 1_000
-_STEPS_IN_ALL = 200_000
+MOST_SCHEDULES = 2_000
+_STEPS_IN_ALL = 250_000
 # The streams of dsim's own parts that decide when things happen, and not what is asked for.
 _TIMING = ("link ", "disk ", "node ", TIES)
 

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 
-from dsim.explore.shrink.plans import HOST_LISTS, names_in, without
+from dsim.explore.shrink.plans import HOST_LISTS, TIMES, names_in, without
 from dsim.kernel.streams import Stream
 from dsim_traces.steps import Json
 
 _OPTIONAL = ("for", "after", "on", "disk", "one_way", "both_ways", "drift", "offset", "from", "to")
-_TIMES = ("at", "for", "after", "by", "offset")
 
 
 def intricacy(fault: Json) -> int:
     names = names_in(fault)
     selectors = sum(name.startswith("@") for name in names)
-    digits = sum(len(str(abs(fault[member])).strip("0")) for member in _TIMES if member in fault)
+    digits = sum(len(str(abs(fault[member])).strip("0")) for member in TIMES if member in fault)
     parts = len(fault) + len(names) + 5 * (selectors + ("when" in fault))
     return 10 * parts + digits + int(fault.get("rate", 1) != 1)
 
@@ -39,7 +38,7 @@ def simpler(fault: Json) -> Iterator[Json]:
 
 
 def rounder(fault: Json) -> Iterator[Json]:
-    for member in _TIMES:
+    for member in TIMES:
         value = fault.get(member, 0)
         for power in range(len(str(abs(value))), 0, -1):
             unit = 10**power
@@ -53,6 +52,6 @@ def varied(fault: Json, rng: Stream) -> Json:
     """Mostly earlier, shorter or simpler. A stronger or later fault may stand in for several."""
     if rng.chance(0.3) and (choices := list(simpler(fault))):
         return rng.choice(choices)
-    member = rng.choice([member for member in _TIMES if member in fault])
+    member = rng.choice([member for member in TIMES if member in fault])
     factor = rng.choice((rng.random(), rng.random() ** 3, rng.uniform(0.7, 1.3)))
     return {**fault, member: int(fault[member] * factor)}

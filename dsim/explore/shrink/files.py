@@ -1,11 +1,13 @@
 """Shrinks one trace into another."""
 
+import os
 from collections import deque
+from pathlib import Path
 
 from dsim.explore.replay import ScenarioSource, recipe_of
 from dsim.explore.runner import FilePath, Run
 from dsim.explore.shrink.search import DEFAULT_BUDGET, NoViolationError, Shrunk, shrink
-from dsim_traces.errors import UsageError
+from dsim_traces.errors import InputError, UsageError
 from dsim_traces.reader import TraceReader
 from dsim_traces.source import Source
 
@@ -15,10 +17,11 @@ _UNSTEADY = "The scenario is not deterministic: it may keep state from one run t
 def shrink_trace(
     trace: FilePath, out: FilePath, scenario: ScenarioSource = None, budget: int = DEFAULT_BUDGET
 ) -> tuple[Shrunk, list[str]]:
-    """Also returns notes for the user. `out` may be `trace`, which is replaced only at the end."""
+    """Also returns notes for the user."""
     with Source(trace) as source:
         reader = TraceReader(source)
         deque(reader.bodies(), maxlen=0)
+    _check_target(trace, out)
     footer = reader.footer
     assert footer is not None
     recorded = footer.violations[0].property if footer.violations else None
@@ -38,3 +41,23 @@ def shrink_trace(
     if shrunk.original_result.hash == footer.hash:
         return shrunk, []
     return shrunk, [f"Today's code gives other steps than {trace} has. Its run was the one shrunk."]
+
+
+def _check_target(trace: FilePath, out: FilePath) -> None:
+    """Before the search, so that its work is not thrown away."""
+    path = Path(out).absolute()
+    try:
+        nearest = next(each for each in (path, *path.parents) if each.exists())
+        if nearest == path and Path(trace).exists() and path.samefile(trace):
+            raise UsageError(f"{out} is the trace to shrink, and would be lost. Give -o a new name")
+        if path.is_dir():
+            cause = "it is a folder"
+        elif nearest != path and not nearest.is_dir():
+            cause = f"{nearest.name} is not a folder"
+        elif not os.access(nearest, os.W_OK):
+            cause = "permission denied"
+        else:
+            return
+    except OSError as error:
+        cause = error.strerror or str(error)
+    raise InputError(os.fspath(out), None, f"cannot be written: {cause}")

@@ -5,14 +5,14 @@ from itertools import combinations
 from math import floor
 
 from dsim_traces.errors import UsageError
-from dsim_traces.plans.schema import check_fault
+from dsim_traces.plans.schema import KINDS, check_fault
 from dsim_traces.steps import Json, Step
 
 Plan = tuple[Json, ...]
 
 HOST_LISTS = ("hosts", "from", "to", "on")
 _AIM = ("at", "when", "after", "groups", *HOST_LISTS)
-_TIMES = ("at", "for", "after", "by", "offset")
+TIMES = ("at", "for", "after", "by", "offset")
 
 
 def without(fault: Json, *members: str) -> Json:
@@ -66,7 +66,16 @@ def removals(plan: Plan) -> Iterator[Plan]:
 
 
 def merges(plan: Plan) -> Iterator[Plan]:
-    """Two faults of a kind as one that covers the time of both, or the hosts of both."""
+    """Two faults of a kind as one that covers the time of both, or the hosts of both.
+
+    A fault that only ends others becomes their length.
+    """
+    for position, ending in enumerate(plan):
+        if ending["kind"] in ("recover", "heal", "restart", "resume"):
+            ended = [_ended(fault, ending["at"]) for fault in plan[:position]]
+            yield valid([*ended, *plan[position + 1 :]])
+            if position:
+                yield valid([*plan[: position - 1], ended[-1], *plan[position + 1 :]])
     for (one, first), (other, second) in combinations(enumerate(plan), 2):
         if first["kind"] != second["kind"]:
             continue
@@ -95,7 +104,7 @@ def cut_out(plan: Iterable[Json], start: int, end: int) -> Plan:
     return valid(edited)
 
 
-def scaled(plan: Plan, factor: float, members: Sequence[str] = _TIMES) -> Plan:
+def scaled(plan: Plan, factor: float, members: Sequence[str] = TIMES) -> Plan:
     return valid(
         fault | {member: int(fault[member] * factor) for member in members if member in fault}
         for fault in plan
@@ -115,6 +124,12 @@ def renamed(plan: Plan, names: Mapping[str, str | None]) -> Plan:
             new["groups"] = [group for group in map(listed, fault["groups"]) if group]
         edited.append(new)
     return valid(edited)
+
+
+def _ended(fault: Json, time: int) -> Json:
+    if "for" not in KINDS[fault["kind"]][1]:
+        return fault
+    return {**fault, "for": min(fault.get("for", time), time - fault["at"])}
 
 
 def _deed(fault: Json) -> str:

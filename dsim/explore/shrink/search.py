@@ -23,10 +23,11 @@ from dsim_traces.errors import UsageError
 from dsim_traces.steps import Json
 
 # In steps simulated.
-DEFAULT_BUDGET = 600_000
+DEFAULT_BUDGET = 400_000
 # A search with the default budget gives up after this many runs in a row with no gain.
 _PATIENCE = 1_200
 _NEW_SEEDS = 1_000_000
+_SHORT_STEPS = 2_000
 
 Stop = Literal["settled", "budget", "interrupted"]
 
@@ -87,6 +88,10 @@ class _Search:
 
     def run(self) -> Stop:
         is_users = self.best.recipe.scenario.name not in BUILT_IN
+        self._struck()
+        self._trials.work = 0  # Or a long run would use the budget up before any edit.
+        self._spend(0.3, self._leap)
+        self._ran_out = False
         self._drop_idle()
         self._spend(0.65 if is_users else 0.92, self._explore)
         self._spend(0.75 if is_users else 1, self._polish)
@@ -105,6 +110,13 @@ class _Search:
         except _OutOfBudgetError:
             self._ran_out = True
 
+    def _leap(self) -> None:
+        """The budget buys few attempts as long as a long run, so a short one is sought first."""
+        short = max(_SHORT_STEPS, self._budget // 200)
+        while self.best.result.steps > short:
+            recipe = self._moves.edited(self.best, self._struck())
+            self._offer(self._reseeded(recipe) if self._rng.chance(0.7) else recipe, short)
+
     def _explore(self) -> None:
         patience = _PATIENCE * max(1, self._budget // DEFAULT_BUDGET)
         if not self.best.plan and not self._space.names:
@@ -121,7 +133,7 @@ class _Search:
 
     def _gamble(self) -> None:
         recipe = self._moves.edited(self.best, self._struck())
-        if self._offer(recipe) or self._offer_reseeded(recipe, 2):
+        if self._offer(recipe) or any(self._offer(self._reseeded(recipe)) for _ in range(2)):
             self._drop_idle()
 
     def _remove_faults(self) -> None:
@@ -195,24 +207,21 @@ class _Search:
             self._surveyed = (self.best, plans.strikes(self.best.plan, steps))
         return self._surveyed[1]
 
-    def _offer_reseeded(self, recipe: Recipe, seeds: int) -> bool:
-        return any(
-            self._offer(replace(recipe, seed=self._rng.randrange(_NEW_SEEDS), draws={}))
-            for _ in range(seeds)
-        )
+    def _reseeded(self, recipe: Recipe) -> Recipe:
+        return replace(recipe, seed=self._rng.randrange(_NEW_SEEDS), draws={})
 
-    def _offer(self, recipe: Recipe) -> bool:
+    def _offer(self, recipe: Recipe, max_steps: int | None = None) -> bool:
         if self._trials.work >= self._allowed:
             raise _OutOfBudgetError
-        text = repr((recipe.seed, recipe.options, recipe.faults, recipe.draws))
+        text = repr((recipe.seed, recipe.options, recipe.faults, recipe.draws, max_steps))
         key = sha256(text.encode()).digest()
         if key in self._tried:
             return False
         self._tried.add(key)
-        return self._keep_if_smaller(recipe)
+        return self._keep_if_smaller(recipe, max_steps)
 
-    def _keep_if_smaller(self, recipe: Recipe) -> bool:
-        found = self._trials.attempt(recipe, self.best.result.steps)
+    def _keep_if_smaller(self, recipe: Recipe, max_steps: int | None = None) -> bool:
+        found = self._trials.attempt(recipe, max_steps or self.best.result.steps)
         if found is None or self._size(found) >= self._size(self.best):
             return False
         self.best = replace(found, recipe=draws.trimmed(found)) if found.draws else found
