@@ -147,6 +147,7 @@ class Run:
                 "python": "{}.{}".format(*sys.version_info),
                 "simpy": simpy.__version__,
                 "orjson": orjson.__version__,
+                **self.sim.versions,
             },
             draws=recipe.draws,
         )

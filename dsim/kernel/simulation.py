@@ -46,6 +46,8 @@ class Simulation(simpy.Environment):
         # The network replaces "swarm" with the plan that it draws.
         self.fault_plan: FaultPlan = ()
         self.has_network = False
+        # Of what else decides the run's bits, such as a physics engine. For the trace's header.
+        self.versions: dict[str, str] = {}
         self.stat_sources: list[Callable[[], Mapping[str, Json]]] = []
         # What the user should know about the run. It goes into the result, and not the hash.
         self.warnings: list[str] = []

@@ -1,0 +1,1 @@
+"""Fixed-step games, and four ways to keep their players in sync."""
