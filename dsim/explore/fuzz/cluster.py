@@ -34,9 +34,9 @@ def connected(
             "--scheduler needs Dask. Install dsim with its extra: dsim[dask]"
         ) from None
     parcel = pickle.dumps(pack(target, seed_timeout_s))
-    log = logging.getLogger("distributed")
-    level = log.level
-    log.setLevel(logging.CRITICAL)
+    # Dask's many loggers would print tracebacks for what is reported here in a line.
+    level = logging.root.manager.disable
+    logging.disable(logging.ERROR)
     try:
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -49,7 +49,7 @@ def connected(
             with suppress(Exception):
                 client.close(timeout=CONNECT_S)
     finally:
-        log.setLevel(level)
+        logging.disable(level)
 
 
 class Cluster:
