@@ -86,6 +86,16 @@ _PHRASES = {
         "commit_p50_ms": "latency p50 {:,.1f} ms",
         "commit_p99_ms": "p99 {:,.1f} ms",
     },
-    "messages": {"messages": "{:,} sent", "messages_lost": "{:,} lost"},
+    "frames": {"frames": "{:,} confirmed", "dropped_players": "players dropped: {:,}"},
+    "input lag": {"input_lag_p50_ms": "p50 {:,.1f} ms", "input_lag_p99_ms": "p99 {:,.1f} ms"},
+    "stalls": {"stalls": "{:,}", "stalled_ms": "{:,.0f} ms in all"},
+    "rollbacks": {"rollbacks": "{:,}", "frames_again": "{:,} frames stepped again"},
+    "correction": {"correction_p50": "p50 {:,.3f}", "correction_p99": "p99 {:,.3f} world units"},
+    "desyncs": {"desyncs": "{:,} noticed", "resyncs": "{:,} resyncs"},
+    "messages": {
+        "messages": "{:,} sent",
+        "messages_lost": "{:,} lost",
+        "bytes_sent": "{:,} bytes",
+    },
     "faults": {"faults": "{:,} planned", "faults_hit": "{:,} had an effect"},
 }

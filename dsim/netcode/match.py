@@ -1,0 +1,47 @@
+"""What the hosts of one netcode run have in common."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from dsim.kernel.simulation import Simulation
+from dsim.netcode.fixed_step import Pacing
+from dsim.netcode.game import Adapter
+from dsim.netcode.metrics import HEADER_BYTES, Metrics, wire_size
+from dsim.world.host import Host
+from dsim.world.network import Network
+
+
+@dataclass
+class Match:
+    sim: Simulation
+    network: Network
+    # The hosts of the players, p1 to pN. Player 0 is p1.
+    players: list[str]
+    duration: int
+    pacing: Pacing
+    metrics: Metrics
+    # Only the host of the match may read it. Guests get it in the handshake.
+    seed: int
+    # Takes a seed, and a subclass of the built-in game or None.
+    factory: Callable[[int, Any], Any]
+    # The planted bug, as the scenario listed it.
+    bug: Any = None
+    # What the swarm's faults aim at.
+    risky_events: tuple[str, ...] = ("frame", "frame", "session")
+    # Called in the last step of the run.
+    on_end: list[Callable[[], None]] = field(default_factory=list)
+    _scene_shown: bool = False
+
+    def new_game(self, seed: int, kind: Any = None) -> Adapter:
+        game = Adapter(self.factory(seed, kind))
+        if not self._scene_shown:
+            self._scene_shown = True
+            if shapes := game.shapes():
+                self.sim.emit("scene", shapes=shapes)
+        return game
+
+    def send(self, host: Host, to: str, message: object, size: int | None = None) -> None:
+        """`size` is that of the message alone, if the caller knows better than `wire_size`."""
+        self.metrics.bytes_sent += HEADER_BYTES + (wire_size(message) if size is None else size)
+        host.send(to, message)
