@@ -40,7 +40,8 @@ def run(
     from dsim.explore.fuzz.target import Target
     from dsim.explore.runner import Recipe, Run, fault_plan
 
-    loaded, options = loaded_scenario(context), given_options(settings)
+    loaded = loaded_scenario(context)
+    options = loaded.read_files(given_options(settings))
     plan = fault_plan(("swarm" if drawn else "none") if faults is None else faults)
     with keeping_output_clean(as_json):
         if drawn:

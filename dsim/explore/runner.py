@@ -80,9 +80,9 @@ def run(
     max_steps: int = DEFAULT_MAX_STEPS,
 ) -> Result:
     """Runs a scenario, checking it as it goes, and records it if `trace` names a file."""
-    recipe = Recipe(
-        load_scenario(scenario), seed, options or {}, fault_plan(faults), generator, max_steps
-    )
+    loaded = load_scenario(scenario)
+    given = loaded.read_files(options or {})
+    recipe = Recipe(loaded, seed, given, fault_plan(faults), generator, max_steps)
     return Run(recipe).execute(trace)
 
 

@@ -2,8 +2,10 @@
 
 import inspect
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -27,6 +29,10 @@ class Option:
 
     `draw` has the values that `fuzz` chooses from and `shrink` may try, simplest first. A value
     listed twice is twice as likely. It can also be a function of a stream and the other options.
+
+    With `load`, the user names a file, and the scenario and its trace get what the file holds.
+    It is called with a `Path` and returns JSON data other than text. It is also called with such
+    data, from a program or a trace, to check it.
     """
 
     help: str = ""
@@ -34,6 +40,7 @@ class Option:
     max: float | None = None
     choices: Sequence[object] = ()
     draw: Sequence[object] | Callable[[Stream, Mapping[str, Any]], object] = ()
+    load: Callable[[Any], object] | None = None
 
     def __post_init__(self) -> None:
         if not callable(self.draw) and not isinstance(self.draw, list | tuple | range):
@@ -43,7 +50,7 @@ class Option:
 @dataclass(frozen=True)
 class Parameter:
     name: str
-    kind: str  # One of _KINDS, "duration" or "json".
+    kind: str  # One of _KINDS, "duration", "file" or "json".
     default: Any
     optional: bool
     option: Option
@@ -52,10 +59,25 @@ class Parameter:
     def flag(self) -> str:
         return "--" + self.name.replace("_", "-")
 
+    def read(self, value: object) -> object:
+        """Turns a file that the user named into its content. Never pass it a trace's options."""
+        if self.option.load is None or not isinstance(value, str | os.PathLike):
+            return value
+        if self.optional and isinstance(value, str) and value.lower() == "none":
+            return None
+        return self.option.load(Path(value))
+
     def accept(self, value: object) -> object:
         """Checks a value, which may also be given as the text of the command line."""
         if value is None and self.optional:
             return None
+        if self.option.load is not None:
+            if isinstance(value, str | os.PathLike):
+                raise UsageError(
+                    f"{self.flag} must hold a file's content here, not its name: "
+                    "dsim opens no file that a trace names"
+                )
+            return self.option.load(value)
         if isinstance(value, str) and not (self.kind == "json" and value == self.default):
             if self.optional and self.kind != "text" and value.lower() == "none":
                 return None
@@ -157,4 +179,6 @@ def _parameter(declared: inspect.Parameter, hint: Any) -> Parameter:
     elif hint is REQUIRED:
         hint = type(declared.default)
     kind = "duration" if "duration" in notes else _KINDS.get(hint, "json")
-    return Parameter(declared.name, kind, declared.default, optional, option)
+    return Parameter(
+        declared.name, "file" if option.load else kind, declared.default, optional, option
+    )

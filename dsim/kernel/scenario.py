@@ -51,6 +51,13 @@ class Scenario:
     def summary(self) -> str:
         return (inspect.getdoc(self.function) or "").partition("\n")[0]
 
+    def read_files(self, given: Mapping[str, object]) -> dict[str, object]:
+        """The user's own options, with each file that they name replaced by its content."""
+        return {
+            name: self.parameters[name].read(value) if name in self.parameters else value
+            for name, value in given.items()
+        }
+
     def resolve(self, given: Mapping[str, object]) -> dict[str, object]:
         """Every option's value: the one given, checked, or else its default."""
         for name in given:

@@ -25,6 +25,11 @@ class Target:
     max_steps: int = DEFAULT_MAX_STEPS
     loaded: Scenario | None = None
 
+    def __post_init__(self) -> None:
+        # Files are read once and here, so that every worker gets the same content.
+        if self.fixed:
+            self.fixed = self.scenario.read_files(self.fixed)
+
     def __getstate__(self) -> dict[str, Any]:
         """Another process loads the scenario for itself, since few of its parts can be pickled."""
         return {**vars(self), "loaded": None}
