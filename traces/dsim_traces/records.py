@@ -34,6 +34,8 @@ class Violation:
     # True if only the scenario's own code can work it out again.
     recorded: bool = False
     traceback: str | None = None
+    # The facts of the message for programs, such as the frame, body and field of a desync.
+    details: Mapping[str, Json] | None = None
 
 
 @dataclass(frozen=True, slots=True)

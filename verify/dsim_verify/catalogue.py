@@ -11,6 +11,7 @@ from dsim_verify.linear.choice import SPECS, no_such_model, spec_for
 from dsim_verify.linear.live import LiveLinearizability, untagged
 from dsim_verify.linear.spec import DEFAULT
 from dsim_verify.linear.user_model import Model as OwnModel
+from dsim_verify.netcode import model as netcode
 from dsim_verify.paxos import model as paxos
 from dsim_verify.raft import model as raft
 
@@ -50,6 +51,9 @@ _CATALOGUE = {
     ),
     "liveness": Model(
         "A calm cluster answers within a bound, from a trace", liveness.EVENTS, liveness.checkers
+    ),
+    "netcode": Model(
+        "A game's players stay in sync, from a trace or a log", netcode.EVENTS, netcode.checkers
     ),
     **{name: _object_model(name) for name in SPECS},
 }

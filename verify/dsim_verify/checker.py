@@ -5,7 +5,7 @@ from typing import Protocol
 
 from dsim_traces.errors import UsageError
 from dsim_traces.records import Evidence, Violation
-from dsim_traces.steps import Event
+from dsim_traces.steps import Event, Json
 from dsim_verify.findings import Findings
 
 Handler = Callable[[Event], None]
@@ -39,10 +39,16 @@ class Report:
         self._broken: set[str] = set()
 
     def __call__(
-        self, name: str, event: Event, message: str, evidence: Iterable[tuple[int, str]] = ()
+        self,
+        name: str,
+        event: Event,
+        message: str,
+        evidence: Iterable[tuple[int, str]] = (),
+        details: Mapping[str, Json] | None = None,
     ) -> None:
         if name not in self._broken:
             self._broken.add(name)
             ordered = sorted(dict.fromkeys(evidence), key=lambda item: item[0])
             items = tuple(Evidence(*item) for item in ordered)
-            self.violations.append(Violation(name, event.position, message, event.time, items))
+            found = Violation(name, event.position, message, event.time, items, details=details)
+            self.violations.append(found)
