@@ -1,0 +1,1 @@
+"""Planted bugs: small subclasses that the search has to find."""

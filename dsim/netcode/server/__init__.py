@@ -1,0 +1,1 @@
+"""Netcode with a server that has the last word: `authoritative` and `prediction`."""

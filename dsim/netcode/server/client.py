@@ -1,0 +1,129 @@
+"""What both kinds of client do: join, send inputs until they arrive, and take snapshots."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any
+
+from dsim.netcode.fixed_step import FixedStep
+from dsim.netcode.game import Adapter, Input
+from dsim.netcode.handshake import join
+from dsim.netcode.match import Match
+from dsim.netcode.poses import PoseLog
+from dsim.netcode.server.messages import SERVER, Inputs, Snapshot
+from dsim.netcode.server.packing import Packer
+from dsim.world.host import Host
+
+MAX_PENDING = 240
+# Each boot numbers its inputs from a new multiple, so that none can pass for an earlier boot's.
+_INPUTS_PER_BOOT = 10**9
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    number: int
+    played: Input
+    sent: Input  # What a cheat has changed it to.
+    read_at_us: float
+
+
+class Client(ABC):
+    """Lasts for one boot."""
+
+    game: Adapter
+
+    def __init__(self, match: Match, host: Host, cheating: float) -> None:
+        self.match, self.host, self.sim = match, host, match.sim
+        self.player = match.players.index(host.name)
+        self.loop = FixedStep(host, match.pacing)
+        self.poses = PoseLog(host)
+        self.newest = Snapshot(epoch=-1, frame=0, state=None, inputs=[], received=0, applied=0)
+        # The inputs that no snapshot has shown as applied.
+        self.pending: deque[Pending] = deque(maxlen=MAX_PENDING)
+        self._cheating = cheating
+        self._play_rng = self.sim.rng(f"play {host.name}")
+        self._cheat_rng = self.sim.rng(f"cheat {host.name}")
+        self._number = 0
+        self._send_due = self._stalled = False
+
+    @abstractmethod
+    def session(self) -> dict[str, Any]:
+        """Its mode, and the bounds that it promises to keep."""
+
+    @abstractmethod
+    def step(self) -> bool:
+        """Returns False if it has to wait."""
+
+    @abstractmethod
+    def draw(self) -> None: ...
+
+    @abstractmethod
+    def on_snapshot(self, snapshot: Snapshot) -> None:
+        """Gets only snapshots that are newer than `newest`, and calls `adopt`."""
+
+    def run(self) -> Generator[Any, Any, None]:
+        host = self.host
+        boots = host.disk.read("boots", 0)
+        host.disk.write("boots", boots + 1)
+        yield host.disk.sync()
+        self._number = boots * _INPUTS_PER_BOOT
+        game = yield from join(self.match, host, SERVER)
+        if game is None:
+            return
+        self.game, self._packer = game, Packer(game.state())
+        self.sim.emit("session", player=self.player, frame=0, resync=False, **self.session())
+        while True:
+            _, message = yield host.receive()
+            if isinstance(message, Snapshot) and message.frame > self.newest.frame:
+                if not self.newest.frame:
+                    self.loop.start(self._step, self._render)
+                self.on_snapshot(message)
+
+    def adopt(self, snapshot: Snapshot) -> None:
+        """Puts the game into the server's state, and forgets the inputs that went into it."""
+        game, pending = self.game, self.pending
+        if snapshot.epoch != self.newest.epoch:
+            pending.clear()
+        while pending and pending[0].number <= snapshot.applied:
+            pending.popleft()
+        self.newest = snapshot
+        state = snapshot.state
+        game.set_state(self._packer.unpack(state) if game.has("set_state") else state)
+        self.sim.emit("sync", frame=snapshot.frame, checksum=game.checksum())
+
+    def read_input(self) -> Pending:
+        self._number += 1
+        played = sent = self.game.play(self.player, self._number % _INPUTS_PER_BOOT, self._play_rng)
+        if self._cheating and self._cheat_rng.chance(self._cheating):
+            illegal = self.game.cheat(self._cheat_rng)
+            sent = played if illegal is None else illegal
+        self.pending.append(Pending(self._number, played, sent, self.sim.now))
+        return self.pending[-1]
+
+    def note_stalled(self, stalled: bool) -> None:
+        """Call it once a render frame."""
+        metrics = self.match.metrics
+        if stalled:
+            metrics.stalled_us += self.loop.elapsed_us
+            if not self._stalled:
+                metrics.stalls += 1
+                self.sim.emit("stall", frame=self.newest.frame)
+        self._stalled = stalled
+
+    def _step(self) -> bool:
+        self._send_due = True
+        return self.step()
+
+    def _render(self) -> None:
+        if self._send_due:
+            self._send_due = False
+            self._send_inputs()
+        self.draw()
+
+    def _send_inputs(self) -> None:
+        received = self.newest.received
+        values = [each.sent for each in self.pending if each.number > received]
+        if values:
+            message = Inputs(self.newest.epoch, self._number - len(values) + 1, values)
+            self.match.send(self.host, SERVER, message)

@@ -1,0 +1,34 @@
+"""What clients and the server send each other after the handshake.
+
+An epoch is the frame from which one boot of the server began.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from dsim.netcode.game import Input
+
+SERVER = "server"
+FRAMES_PER_SNAPSHOT = 3
+# Both sides report the player's body after inputs whose numbers are multiples of this.
+INPUTS_PER_REPORT = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    epoch: int
+    first: int  # The number of the first value. The others follow on from it.
+    values: list[Input]
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """Complete in itself, so that losing one harms no other."""
+
+    epoch: int
+    frame: int
+    state: Any
+    inputs: list[Input]  # Everyone's, in that frame.
+    # The numbers of the receiver's last inputs to be received, and to be applied.
+    received: int
+    applied: int

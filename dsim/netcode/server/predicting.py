@@ -1,0 +1,73 @@
+"""A client that shows its player's inputs at once, and is corrected by every snapshot."""
+
+from typing import Any
+
+from dsim.netcode.match import Match
+from dsim.netcode.server.client import Client, Pending
+from dsim.netcode.server.messages import INPUTS_PER_REPORT, Snapshot
+from dsim.world.host import Host
+
+
+class PredictingClient(Client):
+    def __init__(self, match: Match, host: Host, cheating: float, window: int) -> None:
+        super().__init__(match, host, cheating)
+        self._window = window
+        # Whether its body was free in every step since the newest snapshot.
+        self._free = True
+        self._waiting = False
+
+    def session(self) -> dict[str, Any]:
+        return {"mode": "prediction", "window": self._window}
+
+    def step(self) -> bool:
+        self._waiting = len(self.pending) >= self._window
+        if self._waiting:
+            return False
+        latest = self.read_input()
+        self._apply(latest)
+        self.match.metrics.note_input_lag(0)  # It is drawn in the render frame that read it.
+        self.sim.emit("advance", frame=self._frame, confirmed=self.newest.frame)
+        if self._free and latest.number % INPUTS_PER_REPORT == 0:
+            self._report(latest)
+        return True
+
+    def on_snapshot(self, snapshot: Snapshot) -> None:
+        metrics = self.match.metrics
+        shown = self.game.poses() if self.newest.frame else {}
+        self.adopt(snapshot)
+        self._free = True
+        if self.pending:
+            metrics.rollbacks += 1
+            self.replay()
+        metrics.note_correction(shown, self.game.poses())
+
+    def replay(self) -> None:
+        for each in self.pending:
+            self._apply(each)
+
+    def draw(self) -> None:
+        self.note_stalled(self._waiting)
+        self.poses.show(self._frame, self.newest.frame, self.game.poses)
+
+    @property
+    def _frame(self) -> int:
+        return self.newest.frame + len(self.pending)
+
+    def _apply(self, own: Pending) -> None:
+        """The others are taken to hold what they held in the newest snapshot."""
+        inputs = list(self.newest.inputs)
+        inputs[self.player] = own.played
+        self.game.step(inputs)
+        self._free = self._free and self.game.is_free(self.player)
+
+    def _report(self, latest: Pending) -> None:
+        state = self.game.state()
+        if (body := self.game.body_of(self.player)) in state:
+            self.sim.emit(
+                "predicted",
+                player=self.player,
+                input=latest.number,
+                since=self.newest.applied,
+                body=state[body],
+                free=True,
+            )
