@@ -27,8 +27,7 @@ class Target:
 
     def __post_init__(self) -> None:
         # Files are read once and here, so that every worker gets the same content.
-        if self.fixed:
-            self.fixed = self.scenario.read_files(self.fixed)
+        self._read = self.scenario.read_files(self.fixed) if self.fixed else {}
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process loads the scenario for itself, since few of its parts can be pickled."""
@@ -48,7 +47,7 @@ class Target:
     def recipe(self, seed: int) -> Recipe:
         scenario = self.scenario
         try:
-            options = drawn_options(scenario, seed, self.fixed)
+            options = drawn_options(scenario, seed, self._read)
         except UsageError:
             raise
         except Exception as error:

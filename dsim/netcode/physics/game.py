@@ -17,7 +17,7 @@ from dsim.netcode.physics.arena import DEFAULT_BODIES, arena, player_body, with_
 from dsim.netcode.physics.rotations import quaternion
 from dsim.netcode.physics.scene import scene_digest
 from dsim.netcode.physics.schema import WIND, Scene, canonical
-from dsim.netcode.physics.world import build, exact_pose
+from dsim.netcode.physics.world import build, exact_rotation, posed, restored
 
 # An input is a sum of these buttons.
 EAST, WEST, SOUTH, NORTH, UP = 1, 2, 4, 8, 16
@@ -27,7 +27,7 @@ INPUTS = 32
 _FIELDS = (("position", 0, 3), ("rotation", 3, 7), ("spin", 7, 10), ("velocity", 10, 13))
 _NUMBERS = 13
 _MEAN_HOLD_FRAMES = 15
-# Park and Miller's generator with the multiplier that they advised in 1993. Its state is one number.
+# Park and Miller's generator (minstd_rand in C++), whose whole state is one small number.
 _MODULUS, _MULTIPLIER = 2**31 - 1, 48271
 
 Kept = tuple[tuple[float, ...], int]  # The moving bodies' numbers, and the wind's stream.
@@ -52,7 +52,7 @@ class PhysicsGame:
         self._own = [self._names.index(player_body(player)) for player in range(players)]
         self._blown = [index for index in range(len(self._names)) if index not in self._own]
         self._adopt(world)
-        self._fixed_poses = {
+        self._fixed_poses: dict[str, Sequence[float]] = {
             body["name"]: (*body["position"], *quaternion(body["rotation"]))
             for body in self.scene["bodies"]
             if body["fixed"]
@@ -98,15 +98,13 @@ class PhysicsGame:
 
     def restore(self, saved: Saved) -> None:
         snapshot, self._stream = saved
-        world = PhysicsWorld.restore(snapshot)
-        world.set_num_threads(1)
-        self._adopt(world)
+        self._adopt(restored(snapshot))
 
     def keep(self) -> Kept:
         numbers: list[float] = []
         for body in self._moving:
             numbers += body.translation.to_tuple()
-            numbers += body.rotation.to_tuple()
+            numbers += exact_rotation(body)
             numbers += body.angvel.to_tuple()
             numbers += body.linvel.to_tuple()
         return tuple(numbers), self._stream
@@ -129,11 +127,13 @@ class PhysicsGame:
 
     def set_state(self, state: State) -> None:
         """Sets every field exactly. Contact caches stay, so only free bodies go on exactly."""
+        poses = []
         for name, body in zip(self._names, self._moving, strict=True):
             fields = state[name]
-            body.position = exact_pose(fields["position"], fields["rotation"])
+            poses.append((body, fields["position"], fields["rotation"]))
             body.angvel = Vec3(*fields["spin"])
             body.linvel = Vec3(*fields["velocity"])
+        self._adopt(posed(self._world, poses))
         self._stream = state[WIND]["stream"]
 
     def play(self, player: int, frame: int, rng: Stream) -> int:
@@ -185,10 +185,10 @@ class PhysicsGame:
         return shapes
 
     def poses(self) -> dict[str, Sequence[float]]:
-        return {
-            name: body.translation.to_tuple() + body.rotation.to_tuple()
-            for name, body in zip(self._names, self._moving, strict=True)
-        } | self._fixed_poses
+        poses = dict(self._fixed_poses)
+        for name, body in zip(self._names, self._moving, strict=True):
+            poses[name] = body.translation.to_tuple() + body.rotation.to_tuple()
+        return poses
 
     def _adopt(self, world: PhysicsWorld) -> None:
         self._world = world

@@ -91,7 +91,7 @@ class _Members:
 
 
 def canonical(data: object) -> Scene:
-    """Two scenes that differ only in order or spelling give the same. Doing it again is no change."""
+    """The same for scenes that differ only in order or spelling, and for its own result."""
     scene = _Members(data, (), "the scene")
     scene.only(
         "gravity", "iterations", "world_scale", "max_speed", "thrust", "wind", "bodies", "joints"

@@ -5,18 +5,49 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import rapier3d
-from rapier3d import Isometry3, PhysicsWorld, RigidBodyHandle, Vec3
+from rapier3d import Isometry3, PhysicsWorld, RigidBody, RigidBodyHandle, Rotation3, Vec3
 
 from dsim.netcode.physics.rotations import inverse, product, quaternion, rotated, unit
 from dsim.netcode.physics.schema import Scene
 
 _POSE = struct.Struct("<7f")
 _POSE_PREFIX = Isometry3.identity().to_bytes()[: -_POSE.size]
+# Where a body's own bytes hold its quaternion and then its position. A test pins this.
+_POSE_AT = 24
+_QUATERNION = struct.Struct("<4f")
 
 
-def exact_pose(position: Sequence[float], xyzw: Sequence[float]) -> Isometry3:
-    """Every constructor of Rapier's normalises the quaternion, which can change its last bits."""
-    return Isometry3.from_bytes(_POSE_PREFIX + _POSE.pack(*xyzw, *position))
+def exact_rotation(body: RigidBody) -> tuple[float, ...]:
+    """`body.rotation` is normalised on the way out, so two different rotations can read alike."""
+    return _QUATERNION.unpack_from(body.to_bytes(), _POSE_AT)
+
+
+def restored(snapshot: bytes) -> PhysicsWorld:
+    world = PhysicsWorld.restore(snapshot)
+    world.set_num_threads(1)  # A snapshot does not hold this.
+    return world
+
+
+def posed(
+    world: PhysicsWorld, poses: Iterable[tuple[RigidBody, Sequence[float], Sequence[float]]]
+) -> PhysicsWorld:
+    """`world`, or a copy of it, in which each body has exactly this position and quaternion.
+
+    Rapier normalises every quaternion that it is given, which can change its last bits. Only a
+    snapshot is taken as it is, so those bits are mended in a snapshot.
+    """
+    mended = {}
+    for body, position, xyzw in poses:
+        wanted = _POSE.pack(*xyzw, *position)
+        body.position = Isometry3.from_bytes(_POSE_PREFIX + wanted)
+        if (taken := body.to_bytes()[_POSE_AT : _POSE_AT + _POSE.size]) != wanted:
+            mended[taken] = wanted
+    if not mended:
+        return world
+    snapshot = world.snapshot()
+    for taken, wanted in mended.items():
+        snapshot = snapshot.replace(taken, wanted)
+    return restored(snapshot)
 
 
 def build(
@@ -40,11 +71,11 @@ def build(
 
 
 def _body(body: dict[str, Any]) -> rapier3d.RigidBodyBuilder:
-    pose = exact_pose(body["position"], quaternion(body["rotation"]))
+    pose = _pose(body["position"], quaternion(body["rotation"]))
     if body["fixed"]:
-        return rapier3d.RigidBody.fixed().position(pose)
+        return RigidBody.fixed().position(pose)
     # Sleep would be state that no field shows.
-    moving = rapier3d.RigidBody.dynamic().position(pose).can_sleep(False)
+    moving = RigidBody.dynamic().position(pose).can_sleep(False)
     moving = moving.linvel(Vec3(*body["velocity"])).angvel(Vec3(*body["spin"]))
     return moving.linear_damping(body["damping"]).angular_damping(body["damping"])
 
@@ -79,4 +110,9 @@ def _frame(joint: dict[str, Any], body: dict[str, Any]) -> Isometry3:
     towards_axis = quaternion((0, -z, y, 1 + x) if y or z or x > 0 else (0, 1, 0, 0))
     undo = inverse(quaternion(body["rotation"]))
     offset = [a - b for a, b in zip(joint["anchor"], body["position"], strict=True)]
-    return exact_pose(rotated(undo, offset), product(undo, towards_axis))
+    return _pose(rotated(undo, offset), product(undo, towards_axis))
+
+
+def _pose(position: Sequence[float], xyzw: Sequence[float]) -> Isometry3:
+    x, y, z, w = xyzw
+    return Isometry3(Vec3(*position), Rotation3.from_quaternion(w, x, y, z))
