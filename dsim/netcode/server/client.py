@@ -59,8 +59,12 @@ class Client(ABC):
     def draw(self) -> None: ...
 
     @abstractmethod
-    def on_snapshot(self, snapshot: Snapshot) -> None:
-        """Gets only snapshots that are newer than `newest`, and calls `adopt`."""
+    def before_snapshot(self, snapshot: Snapshot) -> None:
+        """Only a snapshot that is newer than `newest` gets this far."""
+
+    @abstractmethod
+    def after_snapshot(self) -> None:
+        """The game is in the state of `newest`, and `pending` has what that leaves out."""
 
     def run(self) -> Generator[Any, Any, None]:
         host = self.host
@@ -78,19 +82,10 @@ class Client(ABC):
             if isinstance(message, Snapshot) and message.frame > self.newest.frame:
                 if not self.newest.frame:
                     self.loop.start(self._step, self._render)
-                self.on_snapshot(message)
+                self._adopt(message)
 
-    def adopt(self, snapshot: Snapshot) -> None:
-        """Puts the game into the server's state, and forgets the inputs that went into it."""
-        game, pending = self.game, self.pending
-        if snapshot.epoch != self.newest.epoch:
-            pending.clear()
-        while pending and pending[0].number <= snapshot.applied:
-            pending.popleft()
-        self.newest = snapshot
-        state = snapshot.state
-        game.set_state(self._packer.unpack(state) if game.has("set_state") else state)
-        self.sim.emit("sync", frame=snapshot.frame, checksum=game.checksum())
+    def take_state(self, state: Any) -> None:
+        self.game.set_state(state)
 
     def read_input(self) -> Pending:
         self._number += 1
@@ -110,6 +105,21 @@ class Client(ABC):
                 metrics.stalls += 1
                 self.sim.emit("stall", frame=self.newest.frame)
         self._stalled = stalled
+
+    def _adopt(self, snapshot: Snapshot) -> None:
+        self.before_snapshot(snapshot)
+        game, pending = self.game, self.pending
+        if snapshot.epoch != self.newest.epoch:
+            pending.clear()
+        while pending and pending[0].number <= snapshot.applied:
+            pending.popleft()
+        self.newest = snapshot
+        state = snapshot.state
+        self.take_state(self._packer.unpack(state) if game.has("set_state") else state)
+        # The frame is what arrived and the checksum is what the game holds, so a client that
+        # ignores a snapshot, or any part of one, is found out.
+        self.sim.emit("sync", frame=snapshot.frame, checksum=game.checksum())
+        self.after_snapshot()
 
     def _step(self) -> bool:
         self._send_due = True

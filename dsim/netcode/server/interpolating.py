@@ -34,15 +34,16 @@ class InterpolatingClient(Client):
         self.read_input()
         return True
 
-    def on_snapshot(self, snapshot: Snapshot) -> None:
+    def before_snapshot(self, snapshot: Snapshot) -> None:
         if snapshot.epoch != self.newest.epoch:
             self._timeline.clear()  # No motion leads from one boot's world to the next one's.
         for each in self.pending:
             if each.number == snapshot.applied:
                 self._unseen.append((time_of(snapshot.frame), each.read_at_us))
                 break
-        self.adopt(snapshot)
-        self._timeline.add(snapshot.frame, self.game.poses())
+
+    def after_snapshot(self) -> None:
+        self._timeline.add(self.newest.frame, self.game.poses())
         if self._shown is not None and self._shown.beyond_us:
             guessed, self._shown = self._shown, None
             self.match.metrics.note_correction(blend(guessed), blend(self._timeline.moment()))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from dsim.netcode.match import Match
+from dsim.netcode.poses import Poses
 from dsim.netcode.server.client import Client, Pending
 from dsim.netcode.server.messages import INPUTS_PER_REPORT, Snapshot
 from dsim.world.host import Host
@@ -15,6 +16,7 @@ class PredictingClient(Client):
         # Whether its body was free in every step since the newest snapshot.
         self._free = True
         self._waiting = False
+        self._shown: Poses = {}
 
     def session(self) -> dict[str, Any]:
         return {"mode": "prediction", "window": self._window}
@@ -31,15 +33,16 @@ class PredictingClient(Client):
             self._report(latest)
         return True
 
-    def on_snapshot(self, snapshot: Snapshot) -> None:
+    def before_snapshot(self, snapshot: Snapshot) -> None:
+        self._shown = self.game.poses() if self.newest.frame else {}
+
+    def after_snapshot(self) -> None:
         metrics = self.match.metrics
-        shown = self.game.poses() if self.newest.frame else {}
-        self.adopt(snapshot)
         self._free = True
         if self.pending:
             metrics.rollbacks += 1
             self.replay()
-        metrics.note_correction(shown, self.game.poses())
+        metrics.note_correction(self._shown, self.game.poses())
 
     def replay(self) -> None:
         for each in self.pending:
