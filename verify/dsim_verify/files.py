@@ -7,6 +7,7 @@ from time import process_time
 
 from dsim_traces.errors import UsageError
 from dsim_traces.event_log import read_events
+from dsim_traces.frame_log import is_frame_log, read_frames
 from dsim_traces.histories.pairing import History, Pairing, PairingError
 from dsim_traces.histories.reading import is_event_log
 from dsim_traces.reader import TraceReader, is_trace
@@ -58,11 +59,11 @@ def verify_file(
             return _verify_trace(TraceReader(source), request, limits)
         if isinstance(request.model, str) and not is_linear(request.model):
             return _verify_log(source, request.model, limits)
-        if is_event_log(source):
+        if (is_game := is_frame_log(source)) or is_event_log(source):
             if request.model is not None:
                 cause = "is a log of events, not a client history. Leave out --model"
                 raise source.error(None, cause)
-            return _verify_log(source, None, limits)
+            return _verify_log(source, "netcode" if is_game else None, limits)
         history, outcome = check_source(source, request, limits)
     extent = f"{_operations(outcome)}, {history.format}" if history else "not read to its end"
     models = (outcome.model,) if outcome.model else ()
@@ -240,7 +241,7 @@ def _verify_log(source: Source, model: str | None, limits: Limits) -> Verificati
             count += 1
             yield event.position, event
 
-    rest = read_events(source)
+    rest = read_frames(source) if model == "netcode" else read_events(source)
     head = list(islice(known_to(candidates, rest), _SAMPLED_EVENTS if model is None else 1))
     if not head:
         names = dict.fromkeys(name for each in candidates for name in model_named(each).events)

@@ -86,9 +86,10 @@ class JoinedAgreement(Agreement):
             undecided.append('every frame has "confirmed": false, so nothing was compared')
         elif peers and not met:
             undecided.append("no frame was logged by two peers, so nothing was compared")
-        elif met and not (self._compared_results or self._compared_inputs or self._resynced):
-            if not self._roster.resyncing:
-                undecided.append("no two peers give a checksum, or a state, for the same frame")
+        elif met and not (
+            self._compared_results or self._compared_inputs or self._roster.resyncing
+        ):
+            undecided.append("no two peers give a checksum, or a state, for the same frame")
         elif alone := [peer for peer in peers if peer not in met]:
             warnings.append(f"{alone[0]} shares no frame with another peer, and was not compared")
         if self._revisions:

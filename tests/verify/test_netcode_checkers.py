@@ -1,0 +1,217 @@
+"""Each property of the `netcode` model, from events as they happen and from joined logs."""
+
+import tracemalloc
+
+import pytest
+
+from dsim_traces.records import Check
+from dsim_traces.steps import Event
+from dsim_verify.monitor import Monitor
+from dsim_verify.netcode import ledger, prediction
+
+FRAMES = "peers agree on every confirmed frame"
+
+
+def said(node, name, **fields):
+    return node, name.replace("_", "-"), fields
+
+
+def frame(node, number, checksum="aa", **more):
+    return said(node, "frame", frame=number, checksum=checksum, **more)
+
+
+def sessions(count=2, **terms):
+    return [said(f"p{n + 1}", "session", player=n, frame=0, **terms) for n in range(count)]
+
+
+def frames(numbers, **checksums):
+    return [frame(node, n, checksum) for n in numbers for node, checksum in checksums.items()]
+
+
+def state(node, x):
+    return said(node, "state", frame=1, state={"ball": {"position": [0.0, x], "spin": x}})
+
+
+def predicted(body, since=2, free=True, input=5):
+    return said("p1", "predicted", player=0, input=input, since=since, body={"x": body}, free=free)
+
+
+def moved(body, free=3, input=5):
+    return said("server", "moved", player=0, input=input, body={"x": body}, free=free)
+
+
+def fed(events, one_timeline=True):
+    monitor = Monitor([Check("netcode")], one_timeline=one_timeline)
+    for position, (node, name, fields) in enumerate(events, 1):
+        monitor.feed(Event(name, node, position, None, fields))
+    return monitor
+
+
+def resync(checksum, number=1):
+    return said("p2", "resync", frame=number, checksum=checksum, source="p1")
+
+
+# Each property with events that keep it if given True, and break it if given False.
+CASES = [
+    (
+        "peers agree on settings",
+        lambda ok: sessions() if ok else [said("p2", "refused", peer="p1", setting="gravity")],
+    ),
+    (FRAMES, lambda ok: frames([1], p1="aa", p2="AA" if ok else "bb")),
+    (
+        "peers agree on inputs",
+        lambda ok: [frame("p1", 1, 1, inputs=[1]), frame("p2", 1, 2 - ok, inputs=[2 - ok])],
+    ),
+    (
+        "peers agree on when a player leaves",
+        lambda ok: [
+            *sessions(3),
+            said("p1", "leave", player=2, frame=9),
+            said("p2", "leave", player=2, frame=10 - ok),
+        ],
+    ),
+    ("no frame is skipped", lambda ok: sessions() + frames([1, 3 - ok], p1=1, p2=1)),
+    ("no frame is skipped", lambda ok: sessions() + frames([1, 1 + ok], p1=1, p2=1)),
+    (
+        "stepping again gives the same state",
+        lambda ok: [said("p1", "sync_test", frame=3, checksum=1, again=2 - ok)],
+    ),
+    (
+        "resyncs repair",
+        lambda ok: [*sessions(resync=True), *frames([1, 2], p1=1, p2=2), resync(2 - ok)],
+    ),
+    (
+        "resyncs repair",
+        lambda ok: [
+            *sessions(resync=True),
+            *frames(range(1, 701), p1=1, p2=2),
+            *[resync(1, 700)] * ok,
+            *frames(range(701, 1400), p1=1, p2=2),
+        ],
+    ),
+    (
+        "clients converge on the server",
+        lambda ok: [frame("server", 3, 1), said("p1", "sync", frame=3, checksum=2 - ok)],
+    ),
+    (
+        "clients converge on the server",
+        lambda ok: [
+            *frames([1, 2], server=1),
+            *(said("p1", "sync", frame=n, checksum=1) for n in sorted([1, 2], reverse=not ok)),
+        ],
+    ),
+    ("clients predict their own free movement", lambda ok: [predicted(2 - ok), moved(1)]),
+    ("clients predict their own free movement", lambda ok: [moved(1), predicted(2 - ok)]),
+    (
+        "prediction stays within its window",
+        lambda ok: [*sessions(window=8), said("p1", "advance", frame=11 - ok, confirmed=2)],
+    ),
+    (
+        "extrapolation stays within its limit",
+        lambda ok: [*sessions(extrapolation=250), said("p1", "extrapolate", beyond=251 - ok)],
+    ),
+]
+
+
+@pytest.mark.parametrize("joined", [False, True])
+@pytest.mark.parametrize(("name", "events"), CASES)
+def test_each_property_holds_and_breaks(name, events, joined):
+    def findings(ok):
+        by_node = sorted(events(ok), key=lambda event: event[0], reverse=True)
+        return fed(by_node if joined else events(ok), not joined).finish()
+
+    assert findings(True).verdict == "ok"
+    assert name in findings(True).checked
+    assert [violation.property for violation in findings(False).violations] == [name]
+    assert name in dict(fed([], not joined).finish().unchecked)
+
+
+def test_a_mismatch_waits_for_both_states():
+    events = [*sessions(), *frames([1, 2], p1=1, p2=2), state("p1", 0.3)]
+    assert not fed(events).violations
+    (found,) = fed([*events, state("p2", 0.1 + 0.2), frame("p1", 3)]).violations
+    assert found.step == len(events) + 1
+    assert (found.details["frame"], found.details["other_fields"]) == (1, 1)
+    assert (found.details["body"], found.details["field"]) == ("ball", "position")
+    assert found.details["values"] == {"p1": 0.3, "p2": 0.1 + 0.2}
+
+
+def test_a_mismatch_waits_for_the_peer_that_breaks_the_tie():
+    events = [*sessions(3), *frames([1], p1=1, p2=2), state("p1", 1), state("p2", 2)]
+    assert not fed(events).violations
+    (found,) = fed([*events, frame("p3", 1, 2)]).violations
+    assert (found.details["peer"], found.details["outvoted"]) == ("p1", True)
+
+
+def test_a_mismatch_does_not_wait_for_ever():
+    (found,) = fed(frames(range(1, 700), p1=1, p2=2)).violations
+    assert found.details["frame"] == 1
+
+
+def test_a_mismatch_is_not_undone_by_a_later_resync_that_no_session_allows():
+    events = [*sessions(), *frames([1], p1=1, p2=2), resync(1)]
+    assert fed(events).finish().violations[0].property == FRAMES
+
+
+@pytest.mark.parametrize(("left_at", "verdict"), [(2, "ok"), (3, "violated")])
+def test_a_dropped_player_is_compared_only_until_it_leaves(left_at, verdict):
+    events = [*sessions(), *frames([1], p1=1, p2=1), *frames([2], p1=1, p2=2)]
+    assert fed([*events, said("p1", "leave", player=1, frame=left_at)]).finish().verdict == verdict
+
+
+def test_a_desync_that_the_frames_do_not_show_is_not_ok():
+    events = [*frames([1], p1=1, p2=1), said("p1", "desync", frame=2, peer="p2")]
+    assert fed(events).finish().verdict == "unknown"
+
+
+@pytest.mark.parametrize(
+    "events", [[predicted(2, free=False), moved(1)], [predicted(2), moved(1, free=2)]]
+)
+def test_a_body_that_something_else_moved_may_be_mispredicted(events):
+    assert fed(events).finish().verdict == "ok"
+
+
+@pytest.mark.parametrize(("every", "verdict"), [(3, "violated"), (200, "ok")])
+def test_a_client_may_stay_behind_only_if_it_hardly_receives(every, verdict):
+    events = []
+    for n in range(1, 2000):
+        events.append(frame("server", n))
+        if n > 400 and n % every == 0:
+            events.append(said("p1", "sync", frame=n - 400, checksum="aa"))
+    assert fed(events).finish().verdict == verdict
+
+
+def test_a_slow_peer_is_still_compared():
+    events = sessions() + frames(range(1, 4000), p1=1) + frames([1], p2=2)
+    assert fed(events).finish().verdict == "violated"
+
+
+def test_going_back_to_a_forgotten_frame_is_not_ok():
+    events = [*frames(range(1, 3000), p1=1, p2=1), frame("p3", 1, 2)]
+    assert fed(events).finish().verdict == "unknown"
+
+
+def test_a_forgotten_prediction_is_not_ok(monkeypatch):
+    monkeypatch.setattr(prediction, "MAX_WAITING_INPUTS", 4)
+    events = [predicted(2, input=n) for n in range(5, 12)]
+    assert fed([*events, moved(1)]).finish().verdict == "unknown"
+
+
+def test_memory_is_flat_although_a_peer_falls_silent(monkeypatch):
+    monkeypatch.setattr(ledger, "MAX_KEPT_FRAMES", 1500)
+
+    def peak(length):
+        def events():
+            yield from sessions(3)
+            for n in range(1, length):
+                yield from frames([n], p1=n, p2=n)
+                yield from (predicted(1, since=n - 1, input=n), moved(1, input=n))
+
+        tracemalloc.start()
+        try:
+            assert fed(events()).finish().verdict == "ok"
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(6500) < 1.3 * peak(2100)
