@@ -1,5 +1,6 @@
 """Runs a scenario once."""
 
+import inspect
 import math
 import os
 import sys
@@ -10,6 +11,7 @@ import orjson
 import simpy
 
 from dsim.explore.loading import load_scenario
+from dsim.kernel import ambient
 from dsim.kernel.engine import DEFAULT_MAX_STEPS, MAX_EVENTS_AN_INSTANT
 from dsim.kernel.exceptions import summary, user_traceback
 from dsim.kernel.payloads import capture
@@ -114,7 +116,9 @@ class Run:
         if trace is not None:
             self._record_to(trace)
         try:
-            self._simulate()
+            function = inspect.unwrap(self.recipe.scenario.function)
+            with ambient.following(self.sim, getattr(function, "__globals__", {})):
+                self._simulate()
             result = self._result()
             if self._writer:
                 self._writer.finish(_footer(result))
@@ -192,6 +196,8 @@ class Run:
         if ending in ("idle", "stopped"):
             # A scenario that calls sim.run(until) ends the run with things left to happen.
             idle = ending == "idle" and self.sim.peek() == math.inf
+            for hook in engine.at_end:
+                hook(idle)
             properties.conclude(engine.log.count, engine.now, idle=idle)
         findings = properties.finish() + self._limits_met(ending)
         stats = {

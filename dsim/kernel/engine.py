@@ -7,7 +7,7 @@ SimPy's own queue, but has no Event, which would double its cost.
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from hashlib import sha256
 from heapq import heapify, heappop, heappush
 from typing import Any
@@ -49,6 +49,10 @@ class Engine:
         self.error: BaseException | None = None
         # Called once, in order, when the scenario has set the run up.
         self.on_start: list[Callable[[], None]] = []
+        # Called when a run that was not cut off has ended, with whether nothing was left to happen.
+        self.at_end: list[Callable[[bool], None]] = []
+        # What must be put back before other code runs. It is closed whenever `advance` returns.
+        self.scope = ExitStack()
         self.started = False
         self.advancing = False
         self._queue: list[Entry] = env._queue  # type: ignore[assignment]
@@ -142,6 +146,8 @@ class Engine:
     def end_life(self, life: Life) -> None:
         """Nothing of `life` runs again. Code with clean-up is kept from the garbage collector."""
         life.alive = False
+        if life.on_end is not None:
+            life.on_end()
         self.resume(life)  # Messages that were held are then dropped, each with its step.
         life.code = {code: None for code in life.code if has_clean_up(code)}
         if not life.code:
@@ -171,7 +177,11 @@ class Engine:
         if self.advancing:
             raise UsageError("a process cannot call sim.run() or sim.step(). Yield an event")
         self.advancing = True
-        self.take_over()
+        with self.scope:
+            self.take_over()
+            self._drive(once)
+
+    def _drive(self, once: bool) -> None:
         queue, log, env, fire_timer = self._queue, self.log, self.env, Timer.fire
         while True:  # CPython 3.11 specialises no loop that has a condition here.
             if not queue or self.ending is not None:

@@ -8,7 +8,7 @@ from types import FrameType
 
 from dsim_traces.records import Violation
 
-_MACHINERY = ("simpy.", "dsim.kernel.", "dsim.world.", "dsim.explore.", "importlib.")
+_MACHINERY = ("simpy.", "dsim.kernel.", "dsim.world.", "dsim.explore.", "importlib.", "asyncio.")
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _MAX_FRAMES = 30
 

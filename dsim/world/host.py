@@ -1,6 +1,6 @@
 """A host: a name, a function that is called afresh at every boot, a disk and a clock."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
 from simpy import Event
@@ -15,6 +15,7 @@ from dsim.world.inbox import Inbox
 from dsim_traces.errors import UsageError
 
 if TYPE_CHECKING:
+    from dsim.world.aio.mailbox import Mailbox
     from dsim.world.link import Link
     from dsim.world.network import Network
 
@@ -24,6 +25,7 @@ HostFunction = Callable[["Host"], Any]
 class Host:
     def __init__(self, network: "Network", name: str, function: HostFunction) -> None:
         self.name = name
+        self.number = len(network.hosts)
         self.sim = network.sim
         self.network = network
         self._engine = network.sim.engine
@@ -58,8 +60,8 @@ class Host:
         if self.life.alive and self._engine.life.alive:
             link.send(payload)
 
-    def receive(self, timeout: int | None = None) -> Event:
-        """An event to yield. It gives `(sender, payload)`, or None if `timeout` passes first."""
+    def receive(self, timeout: int | None = None) -> Any:
+        """Yield or await it for `(sender, payload)`, or for None if `timeout` passes first."""
         if not self._engine.life.alive:
             return Event(self.sim)
         return self.inbox.receive(None if timeout is None else self._really(timeout))
@@ -117,7 +119,8 @@ class Host:
 
     def _begin_life(self) -> None:
         self.life = self._engine.new_life(self.name)
-        self.inbox = Inbox(self._engine, self.life)
+        self.life.clock = self.clock
+        self.inbox: Inbox | Mailbox = Inbox(self._engine, self.life)
         self._engine.after(0, self._boot, self.life)
 
     def _boot(self, life: Life) -> None:
@@ -126,9 +129,14 @@ class Host:
             return
         self._engine.begin(life, {"kind": "boot"})
         code = self._function(self)
-        if not hasattr(code, "gi_frame"):
+        if hasattr(code, "gi_frame"):
+            Task(self._engine, life, code, at_once=True)
+        elif isinstance(code, Coroutine):
+            from dsim.world.aio.loop import boot  # asyncio is slow to import.
+
+            boot(self, code)
+        else:
             raise UsageError(
-                f"the function of host {self.name} is not a generator. "
-                "It must wait with yield, as in `sender, message = yield host.receive()`"
+                f"the function of host {self.name} is not a generator. It must wait with yield, "
+                "as in `sender, message = yield host.receive()`, or be an `async def` with no yield"
             )
-        Task(self._engine, life, code, at_once=True)

@@ -60,6 +60,10 @@ class Inbox:
             self._kept.append((sender, message, payload, self._engine.log.count))
             self._life.on_wait = self._offer
 
+    def take_all(self) -> list[tuple[str, object]]:
+        kept, self._kept = self._kept, deque()
+        return [(sender, payload) for sender, _, payload, _ in kept]
+
     def _take_waiter(self) -> Event | None:
         waiters = self._waiters
         for position, (event, timer) in enumerate(waiters):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from dsim.kernel.scenario import suggestion
 from dsim.kernel.simulation import Simulation
@@ -13,6 +14,9 @@ from dsim.world.ordered_link import OrderedLink
 from dsim.world.profiles import Profile, Span, check_rate, check_span, profile_named
 from dsim.world.swarm import SwarmLimits
 from dsim_traces.errors import UsageError
+
+if TYPE_CHECKING:
+    from dsim.world.aio.runtime import Runtime
 
 _UNSET = LinkSettings()
 
@@ -47,7 +51,9 @@ class Network:
         self.sent = self.lost = 0
         # Called within the step, after any change to a link or to the health of a host.
         self.on_change: list[Callable[[], None]] = []
-        self.links: list[Link] = []
+        self.links: dict[Link, None] = {}
+        # What the hosts written in asyncio share, if there are any.
+        self.runtime: Runtime | None = None
         self._ordered = ordered
         self._settings: dict[tuple[str, str], LinkSettings] = {}
         self._in_use: dict[tuple[str, str], bool] = {}
@@ -187,9 +193,10 @@ class Network:
     def link_between(self, sender: Host, receiver: str) -> Link:
         ordered = self._settings.get((sender.name, receiver), _UNSET).ordered
         ordered = self._ordered if ordered is None else ordered
-        self.links.append((OrderedLink if ordered else Link)(self, sender, self.named(receiver)))
+        link = (OrderedLink if ordered else Link)(self, sender, self.named(receiver))
+        self.links[link] = None
         self._in_use[sender.name, receiver] = ordered
-        return self.links[-1]
+        return link
 
     def named(self, name: str) -> Host:
         if name not in self.hosts:

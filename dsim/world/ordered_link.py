@@ -68,13 +68,16 @@ class OrderedLink(Link):
             engine.begin(life, {"kind": "deliver", "from": self._sender, "message": message})
             self._hand_over(message, payload)
         else:
-            self._drop(message, "crashed")
+            self._miss(message, payload)
 
     def _arrive_after_stall(self, _: None) -> None:
         source = self._on_the_way[0][3]
         if not source.alive:  # Nobody is left to send it again.
             self._broken = source
         self._arrive_next(False)
+
+    def _miss(self, message: int, payload: object) -> None:
+        self._drop(message, "crashed")
 
     def _hand_over(self, message: int, payload: object) -> None:
         self._receiver.inbox.deliver(self._sender, message, payload)

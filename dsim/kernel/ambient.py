@@ -1,0 +1,196 @@
+"""Has `time`, `random`, `uuid` and `os.urandom` follow the simulation while it runs.
+
+Only the thread that runs it is affected, but for the state of `random`, which all threads share.
+"""
+
+import os
+import random  # noqa: TID251
+import sys
+import threading
+import time  # noqa: TID251
+import uuid  # noqa: TID251
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from traceback import walk_stack
+from typing import TYPE_CHECKING, Any
+
+from dsim.kernel.streams import Stream
+from dsim_traces.durations import SECOND
+from dsim_traces.errors import UsageError
+
+if TYPE_CHECKING:
+    from dsim.kernel.simulation import Simulation
+
+# Every run begins at midnight on 1 January 2030, UTC.
+EPOCH_US = 1_893_456_000 * SECOND
+_MAX_READINGS_A_STEP = 1_000_000
+_real_urandom = os.urandom  # noqa: TID251
+
+# A namespace, and a name in it that holds one of the real functions.
+Site = tuple[dict[str, Any], str]
+
+
+class Ambient:
+    def __init__(self, sim: "Simulation") -> None:
+        # Code that stands for a thread may block. This adds up for how long, in seconds.
+        self.slept: float | None = None
+        self._sim = sim
+        self._entropy: Stream | None = None
+        self._step = self._readings = 0
+
+    def microseconds(self, *, of_day: bool) -> float:
+        engine = self._sim.engine
+        self._readings = self._readings + 1 if self._step == engine.log.count else 0
+        self._step = engine.log.count
+        if self._readings > _MAX_READINGS_A_STEP:
+            raise UsageError(
+                "a loop waits for the clock, which stands still until simulated code yields or "
+                "awaits. Wait with `yield sim.timeout(...)` or `await asyncio.sleep(...)`"
+            )
+        clock, slept = engine.life.clock, round((self.slept or 0) * SECOND)
+        if of_day:
+            return EPOCH_US + slept + (clock.now() if clock else engine.now)
+        return slept + (clock.monotonic() if clock else engine.now)
+
+    def sleep(self, seconds: float) -> None:
+        if self.slept is not None:
+            self.slept += seconds
+        elif _SLEEP_WARNING not in self._sim.warnings:
+            self._sim.warnings.append(_SLEEP_WARNING)
+
+    def urandom(self, size: int) -> bytes:
+        # An import happens in a process's first run only, and may be making a real secret.
+        if any(
+            frame.f_code.co_name == "_find_and_load" for frame, _ in walk_stack(sys._getframe())
+        ):
+            return _real_urandom(size)
+        # Not one of sim.rng's: a shrinker that lowered these draws would make ids collide.
+        self._entropy = self._entropy or Stream(self._sim.seed, "os.urandom")
+        return self._entropy.randbytes(size)
+
+
+_SLEEP_WARNING = (
+    "time.sleep() returned at once, since it cannot pass simulated time. "
+    "Use `yield sim.timeout(...)` or `await asyncio.sleep(...)`."
+)
+
+
+class _Current(threading.local):
+    ambient: Ambient | None = None
+
+
+_current = _Current()
+
+
+def current() -> Ambient | None:
+    return _current.ambient
+
+
+def _stand_in(real: Any, simulated: Callable[..., object]) -> tuple[Any, Any]:
+    @wraps(real)
+    def either(*arguments: Any, **keywords: Any) -> Any:
+        ambient = _current.ambient
+        if ambient is None:
+            return real(*arguments, **keywords)
+        return simulated(ambient, *arguments, **keywords)
+
+    # A class that keeps the real function as an attribute counts on its not becoming a method.
+    return real, staticmethod(either)
+
+
+def _stand_ins() -> Iterator[tuple[Any, Any]]:
+    def seconds(ambient: Ambient) -> float:
+        return ambient.microseconds(of_day=True) / SECOND
+
+    def of_now(real: Any) -> tuple[Any, Any]:
+        return _stand_in(real, lambda a, when=None: real(seconds(a) if when is None else when))
+
+    yield _stand_in(time.time, seconds)
+    yield _stand_in(time.time_ns, lambda a: int(a.microseconds(of_day=True) * 1000))
+    for steady in time.monotonic, time.perf_counter:
+        yield _stand_in(steady, lambda a: a.microseconds(of_day=False) / SECOND)
+    for steady_ns in time.monotonic_ns, time.perf_counter_ns:
+        yield _stand_in(steady_ns, lambda a: int(a.microseconds(of_day=False) * 1000))
+    yield from map(of_now, (time.gmtime, time.localtime, time.ctime))
+    strftime = time.strftime
+    yield _stand_in(strftime, lambda _, form, when=None: strftime(form, when or time.localtime()))
+    yield _stand_in(time.sleep, Ambient.sleep)
+    # uuid4, secrets and SystemRandom all draw from this.
+    yield _stand_in(os.urandom, Ambient.urandom)  # noqa: TID251
+    yield _stand_in(uuid.uuid1, lambda a, *_, **__: uuid.UUID(bytes=a.urandom(16), version=1))
+
+
+class _Replacement:
+    """Puts the stand-ins in place for as long as any thread has a run.
+
+    `from time import monotonic` has made a copy of the name, so users' modules are searched too.
+    """
+
+    def __init__(self) -> None:
+        self._by_id = {id(real): (real, stand_in) for real, stand_in in _stand_ins()}
+        self._lock = threading.Lock()
+        self._runs = self._modules_seen = 0
+        self._sites: dict[str, tuple[object, list[Site]]] = {}
+        self._replaced: list[tuple[Site, object, object]] = []
+
+    def enter(self, namespace: dict[str, Any]) -> None:
+        with self._lock:
+            self._runs += 1
+            if len(sys.modules) != self._modules_seen:
+                self._search_modules()
+            sites = [site for _, found in self._sites.values() if found for site in found]
+            for home, name in sites + self._sites_in(namespace):
+                if pair := self._by_id.get(id(home.get(name))):
+                    self._replaced.append(((home, name), *pair))
+                    home[name] = pair[1]
+
+    def leave(self) -> None:
+        with self._lock:
+            self._runs -= 1
+            while self._replaced and not self._runs:
+                (home, name), real, stand_in = self._replaced.pop()
+                if home.get(name) is stand_in:
+                    home[name] = real
+
+    def _search_modules(self) -> None:
+        self._modules_seen = len(sys.modules)
+        for name, module in list(sys.modules.items()):
+            if self._sites.get(name, (None,))[0] is not module and _follows(name):
+                # Read without the module's own hooks, which may import lazily.
+                members = object.__getattribute__(module, "__dict__") if _has_dict(module) else {}
+                self._sites[name] = module, self._sites_in(members)
+
+    def _sites_in(self, namespace: dict[str, Any]) -> list[Site]:
+        found = [name for name, value in list(namespace.items()) if id(value) in self._by_id]
+        return [(namespace, name) for name in found]
+
+
+def _has_dict(module: object) -> bool:
+    return issubclass(type(module), type(sys))
+
+
+def _follows(module: str) -> bool:
+    """The standard library's and dsim's own copies time real things, such as locks and budgets."""
+    package = module.partition(".")[0]
+    if package in sys.stdlib_module_names:
+        return module in ("time", "os", "random", "uuid")
+    return package not in ("dsim", "dsim_traces", "dsim_verify")
+
+
+_replacement = _Replacement()
+
+
+@contextmanager
+def following(sim: "Simulation", namespace: dict[str, Any]) -> Iterator[None]:
+    """`namespace` is the globals of the scenario's function."""
+    outer, state = _current.ambient, random.getstate()
+    _replacement.enter(namespace)
+    try:
+        _current.ambient = Ambient(sim)
+        random.seed(f"{sim.seed}/random")
+        yield
+    finally:
+        _current.ambient = outer
+        random.setstate(state)
+        _replacement.leave()

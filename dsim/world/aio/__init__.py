@@ -1,0 +1,1 @@
+"""An asyncio event loop for each boot of a host, driven by the simulation."""

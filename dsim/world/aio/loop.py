@@ -1,0 +1,226 @@
+"""The event loop of one boot of a host: its tasks, and what becomes of their exceptions."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Coroutine
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import simpy
+
+from dsim.kernel import ambient
+from dsim.kernel.exceptions import as_violation, summary
+from dsim.world.aio.mailbox import Mailbox
+from dsim.world.aio.networking import Networking
+from dsim.world.aio.ordering import Task
+from dsim.world.aio.refusals import with_refusals
+from dsim.world.aio.runtime import Runtime
+from dsim_traces.durations import MS, SECOND
+from dsim_traces.errors import UsageError
+
+if TYPE_CHECKING:
+    from dsim.world.host import Host
+
+# Under faults these are everyday events, which a real server logs before it goes on.
+_LOST_PEER = (ConnectionError, asyncio.IncompleteReadError)
+_MAX_CLOSES = 20
+
+
+def boot(host: "Host", code: Coroutine[Any, Any, Any]) -> None:
+    """Starts the host's function, within the step of its boot."""
+    network = host.network
+    runtime = network.runtime = network.runtime or Runtime(network)
+    if earlier := runtime.loops.get(host.name):
+        earlier.report_unseen_failures()
+    loop = runtime.loops[host.name] = Loop(host, runtime)  # type: ignore[abstract]
+    host.inbox = loop.mailbox = Mailbox(loop, host.inbox)  # type: ignore[arg-type]
+    loop.life.code[_Remains(loop)] = None  # type: ignore[index]
+    loop.is_awake = True
+    loop.main = loop.create_task(code, name="main")
+    loop.unwatched.add(loop.main)
+    loop.run_ready()
+
+
+@with_refusals
+class Loop(Networking):
+    main: asyncio.Task[Any]
+    mailbox: Mailbox
+
+    def __init__(self, host: "Host", runtime: Runtime) -> None:
+        super().__init__(host, runtime)
+        self.tasks: dict[asyncio.Task[Any], None] = {}
+        # Tasks that nothing can await, so that an exception in one counts at once.
+        self.unwatched: set[asyncio.Task[Any]] = set()
+        self._tasks_made = 0
+        # Tasks whose exception may yet be retrieved, with the step and time at which they failed.
+        self._failed: dict[asyncio.Task[Any], tuple[int, float]] = {}
+        self._tidy_at = 16
+        self._task_factory: Any = None
+        self._exception_handler: Any = None
+
+    def create_future(self) -> asyncio.Future[Any]:
+        return asyncio.Future(loop=self)
+
+    def create_task(self, coro: Any, *, name: str | None = None, **options: Any) -> Any:
+        self._tasks_made += 1
+        name = name or f"Task-{self._tasks_made}"
+        options = {key: value for key, value in options.items() if value is not None}
+        if self._task_factory is None:
+            task = Task(coro, self._tasks_made, loop=self, name=name, **options)
+        else:
+            task = self._task_factory(self, coro, **options)
+            task.set_name(name)
+        task._log_destroy_pending = False  # type: ignore[attr-defined]
+        self.tasks[task] = None
+        if self.is_accepting:
+            self.unwatched.add(task)
+        task.add_done_callback(self._on_done)
+        return task
+
+    def future_of(self, event: simpy.Event) -> asyncio.Future[Any]:
+        future = self.create_future()
+
+        def wake(_: simpy.Event) -> None:
+            event.defused = True
+            if future.done():
+                return
+            if event.ok:
+                future.set_result(event.value)
+            else:
+                future.set_exception(event.value)  # type: ignore[arg-type]
+
+        if event.processed:
+            wake(event)
+        else:
+            event.callbacks.append(wake)
+        return future
+
+    def close_generator(self, generator: AsyncGenerator[Any, Any]) -> None:
+        if self.life.alive:
+            self.create_task(generator.aclose())
+
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> asyncio.Future[Any]:  # type: ignore[override]
+        """The function runs whole at one instant, which is one way that a thread can run.
+
+        Its `time.sleep` delays the result. One that waits for another thread would hang.
+        """
+        future = self.create_future()
+
+        def deliver(settle: Callable[[Any], None], outcome: object) -> None:
+            if not future.done():
+                settle(outcome)
+
+        def call() -> None:
+            world = ambient.current() or ambient.Ambient(self.host.sim)
+            world.slept = 0
+            try:
+                ending: tuple[Any, object] = future.set_result, func(*args)
+            except Exception as error:
+                ending = future.set_exception, error
+            finally:
+                slept, world.slept = world.slept, None
+            self.call_later(slept, deliver, *ending)
+
+        self.call_later(self.rng.randint(10, MS) / SECOND, call)
+        return future
+
+    def report_unseen_failures(self) -> None:
+        """asyncio logs these when the task is collected, which is no fixed moment."""
+        failed, self._failed = self._failed, {}
+        for task, (step, time) in failed.items():
+            if task._log_traceback and (error := task.exception()) and not self._excuses(error):
+                violation = as_violation(error, step, time)
+                where = f"in {task.get_name()} on {self.host.name}, which nothing awaited"
+                message = f"{violation.message} ({where})"
+                if self._exception_handler is None:
+                    self.engine.properties.report(replace(violation, message=message))
+
+    def call_exception_handler(self, context: dict[str, Any]) -> None:
+        if not self.life.alive:
+            return
+        error = context.get("exception")
+        if self._exception_handler is None or isinstance(error, UsageError):
+            self.default_exception_handler(context)
+        else:
+            self._exception_handler(self, context)
+
+    def default_exception_handler(self, context: dict[str, Any]) -> None:
+        error = context.get("exception")
+        # A plain future that nobody looked at tells of no fault in any code.
+        if error is not None and "future" not in context and not self._excuses(error):
+            self.failure = self.failure or error
+
+    def _excuses(self, error: BaseException) -> bool:
+        if not isinstance(error, _LOST_PEER):
+            return False
+        warning = f"A task on {self.host.name} ended with {summary(error)}"
+        if len(self.host.sim.warnings) < 20:
+            self.host.sim.warnings.append(warning)
+        return True
+
+    def _on_done(self, task: Any) -> None:
+        del self.tasks[task]
+        is_unwatched = task in self.unwatched
+        self.unwatched.discard(task)
+        if task.cancelled() or task._exception is None:
+            return
+        if task is self.main or isinstance(task._exception, UsageError):
+            self.failure = task.exception()
+        elif is_unwatched and self._exception_handler is None:
+            self.default_exception_handler({"exception": task.exception()})
+        else:
+            self._failed[task] = self.engine.log.count, self.engine.now
+            if len(self._failed) > self._tidy_at:
+                self._failed = {t: when for t, when in self._failed.items() if t._log_traceback}
+                self._tidy_at = 2 * len(self._failed) + 16
+
+    def get_exception_handler(self) -> Any:
+        return self._exception_handler
+
+    def set_exception_handler(self, handler: Any) -> None:
+        self._exception_handler = handler
+
+    def get_task_factory(self) -> Any:
+        return self._task_factory
+
+    def set_task_factory(self, factory: Any) -> None:
+        self._task_factory = factory
+
+    def is_running(self) -> bool:
+        return self.life.alive
+
+    def is_closed(self) -> bool:
+        return not self.life.alive
+
+    def get_debug(self) -> bool:
+        return False
+
+    def _ignore(self, *_: object, **__: object) -> Any:
+        """No signal ever comes, and there is no real executor or debug mode."""
+
+    set_debug = set_default_executor = add_signal_handler = remove_signal_handler = _ignore
+
+    async def _nothing_to_do(self, *_: object, **__: object) -> None:
+        pass
+
+    shutdown_asyncgens = shutdown_default_executor = _nothing_to_do
+
+
+class _Remains:
+    """Keeps a crashed boot's tasks from the garbage collector, and closes them after the run."""
+
+    def __init__(self, loop: Loop) -> None:
+        self._loop = loop
+
+    def close(self) -> None:
+        loop, outer = self._loop, asyncio._get_running_loop()
+        loop.drop_connections()
+        asyncio._set_running_loop(loop)
+        for task in list(loop.tasks):
+            code: Any = task.get_coro()
+            # Each `await` in a `finally` block takes another try.
+            for _ in range(_MAX_CLOSES):
+                with suppress(BaseException):
+                    code.close()
+                    break
+        asyncio._set_running_loop(outer)

@@ -1,0 +1,117 @@
+"""What changes in the process while simulated event loops run, all of it put back afterwards."""
+
+import asyncio
+import gc
+import sys
+import threading
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import simpy
+
+from dsim.world.aio.ordering import OrderedSet
+from dsim.world.aio.refusals import AUDITED, refusal
+
+_ABSENT: Any = object()
+_real_all_tasks = asyncio.all_tasks
+_real_acquire = asyncio.Lock.acquire
+
+
+def _simulated_loop() -> Any:
+    loop = asyncio._get_running_loop()
+    return loop if getattr(loop, "is_simulated", False) else None
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in AUDITED and _simulated_loop():
+        if event == "socket.bind" and arguments[1][1:2] == (0,):
+            return  # Libraries do this on import, to see whether the machine has IPv6.
+        raise refusal(*AUDITED[event])
+
+
+def _all_tasks(loop: Any = None) -> set[asyncio.Task[Any]]:
+    loop = loop or asyncio.get_running_loop()
+    if getattr(loop, "is_simulated", False):
+        return OrderedSet(task for task in loop.tasks if not task.done())
+    return _real_all_tasks(loop)
+
+
+async def _acquire(lock: Any) -> bool:
+    """Notes who holds the lock, for the report of a deadlock."""
+    await _real_acquire(lock)
+    lock._dsim_holder = asyncio.current_task()
+    return True
+
+
+def _await_event(event: simpy.Event) -> Any:
+    loop = _simulated_loop()
+    if loop is None:
+        raise TypeError("only the code of an async host can await a SimPy event")
+    return loop.future_of(event).__await__()
+
+
+_CHANGES = (
+    (asyncio.tasks, "set", OrderedSet),
+    (asyncio.taskgroups, "set", OrderedSet),
+    (asyncio.tasks, "all_tasks", _all_tasks),
+    (asyncio, "all_tasks", _all_tasks),
+    (asyncio.Lock, "acquire", _acquire),
+    (simpy.Event, "__await__", _await_event),
+)
+
+
+class _Shared:
+    """The changes that all threads see. They last while any thread has a run."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._runs = 0
+        self._before: list[Any] = []
+        self._was_collecting = False
+        # An audit hook cannot be removed, so it acts only where a simulated loop is running.
+        sys.addaudithook(_audit)
+
+    def enter(self) -> None:
+        with self._lock:
+            self._runs += 1
+            if self._runs == 1:
+                self._before = [vars(home).get(name, _ABSENT) for home, name, _ in _CHANGES]
+                for change in _CHANGES:
+                    setattr(*change)
+                # Finalizers close connections and generators, so the loops say when to collect.
+                self._was_collecting = gc.isenabled()
+                gc.disable()
+
+    def leave(self) -> None:
+        with self._lock:
+            self._runs -= 1
+            if self._runs == 0:
+                for (home, name, _), before in zip(_CHANGES, self._before, strict=True):
+                    if before is _ABSENT:
+                        delattr(home, name)
+                    else:
+                        setattr(home, name, before)
+                if self._was_collecting:
+                    gc.enable()
+
+
+_shared = _Shared()
+
+
+def _finalize(generator: AsyncGenerator[Any, Any]) -> None:
+    if loop := _simulated_loop():
+        loop.close_generator(generator)
+
+
+@contextmanager
+def taken_over() -> Iterator[None]:
+    hooks, outer = sys.get_asyncgen_hooks(), asyncio._get_running_loop()
+    _shared.enter()
+    try:
+        sys.set_asyncgen_hooks(firstiter=None, finalizer=_finalize)
+        yield
+    finally:
+        asyncio._set_running_loop(outer)
+        sys.set_asyncgen_hooks(*hooks)
+        _shared.leave()
