@@ -12,6 +12,10 @@ BUILT_IN = {
     "raft": "dsim.consensus.scenarios",
     "paxos": "dsim.consensus.paxos.scenarios",
     "multipaxos": "dsim.consensus.paxos.scenarios",
+    "lockstep": "dsim.netcode.scenarios",
+    "authoritative": "dsim.netcode.server.scenarios",
+    "prediction": "dsim.netcode.server.scenarios",
+    "rollback": "dsim.netcode.scenarios",
 }
 
 

@@ -124,6 +124,10 @@ def scenario_for(add_hosts: AddHosts, game: Factory, revision: int = 1) -> Calla
     return function  # type: ignore[no-any-return]
 
 
+def game_seed(sim: Simulation) -> int:
+    return sim.rng("game seed").getrandbits(32)
+
+
 def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
     return list(inspect.signature(function).parameters.values())
 
@@ -135,7 +139,7 @@ def _new_match(sim: Simulation, options: Mapping[str, Any], game: Factory | None
         if game is None
         else lambda seed, _: game(players, seed)
     )
-    seed = sim.rng("game seed").getrandbits(32)
+    seed = game_seed(sim)
     # A game that cannot be made is refused here, before it could pass for a host's exception.
     sample = Adapter(factory(seed, None))
     sample.settings()

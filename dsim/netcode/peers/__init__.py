@@ -1,0 +1,1 @@
+"""Netcode in which every player simulates the whole game: lockstep and rollback."""

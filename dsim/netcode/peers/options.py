@@ -1,0 +1,89 @@
+"""The options of lockstep and rollback, and what `fuzz` draws them from."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from dsim.kernel.parameters import Duration, Option
+from dsim.kernel.streams import Stream
+from dsim.netcode.fixed_step import FRAME_US
+from dsim.netcode.match import Match
+from dsim.netcode.peers.hosts import add_peers
+from dsim.netcode.peers.lockstep import Lockstep
+from dsim.netcode.peers.rollback import Rollback
+from dsim.netcode.peers.rules import Rules
+from dsim.world.profiles import PROFILES
+from dsim_traces.durations import MS, SECOND
+
+
+def _timeout(rng: Stream, options: Mapping[str, Any]) -> int:
+    """Short ones have players dropped within a short run."""
+    trips = 4 * PROFILES[options["profile"]].delay[1]
+    return trips + rng.choice((100, 250, 2000)) * MS
+
+
+Timeout = Annotated[Duration, Option("Silence after which a player is lost.", min=1, draw=_timeout)]
+ChecksumEvery = Annotated[
+    int, Option("Frames between exchanges of checksums.", min=1, max=60, draw=(10, 10, 1, 30))
+]
+ForcedResync = Annotated[bool, Option("Repair a desync, which is then no violation.")]
+ResyncEvery = Annotated[int, Option("Frames between resyncs regardless. Implies --resync.", min=0)]
+
+
+def lockstep_hosts(
+    match: Match,
+    topology: Annotated[
+        Literal["p2p", "relay"], Option("How inputs travel.", draw=("p2p", "relay"))
+    ] = "p2p",
+    input_delay: Annotated[
+        int | None,
+        Option(
+            "Frames from reading an input to using it. By default, enough for the profile.",
+            min=0,
+            max=120,
+            draw=(None, None, 0, 2, 6),
+        ),
+    ] = None,
+    timeout: Timeout = 2 * SECOND,
+    checksum_every: ChecksumEvery = 10,
+    resync: ForcedResync = False,
+    resync_every: ResyncEvery = 0,
+) -> None:
+    """Players exchange only inputs, and nobody steps before all have arrived."""
+    relayed = topology == "relay"
+    if input_delay is None:
+        # Each hop can take the longest delay, and then wait for the next frame.
+        input_delay = (1 + relayed) * (match.network.profile.delay[1] // FRAME_US + 1) + 1
+    rules = Rules(
+        relayed, input_delay, timeout, checksum_every, resync or resync_every > 0, resync_every
+    )
+    add_peers(match, rules, match.bug or Lockstep)
+
+
+def rollback_hosts(
+    match: Match,
+    input_delay: Annotated[
+        int, Option("Frames from reading an input to using it.", min=0, max=120, draw=(2, 2, 0, 4))
+    ] = 2,
+    window: Annotated[int, Option("Most frames of prediction.", min=1, max=60)] = 8,
+    save_every: Annotated[
+        int, Option("Frames between saves.", min=1, max=60, draw=(1, 1, 2, 4, 10))
+    ] = 1,
+    sync_test: Annotated[bool, Option("Rewind every frame, to expose unsaved state.")] = False,
+    timeout: Timeout = 2 * SECOND,
+    checksum_every: ChecksumEvery = 10,
+    resync: ForcedResync = False,
+    resync_every: ResyncEvery = 0,
+) -> None:
+    """Players predict each other's inputs, and restore and step again after a wrong guess."""
+    rules = Rules(
+        relayed=False,
+        delay=input_delay,
+        timeout_us=timeout,
+        checksum_every=checksum_every,
+        resync=resync or resync_every > 0,
+        resync_every=resync_every,
+        window=window,
+        save_every=save_every,
+        sync_test=sync_test,
+    )
+    add_peers(match, rules, match.bug or Rollback)

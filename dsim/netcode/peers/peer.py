@@ -1,0 +1,122 @@
+"""What a player does in both lockstep and rollback: read input, step when it may, and confirm."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from dsim.netcode.fixed_step import FRAME_US, FixedStep
+from dsim.netcode.game import Adapter, Input
+from dsim.netcode.match import Match
+from dsim.netcode.peers.desync import DesyncWatch
+from dsim.netcode.peers.exchange import Exchange
+from dsim.netcode.peers.messages import Inputs, Routed
+from dsim.netcode.peers.rules import Rules
+from dsim.netcode.poses import PoseLog
+from dsim.world.host import Host
+
+
+class Peer(ABC):
+    mode: ClassVar[str]
+
+    def __init__(self, match: Match, rules: Rules, host: Host, game: Adapter) -> None:
+        self.match = match
+        self.rules = rules
+        self.game = game
+        self.sim = match.sim
+        self.player = match.players.index(host.name)
+        self.exchange = Exchange(match, rules, host, self.player)
+        self.exchange.on_leave = self._on_leave
+        self.log = self.exchange.log
+        self.watch = DesyncWatch(match, rules, self.exchange, game, self.confirmed_save)
+        self.loop = FixedStep(host, match.pacing)
+        # The frame that the game is at, and the last that no input can change any more.
+        self.frame = self.confirmed = 0
+        self.stalled = self.dropped = False
+        self._rng = match.sim.rng(f"player {host.name}")
+        self._poses = PoseLog(host)
+        self._read_at: dict[int, float] = {}
+        self._sent_frame = self._unsent_us = 0
+
+    @classmethod
+    def game_class(cls, player: int) -> Any:
+        """What this player runs in place of the built-in game."""
+        return None
+
+    @abstractmethod
+    def advance(self) -> bool:
+        """Steps to the next frame, or returns False if it has to wait for inputs."""
+
+    @abstractmethod
+    def confirmed_save(self) -> tuple[int, Any]: ...
+
+    @abstractmethod
+    def resume_from(self, frame: int, saved: Any) -> None:
+        """The game has been set to another's state of this frame. Steps back to where it was."""
+
+    @abstractmethod
+    def settle(self) -> None:
+        """Acts on the inputs that have arrived for frames that it has already stepped."""
+
+    def start(self) -> None:
+        terms = {"window": self.rules.window, "sync_test": self.rules.sync_test}
+        self.sim.emit(
+            "session",
+            mode=self.mode,
+            player=self.player,
+            frame=0,
+            resync=self.rules.resync,
+            **{name: value for name, value in terms.items() if value},
+        )
+        for _ in range(self.rules.delay):
+            self.log.append(self.player, None)
+        self.loop.start(self._step, self._draw)
+
+    def receive(self, sender: str, message: object) -> None:
+        if self.dropped:
+            return
+        if isinstance(message, Inputs):
+            self.exchange.receive(sender, message)
+        elif isinstance(message, Routed):
+            self.watch.receive(message.source, message.message)
+
+    def confirm(self, row: list[Input], checksum: str, kept: Any) -> None:
+        self.confirmed += 1
+        self.sim.emit("frame", frame=self.confirmed, checksum=checksum, inputs=row)
+        self.match.metrics.note_frame(self.confirmed)
+        self.watch.confirm(self.confirmed, checksum, kept)
+
+    def _step(self) -> bool:
+        due = self.frame + 1 + self.rules.delay
+        if self.log.have[self.player] < due:
+            self.log.append(self.player, self.game.play(self.player, due, self._rng))
+            self._read_at[due] = self.sim.now
+            self.exchange.update()
+        self.settle()
+        if not self.advance():
+            if not self.stalled:
+                self.stalled = True
+                self.match.metrics.stalls += 1
+                self.sim.emit("stall", frame=self.frame + 1)
+            return False
+        self.stalled = False
+        if (read_at := self._read_at.pop(self.frame, None)) is not None:
+            self.match.metrics.note_input_lag(self.sim.now - read_at)
+        return True
+
+    def _draw(self) -> None:
+        self.settle()
+        if taken := self.watch.resync():
+            self.resume_from(*taken)
+        self.watch.send_periodic()
+        if self.stalled:
+            self.match.metrics.stalled_us += self.loop.elapsed_us
+        self._unsent_us += self.loop.elapsed_us
+        if self.log.have[self.player] > self._sent_frame or self._unsent_us >= FRAME_US:
+            self._sent_frame, self._unsent_us = self.log.have[self.player], 0
+            self.exchange.send_inputs()
+        self._poses.show(self.frame, self.confirmed, self.game.poses)
+
+    def _on_leave(self, player: int, frame: int) -> None:
+        if player == self.player:
+            self.dropped = True
+            self.loop.stop()
+        self.sim.emit("leave", player=player, frame=frame)
