@@ -14,11 +14,12 @@ from dsim.netcode.server.server import Server
 from dsim.world.host import Host
 from dsim_traces.durations import MS, SECOND
 
+# A buffer that runs dry spoils every prediction in flight, so most seeds get a deep one.
 Margin = Annotated[
-    int, Option("Inputs that the server keeps in hand.", min=0, max=30, draw=(2, 2, 4, 4, 1, 0))
+    int, Option("Inputs that the server keeps in hand.", min=0, max=30, draw=(2, 0, 4, *[8] * 5))
 ]
 Cheating = Annotated[
-    float, Option("Share of inputs that are illegal.", min=0, max=1, draw=(0.0, 0.0, 0.01, 0.05))
+    float, Option("Share of inputs that are illegal.", min=0, max=1, draw=(0.0, 0.0, 0.005, 0.02))
 ]
 
 
@@ -64,7 +65,7 @@ def prediction(
             "Most inputs that a client predicts. By default, enough for the network.",
             min=1,
             max=MAX_PENDING,
-            draw=(None, None, None, 16, 8),
+            draw=(*[None] * 7, 16),
         ),
     ] = None,
 ) -> None:

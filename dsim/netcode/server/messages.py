@@ -10,8 +10,6 @@ from dsim.netcode.game import Input
 
 SERVER = "server"
 FRAMES_PER_SNAPSHOT = 3
-# Both sides report the player's body after inputs whose numbers are multiples of this.
-INPUTS_PER_REPORT = 3
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from typing import Any
 from dsim.netcode.match import Match
 from dsim.netcode.poses import Poses
 from dsim.netcode.server.client import Client, Pending
-from dsim.netcode.server.messages import INPUTS_PER_REPORT, Snapshot
+from dsim.netcode.server.messages import Snapshot
 from dsim.world.host import Host
 
 
@@ -29,7 +29,7 @@ class PredictingClient(Client):
         self._apply(latest)
         self.match.metrics.note_input_lag(0)  # It is drawn in the render frame that read it.
         self.sim.emit("advance", frame=self._frame, confirmed=self.newest.frame)
-        if self._free and latest.number % INPUTS_PER_REPORT == 0:
+        if self._free:
             self._report(latest)
         return True
 

@@ -14,7 +14,7 @@ from dsim.netcode.handshake import Hello, offer
 from dsim.netcode.match import Match
 from dsim.netcode.metrics import wire_size
 from dsim.netcode.poses import PoseLog
-from dsim.netcode.server.messages import FRAMES_PER_SNAPSHOT, INPUTS_PER_REPORT, Inputs, Snapshot
+from dsim.netcode.server.messages import FRAMES_PER_SNAPSHOT, Inputs, Snapshot
 from dsim.netcode.server.packing import Packer
 from dsim.netcode.server.seat import Seat
 from dsim.world.host import Host
@@ -97,7 +97,7 @@ class Server:
         state: State = {}
         for player, seat in enumerate(self._seats.values()):
             seat.note_step(game.is_free(player))
-            if seat.free and seat.applied % INPUTS_PER_REPORT == 0:
+            if seat.free:
                 state = state or game.named(kept)
                 if (body := game.body_of(player)) in state:
                     self._host.sim.emit(
