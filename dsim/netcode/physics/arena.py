@@ -6,7 +6,7 @@ from itertools import count, islice
 from typing import Any
 
 from dsim.netcode.physics.rotations import quaternion, rotated
-from dsim.netcode.physics.schema import Scene, canonical
+from dsim.netcode.physics.schema import MAX_LENGTH, Scene, canonical
 from dsim_traces.errors import UsageError
 
 DEFAULT_BODIES = 25
@@ -57,7 +57,7 @@ def with_players(scene: Scene, players: int) -> Scene:
         if player_body(player) not in names
     ]
     for body in added:
-        body["position"][1] = top + 2 * scale
+        body["position"][1] = min(top + 2 * scale, MAX_LENGTH)
     added = canonical({"bodies": added})["bodies"]
     return {**scene, "bodies": sorted(scene["bodies"] + added, key=lambda body: body["name"])}
 

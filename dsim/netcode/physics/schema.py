@@ -19,7 +19,6 @@ WIND = "wind"
 Scene = dict[str, Any]
 Place = tuple[str | int, ...]
 
-_NAME = re.compile(r"\w[\w .-]{0,63}")
 _PLAYER = re.compile(r"player[1-8]")
 _ORIGIN = [0, 0, 0]
 _REQUIRED: Any = object()
@@ -124,8 +123,8 @@ def _check_body(body: _Members, others: Collection[str]) -> None:
         *("name", "shape", "size", "radius", "position", "rotation", "fixed", "mass", "density"),
         *("velocity", "spin", "damping", "friction", "restitution"),
     )
-    wanted = "up to 64 letters, digits, spaces, dots or dashes"
-    name = body.take("name", _REQUIRED, wanted, lambda it: type(it) is str and _NAME.fullmatch(it))
+    wanted = "1 to 64 printable characters that do not start with $"
+    name = body.take("name", _REQUIRED, wanted, _is_name)
     if name in others:
         raise body.error("name", "another body has this name")
     if name == WIND:
@@ -188,6 +187,11 @@ def _refuse(members: _Members, names: Collection[str], holder: str) -> None:
     for name in names:
         if name in members.given:
             raise members.error(name, f"{name} cannot be given for {holder}")
+
+
+def _is_name(value: object) -> bool:
+    # In a trace, $ starts a tag.
+    return type(value) is str and 0 < len(value) <= 64 and value.isprintable() and value[0] != "$"
 
 
 def _within(value: Any, low: float, high: float) -> bool:
