@@ -100,8 +100,9 @@ def test_a_later_state_stands_in_for_a_missing_one(verify):
     assert (found["frame"], found["state_frame"], found["values"]) == (1, 5, {"a": 1})
 
 
-def test_predictions_are_ignored_and_otherwise_the_last_word_counts(verify):
-    marked = verify([line("a", 1, 5), line("a", 1, 9, confirmed=False), line("b", 1, 5)])
+@pytest.mark.parametrize("no", [False, 0, "false"])
+def test_predictions_are_ignored_and_otherwise_the_last_word_counts(verify, no):
+    marked = verify([line("a", 1, 5), line("a", 1, 9, confirmed=no), line("b", 1, 5)])
     assert (marked["verdict"], marked["warnings"]) == ("ok", [])
     revised = verify([line("a", 1, 9), line("b", 1, 5), line("a", 1, 5)])
     assert revised["verdict"] == "ok"

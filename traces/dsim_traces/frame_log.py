@@ -54,6 +54,8 @@ def read_frames(source: Source) -> Iterator[Event]:
             raise source.error(number, '"event" must be a string')
         if name != "frame" or type(fields.get("frame")) is not int:
             _make_whole(fields)
+        if name == "frame" and "confirmed" in fields:
+            fields["confirmed"] = str(fields["confirmed"]).lower() not in ("false", "no", "0")
         if (node := fields.get("node")) is None:
             node = fields.get("peer")
         if type(node) is not str:
@@ -183,8 +185,6 @@ def _typed(source: Source, line: int, fields: dict[str, Json]) -> dict[str, Json
     if _ROUNDED.fullmatch(fields.get("checksum", "")):
         cause = f"the checksum {fields['checksum'][:40]} has been rounded, as spreadsheets do"
         raise source.error(line, f"{cause}. Use the file as the game wrote it")
-    if "confirmed" in fields:
-        fields["confirmed"] = fields["confirmed"].lower() not in ("false", "no", "0")
     for name in ("state", "inputs"):
         if name in fields:
             with suppress(ValueError, RecursionError):

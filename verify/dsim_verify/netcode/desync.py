@@ -86,7 +86,7 @@ class Desyncs:
             details["inputs"] = {"path": found["path"], "values": found["values"]}
         if results_differ(claims[peer], claims[other]):
             lines += self._explain(frame, peer, other, details)
-        named = sorted(list(dict.fromkeys([peer, other, *others]))[:_MAX_PEERS_SHOWN])
+        named = sorted(list(dict.fromkeys([peer, other, *sorted(claims)]))[:_MAX_PEERS_SHOWN])
         evidence = [(claims[name].position, _said(name, frame, claims[name])) for name in named]
         last = max((claims[name] for name in named), key=lambda claim: claim.position)
         event = event or Event("frame", peer, last.position, last.time, {})
