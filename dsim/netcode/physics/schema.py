@@ -100,7 +100,7 @@ def canonical(data: object) -> Scene:
         "iterations", 4, "a whole number from 1 to 64", lambda it: _within(it, 1, 64) and not it % 1
     )
     scene.checked["iterations"] = int(iterations)
-    scene.number("world_scale", 1, 0.001, 1_000)
+    scene.number("world_scale", 1, 0.01, 1_000)
     scene.number("max_speed", 20, 0.001, MAX_LENGTH)
     scene.number("thrust", 12, 0, MAX_LENGTH)
     scene.number("wind", 0.5, 0, MAX_LENGTH)
