@@ -80,7 +80,8 @@ def netcode_scenario(
             match.bug = bugs[options["bug"]]
         add_hosts(match, **{each.name: options[each.name] for each in own})
         # The last quarter is calm, to show that play goes on.
-        match.network.swarm(until=match.duration * 3 // 4, events=match.risky_events)
+        until = match.duration * 3 // 4
+        match.network.swarm(until=until, kinds=match.fault_kinds, events=match.risky_events)
         sim.timer(match.duration, partial(_end, match), "end")
         sim.check("netcode")
 

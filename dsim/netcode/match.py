@@ -27,7 +27,8 @@ class Match:
     factory: Callable[[int, Any], Any]
     # The planted bug, as the scenario listed it.
     bug: Any = None
-    # What the swarm's faults aim at.
+    # The kinds of fault that the swarm may draw, by default all, and what they aim at.
+    fault_kinds: tuple[str, ...] | None = None
     risky_events: tuple[str, ...] = ("frame", "frame", "session")
     # Called in the last step of the run.
     on_end: list[Callable[[], None]] = field(default_factory=list)

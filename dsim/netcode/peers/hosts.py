@@ -15,6 +15,7 @@ from dsim.netcode.peers.messages import Inputs, Routed
 from dsim.netcode.peers.peer import Peer
 from dsim.netcode.peers.rules import RELAY, Rules
 from dsim.world.host import Host
+from dsim.world.swarm import KINDS
 
 Process = Generator[Any, Any, None]
 
@@ -29,6 +30,9 @@ def add_peers(match: Match, rules: Rules, kind: type[Peer]) -> None:
         match.network.host(RELAY, partial(_arbitrate, match, rules))
     match.on_end.append(partial(show_last_words, match, watches))
     match.risky_events = ("frame", "stall", "rollback" if rules.window else "frame", "leave")
+    # A player that crashes is out for good, so crashes in most seeds would leave little play.
+    if not match.sim.rng("swarm crashes").chance(1 / 3):
+        match.fault_kinds = tuple(kind for kind in KINDS if kind != "crash")
 
 
 def _player(
