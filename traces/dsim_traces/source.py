@@ -1,7 +1,7 @@
 """Turns a file, however it was saved, into UTF-8 with line feeds.
 
-Every reader starts here, so gzip, byte-order marks, UTF-16, line ends and the limits on size are
-dealt with once.
+Every reader starts here, so gzip, bundles, byte-order marks, UTF-16, line ends and the limits on
+size are dealt with once.
 """
 
 import codecs
@@ -18,6 +18,8 @@ from typing import Self
 from dsim_traces.errors import CutShortError, InputError
 
 STANDARD_INPUT = "-"
+# After a bundle's name, this picks the original trace over the shrunk one.
+ORIGINAL_SUFFIX = "#original"
 MAX_LINE_BYTES = 64 << 20
 # Real files inflate 5 to 40 times, and deflate itself cannot pass 1,032.
 MAX_INFLATION = 250
@@ -26,14 +28,18 @@ INFLATION_ALLOWANCE_BYTES = 64 << 20
 _CHUNK_BYTES = 1 << 18
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
+# A zip's first entry, the end of an empty zip, and the mark of one written for splitting.
+_ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08")
 
 
 class Source:
-    """One pass over a file, or over standard input if the path is "-"."""
+    """One pass over a file, or over standard input if the path is "-". A bundle gives its trace."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path = os.fspath(path)
-        self.name = "standard input" if self._path == STANDARD_INPUT else self._path
+        given = os.fspath(path)
+        self._original = given.endswith(ORIGINAL_SUFFIX) and not os.path.lexists(given)
+        self.path = given.removesuffix(ORIGINAL_SUFFIX) if self._original else given
+        self.name = "standard input" if self.path == STANDARD_INPUT else given
         self._raw = self._read()
         self._chunks = _with_line_feeds(self._as_utf8(self._inflated(self._raw)))
         self._peeked = b""
@@ -94,8 +100,8 @@ class Source:
 
     def _read(self) -> Generator[bytes]:
         try:
-            piped = self._path == STANDARD_INPUT
-            with nullcontext(sys.stdin.buffer) if piped else Path(self._path).open("rb") as file:
+            piped = self.path == STANDARD_INPUT
+            with nullcontext(sys.stdin.buffer) if piped else Path(self.path).open("rb") as file:
                 while chunk := file.read(_CHUNK_BYTES):
                     yield chunk
         except OSError as error:
@@ -103,6 +109,11 @@ class Source:
 
     def _inflated(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         first = next(chunks, b"")
+        if first.startswith(_ZIP_MAGICS):
+            yield from self._bundled(chain([first], chunks))
+            return
+        if self._original:
+            raise self.error(None, f"only a bundle takes {ORIGINAL_SUFFIX}, and this is not one")
         if not first.startswith(_GZIP_MAGIC):
             yield first
             yield from chunks
@@ -135,6 +146,19 @@ class Source:
                     break
         if not member.eof:
             raise CutShortError(self.name, None, "the gzip data is cut short")
+
+    def _bundled(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        from dsim_traces.bundle import Bundle
+
+        bundle = Bundle(self.name, chunks)
+        entry = bundle.trace(original=self._original)
+        packed_bytes = min(entry.compress_size, bundle.packed_bytes)
+        if entry.file_size > INFLATION_ALLOWANCE_BYTES + MAX_INFLATION * packed_bytes:
+            raise self.error(
+                None,
+                f"inflates to over {MAX_INFLATION} times its size. If you trust it, unzip it first",
+            )
+        return bundle.read(entry)
 
     def _as_utf8(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         first = next(chunks, b"")

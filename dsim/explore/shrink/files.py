@@ -21,7 +21,7 @@ def shrink_trace(
     with Source(trace) as source:
         reader = TraceReader(source)
         deque(reader.bodies(), maxlen=0)
-    _check_target(trace, out)
+    _check_target(source.path, out)
     footer = reader.footer
     assert footer is not None
     recorded = footer.violations[0].property if footer.violations else None
