@@ -75,12 +75,12 @@ def verify(
     timeout_s = None if timeout is None else parse_timeout(timeout)
     memory_bytes = None if memory is None else parse_memory(memory)
     whole = (counterexample, timeout, memory) != (None, None, None)
-    request = Request(model, _initial(initial), nil_matches_any, independent, order, whole)
+    request = Request(model, initial_value(initial), nil_matches_any, independent, order, whole)
     if counterexample is not None:
         _check_destination(counterexample, files)
     # What a user's model prints must not get into the JSON.
     with redirect_stdout(sys.stderr):
-        request = _with_model_loaded(request)
+        request = with_model_loaded(request)
     statuses = []
     for file in files:
         try:
@@ -107,7 +107,7 @@ def verify(
     raise typer.Exit(min(statuses, key=_WORST_FIRST.index))
 
 
-def _initial(text: str | None) -> object:
+def initial_value(text: str | None) -> object:
     import json
 
     from dsim_verify.linear.spec import DEFAULT
@@ -122,7 +122,7 @@ def _initial(text: str | None) -> object:
         ) from None
 
 
-def _with_model_loaded(request: "Request") -> "Request":
+def with_model_loaded(request: "Request") -> "Request":
     """Refuses a bad model or initial value once, before any file is read."""
     from dataclasses import replace
 

@@ -56,7 +56,7 @@ def verify_file(
     request, limits = request or Request(), limits or Limits()
     with Source(path) as source:
         if is_trace(source):
-            return _verify_trace(TraceReader(source), request, limits)
+            return verify_trace(TraceReader(source), request, limits)
         if isinstance(request.model, str) and not is_linear(request.model):
             return _verify_log(source, request.model, limits)
         if (is_game := is_frame_log(source)) or is_event_log(source):
@@ -117,7 +117,7 @@ def _plan(checks: tuple[Check, ...], request: Request) -> tuple[tuple[Check, ...
     return tuple(check for check in checks if check is not own and model is None), request
 
 
-def _verify_trace(reader: TraceReader, request: Request, limits: Limits) -> Verification:
+def verify_trace(reader: TraceReader, request: Request, limits: Limits) -> Verification:
     checks, whole = _plan(reader.header.checks, request)
     own = None
     if whole and isinstance(whole.model, Model):

@@ -1,0 +1,94 @@
+"""`dsim view`: one self-contained page for a trace or a history."""
+
+import re
+import sys
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dsim.cli.terminal import say, warn
+from dsim_traces.errors import UsageError
+
+_RANGE = re.compile(r"([0-9][0-9,]{0,20})?\.\.([0-9][0-9,]{0,20})?")
+
+
+def view(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="A trace or a history. - is standard input.")
+    ],
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output", "-o", metavar="PAGE", help="Default: FILE's name with .html, here."
+        ),
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="M", help="A model from dsim list, or your own as FILE.py:NAME."),
+    ] = None,
+    initial: Annotated[
+        str | None, typer.Option(metavar="JSON", help="The state that the model starts in.")
+    ] = None,
+    steps: Annotated[
+        str | None,
+        typer.Option(metavar="A..B", help="The steps to show. Default: up to the violation."),
+    ] = None,
+) -> None:
+    """Write a page that shows a trace or a history.
+
+    It opens at the violation and needs no network. Exits 0 whatever the verdict.
+
+    Example: dsim view failures/raft-17.jsonl.gz -o bug.html
+    """
+    from dsim.cli.verify import initial_value, with_model_loaded
+    from dsim.viewer.page import trace_page
+    from dsim.viewer.rereading import rereadable
+    from dsim_traces.output import Output
+    from dsim_traces.reader import is_trace
+    from dsim_verify.linear.history_check import Request
+
+    window = _window(steps)
+    output = output or f"{'page' if file == '-' else _stem(file)}.html"
+    with suppress(OSError):
+        if Path(output).samefile(file):
+            raise UsageError(f"-o would replace {file}. Name another file")
+    with redirect_stdout(sys.stderr), rereadable(file) as reopen, reopen() as source:
+        request = with_model_loaded(Request(model, initial_value(initial)))
+        if is_trace(source):
+            html = trace_page(reopen, request, steps=window, warn=_note)
+        elif steps is not None:
+            raise source.error(None, "is not a trace, so it has no steps for --steps to choose")
+        else:
+            from dsim.viewer.history import history_page
+
+            html = history_page(source, request)
+    if output == "-":
+        sys.stdout.buffer.write(html.encode())
+        return
+    page = Output(output)
+    try:
+        page.write(html.encode())
+        page.finish()
+    finally:
+        page.abandon()
+    say(f"Wrote {output}. Open it in a browser.")
+
+
+def _note(text: str) -> None:
+    warn(f"note: {text}")
+
+
+def _stem(file: str) -> str:
+    return Path(Path(file).name.removesuffix(".gz")).stem or "page"
+
+
+def _window(text: str | None) -> tuple[int | None, int | None]:
+    if text is None:
+        return None, None
+    if match := _RANGE.fullmatch(text.strip()):
+        first, last = (int(end.replace(",", "")) if end else None for end in match.groups())
+        if 0 not in (first, last) and (last is None or (first or 1) <= last):
+            return first, last
+    raise UsageError(f"--steps takes A..B with 1 <= A <= B, such as 5000..9000, not {text[:80]}")

@@ -1,0 +1,1 @@
+"""The page that shows a run, the live playground and the bug-report bundle."""

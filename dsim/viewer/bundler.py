@@ -1,0 +1,44 @@
+"""Joins the modules in web/ into one script, so that a page needs no server and no build step.
+
+Each module keeps its own scope. Only these forms are understood, at the start of a line:
+`import { a, b as c } from "./name.js";`, `import "./name.js";`, and `export` before `function`,
+`async function`, `class` or `const`. Imports may not form a cycle.
+"""
+
+import re
+from collections.abc import Mapping
+from graphlib import TopologicalSorter
+
+_IMPORT = re.compile(r'^import (?:\{([^}]*)\} from )?"\./([\w.-]+\.js)";$', re.MULTILINE)
+_EXPORT = re.compile(r"^export ((?:async function|function\*?|class|const) (\w+))", re.MULTILINE)
+_UNKNOWN = re.compile(r"^(?:import|export)\b.*|.*(?:</script|<!--).*", re.MULTILINE | re.IGNORECASE)
+_DOC_COMMENT = re.compile(r"^ */\*\*(?:(?!\*/).)*\*/\n", re.MULTILINE | re.DOTALL)
+
+
+def join_modules(modules: Mapping[str, str], entry: str) -> str:
+    """Runs every module once, imports first, and then `start(root, data)` of `entry`."""
+    imports = {
+        name: [match[2] for match in _IMPORT.finditer(text)] for name, text in modules.items()
+    }
+    order = TopologicalSorter(imports).static_order()
+    return "\n".join(
+        [
+            '"use strict";\n{\nconst modules = {};',
+            *(_scoped(name, modules[name]) for name in order),
+            'const data = JSON.parse(document.getElementById("data").textContent);',
+            f'modules["{entry}"].start(document.getElementById("root"), data);\n}}',
+        ]
+    )
+
+
+def _scoped(name: str, text: str) -> str:
+    exported = ", ".join(match[2] for match in _EXPORT.finditer(text))
+    body = _EXPORT.sub(r"\1", _IMPORT.sub(_binding, _DOC_COMMENT.sub("", text)))
+    if unknown := _UNKNOWN.search(body):
+        raise ValueError(f"{name} has a line that cannot go into a page: {unknown[0]}")
+    return f'modules["{name}"] = (() => {{\n{body}\nreturn {{ {exported} }};\n}})();'
+
+
+def _binding(match: re.Match[str]) -> str:
+    names, module = match.groups()
+    return f'const {{{names.replace(" as ", ": ")}}} = modules["{module}"];' if names else ""

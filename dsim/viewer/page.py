@@ -1,0 +1,130 @@
+"""The page for a trace. `page` makes one for any other data. web/types.js describes the data."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
+from pathlib import PureWindowsPath
+
+from dsim.viewer.document import page
+from dsim.viewer.rereading import Readable, rereadable
+from dsim.viewer.window import read_window
+from dsim_traces.errors import UsageError
+from dsim_traces.reader import TraceReader
+from dsim_traces.records import Footer, Header, Violation
+from dsim_traces.source import Source
+from dsim_verify.files import Verification, verify_trace
+from dsim_verify.findings import Findings
+from dsim_verify.linear.history_check import Request
+from dsim_verify.linear.limits import Limits
+
+__all__ = ["findings_data", "header_data", "page", "trace_page"]
+
+WINDOW_STEPS = 120_000
+MAX_WINDOW_STEPS = 500_000
+
+
+def trace_page(
+    trace: Readable,
+    request: Request | None = None,
+    *,
+    steps: tuple[int | None, int | None] = (None, None),
+    warn: Callable[[str], None] = lambda note: None,
+) -> str:
+    """Checks the trace as `dsim verify` does, and shows `steps`, or those around the violation.
+
+    `warn` is told what the page leaves out.
+    """
+    with rereadable(trace) as reopen:
+        with reopen() as source:
+            reader = _WholeSteps(source, partial=True)
+            verification = verify_trace(reader, request or Request(), Limits())
+            for _ in reader.bodies() if reader.footer is None else ():
+                pass
+        findings, total = verification.findings, reader.steps_read
+        focus = findings.violations[0].step if findings.violations else 0
+        first, last = _bounds(steps, focus, total)
+        with reopen() as source:
+            window = read_window(TraceReader(source, partial=True), first, last, min(focus, last))
+        extras = _extras(reopen, verification)
+    notes = []
+    if reader.cut_short:
+        notes.append(f"This trace is cut short after step {total:,}. Its steps to there are whole.")
+    if (window.first, window.last) != (1, total):
+        notes.append(
+            f"Showing steps {window.first:,} to {window.last:,} of {total:,}. "
+            "Choose others with dsim view --steps A..B."
+        )
+    for note in notes:
+        warn(note)
+    info = {
+        **header_data(reader.header),
+        **findings_data(findings),
+        "total": total,
+        "hash": reader.digest.hex(),
+        "stats": reader.footer.stats if reader.footer else {},
+        "notes": notes,
+        "extras": extras,
+    }
+    title = f"{info['scenario']}, seed {reader.header.seed}: {findings.verdict}"
+    data = {"info": info, "prelude": window.prelude, "packed": window.packed}
+    return page(title, data, "trace.js")
+
+
+def header_data(header: Header) -> dict[str, object]:
+    """The members of a RunInfo that are known before the run starts."""
+    return {
+        "scenario": _without_folders(header.scenario),
+        # A seed may have more digits than JavaScript's numbers.
+        "seed": str(header.seed),
+        "options": {
+            name: _without_folders(value) if isinstance(value, str) else value
+            for name, value in header.options.items()
+        },
+        "models": [check.model for check in header.checks],
+    }
+
+
+def findings_data(findings: Findings) -> dict[str, object]:
+    """The members of a RunInfo that checking gives."""
+    return {
+        "verdict": findings.verdict,
+        "violations": [_violation_data(violation) for violation in findings.violations],
+        "checked": findings.checked,
+        "warnings": findings.undecided + findings.warnings,
+    }
+
+
+def _extras(reopen: Callable[[], Source], verification: Verification) -> Mapping[str, object]:
+    """What other views need from Python, by the view's id. They find it in `run.info.extras`."""
+    return {}
+
+
+def _violation_data(violation: Violation) -> dict[str, object]:
+    return asdict(violation)
+
+
+def _without_folders(text: str) -> str:
+    path = PureWindowsPath(text)  # It knows both kinds of separator.
+    return path.name if path.root and len(path.parts) > 2 else text
+
+
+def _bounds(steps: tuple[int | None, int | None], focus: int, total: int) -> tuple[int, int]:
+    first, last = steps
+    if first is None:
+        # What led to a violation matters more than what came after it.
+        last = min(total, last or max(focus + WINDOW_STEPS // 10, WINDOW_STEPS))
+        return max(1, last - WINDOW_STEPS + 1), last
+    if first > total:
+        raise UsageError(f"--steps starts at {first:,}, and the trace has {total:,} steps")
+    last = min(total, last or first + WINDOW_STEPS - 1)
+    if last - first >= MAX_WINDOW_STEPS:
+        raise UsageError(f"--steps takes at most {MAX_WINDOW_STEPS:,} steps")
+    return first, last
+
+
+class _WholeSteps(TraceReader):
+    """Ends a trace that is cut short as a halted run, so that it is checked but never `ok`."""
+
+    def bodies(self) -> Iterator[bytes]:
+        yield from super().bodies()
+        if self.footer is None:
+            self.footer = Footer(self.steps_read, self.digest.hex(), "halted", "unknown", (), {})

@@ -1,0 +1,41 @@
+"""Lets a file be read several times, even if it is a pipe."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dsim_traces.errors import CutShortError, UsageError
+from dsim_traces.source import STANDARD_INPUT, Source
+
+Readable = Source | str | os.PathLike[str] | Callable[[], Source]
+
+
+@contextmanager
+def rereadable(file: Readable) -> Iterator[Callable[[], Source]]:
+    """Gives a function that opens the file afresh. All but a regular file's path is copied."""
+    if callable(file):
+        yield file
+        return
+    if not isinstance(file, Source) and file != STANDARD_INPUT and Path(file).is_file():
+        path = file
+        yield lambda: Source(path)
+        return
+    with (
+        nullcontext(file) if isinstance(file, Source) else Source(file) as original,
+        TemporaryDirectory() as folder,
+    ):
+        copy = Path(folder, "copy")
+        try:
+            with copy.open("wb") as output, suppress(CutShortError):
+                output.writelines(original.chunks())
+        except OSError as error:
+            raise UsageError(f"a temporary file cannot be written: {error.strerror}") from None
+
+        def reopen() -> Source:
+            source = Source(copy)
+            source.name = original.name
+            return source
+
+        yield reopen

@@ -1,0 +1,104 @@
+// How numbers and a trace's values read.
+
+const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 6 });
+const MAX_DEPTH = 12;
+
+/** @param {number} number */
+export function count(number) {
+  return GROUPED.format(number);
+}
+
+/**
+ * @param {unknown} value
+ * @returns {value is Record<string, unknown>}
+ */
+export function isRecord(value) {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/**
+ * @param {string} text
+ * @param {number} most
+ */
+export function clipped(text, most) {
+  return text.length > most ? `${text.slice(0, most - 1)}…` : text;
+}
+
+/**
+ * A string as it is, and any other value as `valueText` has it.
+ * @param {unknown} value
+ */
+export function nameText(value) {
+  return typeof value === "string" ? value : valueText(value);
+}
+
+/**
+ * A payload or a field on one line, with the trace's tags undone.
+ * @param {unknown} value
+ * @param {number} [most]
+ */
+export function valueText(value, most = 200) {
+  return clipped(spelled(value, most, 0), most);
+}
+
+/**
+ * `name=value` for each member.
+ * @param {Record<string, unknown>} record
+ * @param {string[]} without
+ */
+export function fieldsText(record, without, most = 200) {
+  const fields = Object.entries(record).filter(([name]) => !without.includes(name));
+  return clipped(fields.map(([name, value]) => `${name}=${valueText(value, most)}`).join(" "), most);
+}
+
+/**
+ * A payload's class, or else the word that it seems to be known by.
+ * @param {unknown} payload
+ */
+export function typeOf(payload) {
+  const items = isRecord(payload) ? payload.$tuple : payload;
+  const named = isRecord(payload) ? (payload.$ ?? payload.type ?? payload.kind) : payload;
+  const name = Array.isArray(items) ? items[0] : named;
+  return typeof name === "string" && name && name.length <= 32 ? name : "message";
+}
+
+/**
+ * @param {unknown} value
+ * @param {number} most
+ * @param {number} depth
+ * @returns {string}
+ */
+function spelled(value, most, depth) {
+  if (typeof value === "string") return JSON.stringify(value.slice(0, most));
+  if (typeof value !== "object" || value === null) return String(value);
+  if (depth > MAX_DEPTH) return "…";
+  const inner = (/** @type {unknown} */ item) => spelled(item, most, depth + 1);
+  if (!isRecord(value)) return `[${joined(/** @type {unknown[]} */ (value), inner, most)}]`;
+  if (Array.isArray(value.$tuple)) return `(${joined(value.$tuple, inner, most)})`;
+  if (Array.isArray(value.$dict)) {
+    const pair = (/** @type {unknown} */ item) => [item].flat().map(inner).join(": ");
+    return `{${joined(value.$dict, pair, most)}}`;
+  }
+  if (typeof value.$bytes === "string") return `0x${value.$bytes.slice(0, most)}`;
+  const plain = value.$int ?? value.$float ?? value.$enum;
+  if (typeof plain === "string") return plain;
+  const names = Object.keys(value).filter((name) => name !== "$");
+  return typeof value.$ === "string"
+    ? `${value.$}(${joined(names, (name) => `${name}=${inner(value[name])}`, most)})`
+    : `{${joined(names, (name) => `${name}: ${inner(value[name])}`, most)}}`;
+}
+
+/**
+ * @template Item
+ * @param {Item[]} items
+ * @param {(item: Item) => string} spell
+ * @param {number} most
+ */
+function joined(items, spell, most) {
+  let text = "";
+  for (const item of items) {
+    if (text.length > most) break;
+    text += (text && ", ") + spell(item);
+  }
+  return text;
+}
