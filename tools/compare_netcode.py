@@ -53,7 +53,7 @@ def row(profile: str, scenario: str, seeds: int, seconds: int) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=20)
     arguments = parser.parse_args()
     if min(arguments.seeds, arguments.seconds) < 1:
