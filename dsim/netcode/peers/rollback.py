@@ -116,6 +116,9 @@ class Rollback(Peer):
         for frame in range(start + 1, self.frame + 1):
             first = self._stepped[frame]
             game.step(first.row)
+            if frame in self._saves:
+                # The restore above cut any tie between a save and the live game, hiding that bug.
+                self._saves[frame] = game.save()
             if alike and (again := game.checksum()) != first.checksum:
                 alike = False
                 self.sim.emit(
