@@ -16,6 +16,7 @@ from dsim.world.aio.refusals import AUDITED, refusal
 _ABSENT: Any = object()
 _real_all_tasks = asyncio.all_tasks
 _real_acquire = asyncio.Lock.acquire
+_real_start = threading.Thread.start
 
 
 def _simulated_loop() -> Any:
@@ -44,6 +45,12 @@ async def _acquire(lock: Any) -> bool:
     return True
 
 
+def _start_thread(thread: threading.Thread) -> None:
+    """Not every Python has an audit event for this."""
+    _audit("_thread.start_new_thread", ())
+    _real_start(thread)
+
+
 def _await_event(event: simpy.Event) -> Any:
     loop = _simulated_loop()
     if loop is None:
@@ -57,6 +64,7 @@ _CHANGES = (
     (asyncio.tasks, "all_tasks", _all_tasks),
     (asyncio, "all_tasks", _all_tasks),
     (asyncio.Lock, "acquire", _acquire),
+    (threading.Thread, "start", _start_thread),
     (simpy.Event, "__await__", _await_event),
 )
 

@@ -1,0 +1,100 @@
+import os
+import random
+import secrets
+import threading
+import time
+import uuid
+from time import monotonic as imported_early
+
+import pytest
+
+import dsim
+from dsim import SECOND
+
+
+def seen_by(function, seed=0):
+    seen = []
+
+    def scenario(sim):
+        def process():
+            yield sim.timeout(2 * SECOND)
+            seen.append(function())
+
+        sim.process(process())
+
+    result = dsim.run(scenario, seed=seed)
+    assert result.verdict == "ok", result.violations
+    return seen[0], result
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda: random.random(),
+        lambda: uuid.uuid4(),
+        lambda: uuid.uuid1(),
+        lambda: os.urandom(9),
+        lambda: secrets.token_hex(),
+    ],
+)
+def test_chance_follows_the_seed(draw):
+    assert seen_by(draw, 1)[0] == seen_by(draw, 1)[0] != seen_by(draw, 2)[0]
+
+
+def test_clocks_show_simulated_time():
+    def read():
+        return time.monotonic(), imported_early(), time.perf_counter_ns(), time.gmtime()[:6]
+
+    assert seen_by(read)[0] == (2, 2, 2 * 10**9, (2030, 1, 1, 0, 0, 2))
+
+
+def test_a_hosts_time_of_day_is_its_own_clocks():
+    seen = []
+
+    def server(host):
+        before = time.time()
+        host.set_clock(offset=-5 * SECOND)
+        seen.append((time.time() - before, time.monotonic()))
+        yield host.receive()
+
+    dsim.run(lambda sim: dsim.Network(sim).host("a", server))
+    assert seen == [(-5, 0)]
+
+
+def test_all_is_put_back_even_after_an_error():
+    def state():
+        return time.time, os.urandom, imported_early, uuid.uuid1, random.getstate()
+
+    def scenario(sim):
+        random.random()
+        raise RuntimeError
+
+    before = state()
+    with pytest.raises(dsim.UsageError):
+        dsim.run(scenario)
+    assert state() == before
+
+
+def test_other_threads_keep_the_real_clock():
+    def ask_another_thread():
+        seen = []
+        thread = threading.Thread(target=lambda: seen.append(time.time()))
+        thread.start()
+        thread.join()
+        return seen[0]
+
+    before = time.time()
+    assert before <= seen_by(ask_another_thread)[0] <= time.time()
+
+
+def test_sleep_is_reported_and_does_not_block():
+    assert "time.sleep() returned at once" in seen_by(lambda: time.sleep(3600))[1].warnings[0]
+
+
+def test_waiting_for_the_clock_in_a_loop_is_an_error_and_no_hang():
+    def wait():
+        while time.monotonic() < 3:
+            pass
+
+    with pytest.raises(dsim.UsageError, match="waits for the clock"):
+        seen_by(wait)
