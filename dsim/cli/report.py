@@ -1,0 +1,65 @@
+"""`dsim report`: one zip to attach to an issue, and a summary to paste into it."""
+
+from typing import Annotated
+
+import typer
+
+from dsim.cli.replay import CodeOption
+from dsim.cli.summary import keeping_output_clean
+from dsim.cli.terminal import JsonFlag, say, say_json, warn
+
+
+def report(
+    trace: Annotated[str, typer.Argument(metavar="TRACE", help="A file, or - for standard input.")],
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="BUNDLE.zip", help="The bundle to write.")
+    ],
+    scenario: CodeOption = None,
+    include_scenario: Annotated[
+        bool, typer.Option("--include-scenario", help="Put the file that --scenario names in too.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Bundle a trace for a bug report, and print a summary.
+
+    Any command that reads a trace opens the bundle's shrunk one, or BUNDLE.zip#original.
+
+    Example: dsim report failure.jsonl.gz -o bug.zip
+    """
+    from dsim.cli.report_markdown import summary_of
+    from dsim.cli.violations import violation_json
+    from dsim.viewer.report.making import make_report
+
+    # Standard output is for pasting, so what a scenario prints stays out of it.
+    with keeping_output_clean(True):
+        made = make_report(
+            trace,
+            output,
+            scenario=scenario,
+            include_scenario=include_scenario,
+            summarize=summary_of,
+        )
+    if not output.lower().endswith(".zip"):
+        made.warnings.append("GitHub takes the bundle only if its name ends in .zip")
+    if as_json:
+        footer = made.main.footer
+        say_json(
+            {
+                "bundle": output,
+                "bytes": made.size_bytes,
+                "files": list(made.files),
+                "verdict": footer.verdict if footer else "unknown",
+                "violations": list(map(violation_json, footer.violations if footer else ())),
+                "shrunk": made.shrunk is not None,
+                "steps_before": made.original.steps,
+                "steps": made.main.steps,
+                "summary": made.summary,
+                "notes": made.notes,
+                "warnings": made.warnings,
+            }
+        )
+    else:
+        say(*made.summary.splitlines())
+        warn(f"Wrote {output} ({made.size_bytes:,} bytes): {', '.join(made.files)}")
+    for warning in made.warnings:
+        warn(*f"warning: {warning}".split("\n"))

@@ -1,0 +1,1 @@
+"""The bundle for a bug report. See docs/reports.md."""

@@ -1,0 +1,58 @@
+"""Packs files into a zip that says nothing of when, where or by whom it was made."""
+
+import io
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from dsim_traces.output import Output
+
+_CHUNK_BYTES = 1 << 18
+_UNIX = 3
+_PLAIN_FILE = 0o100644
+
+
+def packed_size(path: Path, most_bytes: int) -> int:
+    """What the file takes in the zip. Counting stops once it is past `most_bytes`."""
+    packer, size = zlib.compressobj(), 0
+    with path.open("rb") as file:
+        while size <= most_bytes and (chunk := file.read(_CHUNK_BYTES)):
+            size += len(packer.compress(chunk))
+    return size + len(packer.flush())
+
+
+def keep_start(path: Path, most_bytes: int) -> int:
+    """Cuts a trace down to the lines that pack into `most_bytes`. Returns the steps left."""
+    packer, size, kept_bytes, lines = zlib.compressobj(), 0, 0, 0
+    with path.open("r+b") as file:
+        for line in file:
+            size += len(packer.compress(line))
+            if size > most_bytes and lines:
+                break
+            kept_bytes += len(line)
+            lines += 1
+        file.truncate(kept_bytes)
+    return lines - 1
+
+
+def write_zip(out: str, files: Iterable[tuple[str, Path]]) -> int:
+    """Returns the zip's size in bytes."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, path in files:
+            entry = zipfile.ZipInfo(name)  # Dated 1980, the earliest that a zip can say.
+            entry.compress_type = zipfile.ZIP_DEFLATED
+            entry.create_system = _UNIX
+            entry.external_attr = _PLAIN_FILE << 16
+            entry.file_size = path.stat().st_size
+            with path.open("rb") as file, archive.open(entry, "w") as member:
+                shutil.copyfileobj(file, member)
+    output = Output(out)
+    try:
+        output.write(packed.getvalue())
+        output.finish()
+    finally:
+        output.abandon()
+    return packed.tell()
