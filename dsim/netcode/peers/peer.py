@@ -34,7 +34,7 @@ class Peer(ABC):
         self._rng = match.sim.rng(f"player {host.name}")
         self._poses = PoseLog(host)
         self._read_at: dict[int, float] = {}
-        self._sent_frame = self._unsent_us = 0
+        self._drawn_frame = self._sent_frame = self._unsent_us = 0
 
     @classmethod
     def game_class(cls, player: int) -> Any:
@@ -107,8 +107,9 @@ class Peer(ABC):
         if taken := self.watch.resync():
             self.resume_from(*taken)
         self.watch.send_periodic()
-        if self.stalled:
+        if self.stalled and self.frame == self._drawn_frame:
             self.match.metrics.stalled_us += self.loop.elapsed_us
+        self._drawn_frame = self.frame
         self._unsent_us += self.loop.elapsed_us
         if self.log.have[self.player] > self._sent_frame or self._unsent_us >= FRAME_US:
             self._sent_frame, self._unsent_us = self.log.have[self.player], 0
