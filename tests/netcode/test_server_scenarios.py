@@ -1,9 +1,8 @@
 import pytest
 
 import dsim
+import dsim.netcode
 from dsim import MS, SECOND
-from dsim.netcode.harness import netcode_scenario
-from dsim.netcode.server import hosts
 from dsim.netcode.server.client import Client
 from dsim_traces.reader import TraceReader
 from dsim_traces.source import Source
@@ -47,7 +46,7 @@ class Walkers:
 
 
 def walkers(mode):
-    return netcode_scenario(getattr(hosts, mode), game=Walkers)
+    return getattr(dsim.netcode, mode)(Walkers)
 
 
 @pytest.fixture
