@@ -11,7 +11,20 @@ from typing import Annotated
 
 import typer
 
-from dsim.cli import demo, diff, fuzz, listing, replay, report, run, show, shrink, verify, view
+from dsim.cli import (
+    demo,
+    diff,
+    fuzz,
+    listing,
+    play,
+    replay,
+    report,
+    run,
+    show,
+    shrink,
+    verify,
+    view,
+)
 from dsim.cli.scenario_flags import ScenarioCommand
 from dsim.cli.terminal import BAD_USAGE, say, warn
 from dsim.version import VERSION
@@ -40,6 +53,7 @@ app.command()(diff.diff)
 app.command(cls=ScenarioCommand)(fuzz.fuzz)
 app.command()(shrink.shrink)
 app.command()(view.view)
+app.command()(play.play)
 app.command()(report.report)
 
 

@@ -36,16 +36,18 @@ class Client:
         for due in due_times:
             if due > self._sim.now:
                 yield self._sim.timeout(due - self._sim.now)
-            command = self._workload.next_command()
-            argument = [command.expected, command.value] if command.f == "cas" else command.value
-            self._open = self._sim.invoke(host.name, command.f, argument, key=command.key)
-            invoked = self._sim.now
-            answer = yield from self._submit(host, command)
-            if answer is None:
-                self.give_up()
-            else:
-                self._complete(self._open, command, answer)
-                self._metrics.note_answer(self._sim.now - invoked)
+            yield from self.perform(host, self._workload.next_command())
+
+    def perform(self, host: Host, command: Command) -> Generator[Event, Any, None]:
+        argument = [command.expected, command.value] if command.f == "cas" else command.value
+        self._open = self._sim.invoke(host.name, command.f, argument, key=command.key)
+        invoked = self._sim.now
+        answer = yield from self._submit(host, command)
+        if answer is None:
+            self.give_up()
+        else:
+            self._complete(self._open, command, answer)
+            self._metrics.note_answer(self._sim.now - invoked)
 
     def give_up(self) -> None:
         if self._open is not None:

@@ -13,6 +13,7 @@ from dsim.consensus.calm import progress_bound, watch_calm
 from dsim.consensus.client import Client
 from dsim.consensus.metrics import Metrics
 from dsim.consensus.node import Node
+from dsim.consensus.sender import Sender
 from dsim.consensus.workload import Workload
 from dsim.kernel.parameters import Duration, Option
 from dsim.kernel.scenario import scenario
@@ -127,9 +128,12 @@ def consensus_scenario(
             due_times = iter(range((turn + 1) * interval, duration, clients * interval))
             network.host(name, partial(everyone[-1].run, due_times=due_times))
 
+        sender = Sender(network, servers, metrics)
+
         def end() -> None:
             for client in everyone:
                 client.give_up()
+            sender.give_up()
             sim.stop()
 
         sim.timer(duration, end)

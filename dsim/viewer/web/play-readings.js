@@ -1,0 +1,80 @@
+// The figures above a live cluster, and the answers to the user's commands below it.
+
+import { el, fill, svg } from "./dom.js";
+import { count, valueText } from "./format.js";
+import { millisecondsText, onChange, setText } from "./play-fields.js";
+
+/** @import { Exchange, PaneNews } from "./play-types.js" */
+
+const HEIGHT = 30;
+
+export function readings() {
+  const election = reading("Election time", "From losing a leader to having one", 12);
+  const latency = reading("Commit latency", "The median of the last seven answers", 60);
+  const commits = el("strong");
+  const total = el("div", {}, el("span", { class: "muted" }, "Commits"), commits);
+  return {
+    element: el("div", { class: "play-readings" }, election.element, latency.element, total),
+    /**
+     * Bars are to the scale of the tallest on either side, so that sides compare.
+     * @param {PaneNews} news
+     * @param {PaneNews[]} all
+     */
+    show(news, all) {
+      const longest = Math.max(1, ...all.flatMap((each) => each.elections));
+      const slowest = Math.max(1, ...all.flatMap((each) => each.latencies));
+      election.show(news.elections.at(-1) ?? null, news.elections, longest, "no leader");
+      latency.show(news.latency, news.latencies, slowest, "none yet");
+      setText(commits, count(news.commits));
+    },
+  };
+}
+
+export function answers() {
+  const element = el("ul", { class: "play-answers", "aria-label": "Your commands", hidden: true });
+  const show = onChange((/** @type {Exchange[]} */ exchanges) => {
+    element.hidden = exchanges.length === 0;
+    fill(element, ...exchanges.map(answer));
+  });
+  return { element, show };
+}
+
+/**
+ * @param {string} name
+ * @param {string} title
+ * @param {number} room How many bars fit.
+ */
+function reading(name, title, room) {
+  const figure = el("strong", { "aria-label": name });
+  const bars = svg("path");
+  const frame = { viewBox: `0 0 ${room} ${HEIGHT}`, preserveAspectRatio: "none" };
+  const text = el("div", {}, el("span", { class: "muted" }, name), figure);
+  return {
+    element: el("section", { title }, text, svg("svg", { ...frame, "aria-hidden": "true" }, bars)),
+    /** @type {(value: number | null, history: number[], most: number, absent: string) => void} */
+    show(value, history, most, absent) {
+      setText(figure, value === null ? absent : millisecondsText(value));
+      const heights = history.map((each) => Math.max(1, (each / most) * HEIGHT));
+      bars.setAttribute("d", heights.map((tall, x) => `M${x} ${HEIGHT}v${-tall}h.75v${tall}`).join(""));
+    },
+  };
+}
+
+/** @param {Exchange} exchange */
+function answer({ f, key, value, outcome, result, latency }) {
+  const text = (/** @type {unknown} */ item) => (item === null ? "nil" : valueText(item));
+  const argument = f === "read" ? "" : ` ${[value].flat().map(text).join(" → ")}`;
+  const [tone, words] = {
+    open: ["", "waiting…"],
+    ok: ["ok", f === "read" ? `✓ it holds ${text(result)}` : "✓ done"],
+    fail: ["violated", "✕ did not match"],
+    info: ["", "? no answer"],
+  }[outcome ?? "open"];
+  return el(
+    "li",
+    {},
+    el("span", { class: "mono" }, `you: ${f} ${key}${argument}`),
+    el("span", { class: `badge ${tone}` }, words),
+    latency !== null && el("span", { class: "muted" }, `after ${millisecondsText(latency)}`),
+  );
+}
