@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dsim.world.network import Network
     from dsim_traces.durations import MS, SECOND
     from dsim_traces.errors import UsageError
+    from dsim_traces.histories.recorder import Recorder
     from dsim_verify import HistoryResult, Model, Refuse, check_history
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "Model",
     "Network",
     "Option",
+    "Recorder",
     "Refuse",
     "Result",
     "Simulation",
@@ -51,6 +53,7 @@ _HOMES = {
     "dsim.world.network": ("Network",),
     "dsim_traces.durations": ("MS", "SECOND"),
     "dsim_traces.errors": ("UsageError",),
+    "dsim_traces.histories.recorder": ("Recorder",),
     "dsim_verify": ("HistoryResult", "Model", "Refuse", "check_history"),
 }
 

@@ -65,6 +65,35 @@ def json_lines(source: Source) -> Iterator[tuple[int, Any]]:
     return chain.from_iterable(_block(source, first, block) for first, block in blocks(source))
 
 
+def recorded_lines(source: Source, warnings: list[str]) -> Iterator[tuple[int, Any]]:
+    """Like `json_lines`, but a last line that is cut is left out, and `warnings` says so."""
+    first, held = 1, b""
+    for number, block in blocks(source):
+        if block.strip():
+            if held:
+                yield from _block(source, first, held)
+            first, held = number, block
+    whole, feed, last = held.rstrip().rpartition(b"\n")
+    if _is_cut(decoded(last).strip()):
+        number = first + (whole + feed).count(b"\n")
+        warnings.append(
+            f"line {number} is cut short and left out. The verdict covers the lines before it"
+        )
+        held = whole
+    yield from _block(source, first, held)
+
+
+def _is_cut(line: str) -> bool:
+    try:
+        parse_json(line)
+    except json.JSONDecodeError as error:
+        ran_out = error.pos == len(line) or error.msg.startswith("Unterminated")
+        return line.startswith("{") and (ran_out or not line.endswith("}"))
+    except BadJsonError:
+        pass
+    return False
+
+
 def _block(source: Source, first: int, block: bytes) -> Iterator[tuple[int, Any]]:
     """orjson's reading of the block if that is exact, and otherwise the standard parser's.
 

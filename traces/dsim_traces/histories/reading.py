@@ -5,12 +5,20 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from dsim_traces.histories.edn import edn_maps
 from dsim_traces.histories.jepsen_log import columns_of, log_entries
-from dsim_traces.histories.json_maps import BadJsonError, json_lines, json_stream, parse_json
+from dsim_traces.histories.journal import MARK
+from dsim_traces.histories.json_maps import (
+    BadJsonError,
+    json_lines,
+    json_stream,
+    parse_json,
+    recorded_lines,
+)
 from dsim_traces.histories.layouts import assemble, is_client_entry, is_event
 from dsim_traces.histories.pairing import History, PairingError, Watch
 from dsim_traces.histories.table import find_header, table_rows
@@ -29,7 +37,8 @@ _EDN = re.compile(r"[{(]|\[[\s,]*(?:[{;#\[\]]|\Z)|#(?:_|[\w./:-]+\s*[{\[(])")
 
 def read_history(source: Source, watch: Watch = None) -> History:
     """`watch` is called every few thousand entries, and may raise to stop the reading."""
-    format, reader = _recognize(source)
+    warnings: list[str] = []
+    format, reader = _recognize(source, warnings)
     maps = reader(source)
     if watch:
         maps = chain.from_iterable(_watched(maps, watch))
@@ -38,7 +47,8 @@ def read_history(source: Source, watch: Watch = None) -> History:
             first = next(maps, None)
             if first is None:
                 raise source.error(None, "the history is empty: it has no entries")
-            return assemble(chain([first], maps), format, "line")
+            history = assemble(chain([first], maps), format, "line")
+            return replace(history, warnings=(*history.warnings, *warnings))
     except PairingError as error:
         raise source.error(error.at, error.cause) from None
 
@@ -56,12 +66,14 @@ def is_event_log(source: Source) -> bool:
     return found
 
 
-def _recognize(source: Source) -> tuple[str, _Reader]:
+def _recognize(source: Source, warnings: list[str]) -> tuple[str, _Reader]:
     start = decoded(source.peek(_PEEK_BYTES))
     if not start.strip() and len(start) < _PEEK_BYTES:
         list(source.chunks())  # A gzip file that is cut short says so here.
         raise source.error(None, "the file is empty")
     text = _PREAMBLE.sub("", start, 1)
+    if text.startswith(MARK.decode()):
+        return "JSON Lines", lambda source: recorded_lines(source, warnings)
     if _JSON.match(text):
         if text.startswith("["):
             return "JSON array", json_stream
