@@ -1,4 +1,7 @@
-"""Deterministic simulation, replay and trace verification. docs/api.md lists what is public."""
+"""Deterministic simulation, replay and trace verification. docs/api.md lists what is public.
+
+PYTEST_DONT_REWRITE, or pytest warns when a program that has imported dsim starts it.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -6,6 +9,7 @@ from typing import TYPE_CHECKING
 from dsim.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from dsim.adapters.regressions import regression_tests
     from dsim.explore.fuzz.api import fuzz
     from dsim.explore.replay import replay
     from dsim.explore.runner import Result, run
@@ -36,6 +40,7 @@ __all__ = [
     "__version__",
     "check_history",
     "fuzz",
+    "regression_tests",
     "replay",
     "run",
     "scenario",
@@ -43,6 +48,7 @@ __all__ = [
 
 # Names are imported on first use, so that `dsim --help` and pytest start without SimPy.
 _HOMES = {
+    "dsim.adapters.regressions": ("regression_tests",),
     "dsim.explore.fuzz.api": ("fuzz",),
     "dsim.explore.replay": ("replay",),
     "dsim.explore.runner": ("Result", "run"),

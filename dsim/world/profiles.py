@@ -49,5 +49,6 @@ def profile_named(name: str, **overrides: object) -> Profile:
     """Overrides that are None are left out."""
     if name not in PROFILES:
         raise UsageError(f"there is no profile {name!r}. Choose from: {', '.join(PROFILES)}")
-    given = {field: value for field, value in overrides.items() if value is not None}
+    # Settings that come from JSON, such as a trace's options, have lists for pairs.
+    given = {k: tuple(v) if type(v) is list else v for k, v in overrides.items() if v is not None}
     return replace(PROFILES[name], **given)  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""dsim inside other tools: pytest and Hypothesis."""

@@ -1,0 +1,223 @@
+"""Runs a marked test: its saved failures first, and then its seeds."""
+
+import inspect
+import shlex
+import shutil
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+import pytest
+
+from dsim.adapters import failing
+from dsim.adapters.binding import bind, execute, is_outcome
+from dsim.adapters.pytest_plugin import MARKER
+from dsim.adapters.saved import Saved, read_whole
+from dsim.adapters.settings import Marked, Settings
+from dsim.explore.account import UNSTEADY, Witness, account_lines, rows, verdict_lines
+from dsim.explore.fuzz.jobs import Batch
+from dsim.explore.fuzz.target import Target
+from dsim.explore.replay import recipe_of
+from dsim.explore.rerun import rerun
+from dsim.explore.runner import Recipe, Result, Run, SetUpError
+from dsim.explore.shrink import shrink
+from dsim_traces.errors import UsageError
+
+_SHARED = "Fixtures are shared by all seeds: make what a run changes inside the test."
+_WARNINGS_SHOWN = 3
+
+
+def run_marked(item: pytest.Function) -> bool:
+    """False for an ordinary test that only shares a class or a module with marked ones."""
+    __tracebackhide__ = True
+    if "sim" not in inspect.signature(item.obj).parameters:
+        if any(marker.name == MARKER for marker in item.own_markers):
+            failing.fail([f"{item.name} is marked {MARKER}, so it needs a parameter named sim"])
+        return False
+    try:
+        _SeededTest(item).run()
+    except UsageError as error:
+        failing.fail(str(error).split("\n"))
+    return True
+
+
+class _SeededTest:
+    def __init__(self, item: pytest.Function) -> None:
+        self._item = item
+        self._settings = settings = Settings.of(item.config)
+        marked = Marked.of(item)
+        self._seeds = settings.seeds or marked.seeds or settings.default_seeds
+        parameters = inspect.signature(item.obj).parameters.values()
+        self._fixtures = {
+            each.name: item.funcargs[each.name]
+            for each in parameters
+            if each.name in item.funcargs and each.name != "sim" and each.default is each.empty
+        }
+        scenario = bind(item.obj, self._fixtures)
+        self._target = Target(scenario, marked.options, marked.faults, max_steps=marked.max_steps)
+        test_id = failing.identify(item, item.config.rootpath)
+        self._saved = Saved(settings.out, test_id, self._target)
+
+    def run(self) -> None:
+        __tracebackhide__ = True
+        if self._settings.replay:
+            self._replay(self._settings.replay)
+        elif self._settings.seed is not None:
+            self._try_seed(self._settings.seed, Batch(0))
+        else:
+            for trace in self._saved.outdated():
+                _remove(trace)
+            for trace in self._saved.current():
+                self._try_saved(trace)
+            self._search()
+
+    def _search(self) -> None:
+        __tracebackhide__ = True
+        batch = Batch(self._seeds.start)
+        for seed in self._seeds:
+            self._try_seed(seed, batch)
+        if unreached := sorted(batch.missed - batch.reached):
+            failing.remark(self._item, f"no seed of {batch.runs:,} reached: {', '.join(unreached)}")
+        expected = "has no Network" if self._target.faults == "swarm" else None
+        warnings = [text for text in batch.warnings if not (expected and expected in text)]
+        for text in warnings[:_WARNINGS_SHOWN]:
+            failing.remark(self._item, f"seed {batch.warnings[text]}: {text}")
+
+    def _try_seed(self, seed: int, batch: Batch) -> None:
+        __tracebackhide__ = True
+        recipe = self._target.recipe(seed)
+        failing.forget_output(self._item)
+        try:
+            result = execute(Run(recipe))
+        except UsageError as error:
+            failing.fail([*str(error).split("\n"), *self._again(f"--dsim-seed={seed}")])
+        if result.verdict != "ok":
+            self._fail(recipe, result, f"by seed {seed}", f"--dsim-seed={seed}")
+        batch.note(seed, result)
+
+    def _try_saved(self, trace: Path) -> None:
+        __tracebackhide__ = True
+        name = failing.typed(self._item, trace)
+        try:
+            footer = read_whole(trace).footer
+            with failing.quietly(self._item):
+                outcome = rerun(trace, scenario=self._target.source)
+        except UsageError as error:
+            if isinstance(error, SetUpError) and is_outcome(error.__cause__):
+                return  # The seeds will meet it too.
+            cause = str(error).partition("\n")[0]
+            failing.remark(self._item, f"the saved failure {name} was passed over: {cause}")
+            return
+        if outcome.result.verdict == "ok":
+            _remove(trace)
+            return
+        is_same = footer is not None and footer.hash == outcome.result.hash
+        found = "in an earlier session. To forget it, delete its trace"
+        flag = f"--dsim-replay={name}"
+        self._fail(outcome.recipe, outcome.result, found, flag, trace, shrinks=not is_same)
+
+    def _replay(self, trace: Path) -> None:
+        __tracebackhide__ = True
+        reader = read_whole(trace)
+        name = self._target.scenario.name
+        if reader.header.scenario.rpartition(":")[2] != name.rpartition(":")[2]:
+            raise UsageError(
+                f"--dsim-replay has a trace of {reader.header.scenario}, and this is {name}. "
+                "Name the one test to run"
+            )
+        witness = Witness(Run(recipe_of(reader.header, self._target.source)))
+        result = execute(witness.run)
+        if reader.footer and reader.footer.hash != result.hash:
+            failing.remark(self._item, "today's code gives other steps than the trace has")
+        if result.verdict != "ok":
+            failing.fail(account_lines(result, witness))
+
+    def _fail(
+        self,
+        recipe: Recipe,
+        result: Result,
+        found: str,
+        flag: str,
+        replaces: Path | None = None,
+        *,
+        shrinks: bool = True,
+    ) -> NoReturn:
+        """`flag` has pytest make this run again, for when there is no trace to name."""
+        __tracebackhide__ = True
+        small, expected = recipe, result
+        if result.violations and shrinks:
+            with suppress(UsageError), failing.quietly(self._item):
+                shrunk = shrink(recipe, expected=result.violations[0].property)
+                if shrunk.stop == "interrupted":
+                    raise KeyboardInterrupt
+                small, expected = shrunk.recipe, shrunk.result
+        with tempfile.TemporaryDirectory(prefix="dsim-") as scratch:
+            draft = Path(scratch, "trace.jsonl.gz") if result.violations else None
+            witness, again, unsaved = self._witness(small, draft)
+            if again is None or (again.hash, again.verdict) != (expected.hash, expected.verdict):
+                notes = [UNSTEADY, *([_SHARED] if self._fixtures or self._item.cls else [])]
+                lines = [*verdict_lines(result), *rows("Found", [found]), *rows("Note", notes)]
+                failing.fail([*lines, *self._again(flag)])
+            trace = self._saved.path_for(again.hash)
+            if draft and not unsaved:
+                unsaved = _publish(draft, trace)
+        if again.steps < result.steps:
+            found += f"; shrunk from {result.steps:,} steps to {again.steps:,}"
+        lines = [*account_lines(again, witness), *rows("Found", [found])]
+        if draft is None or unsaved:
+            failing.fail([*lines, *rows("Not saved", unsaved), *self._again(flag)])
+        if replaces and replaces != trace:
+            _remove(replaces)
+        lines += self._again(f"--dsim-replay={failing.typed(self._item, trace)}")
+        failing.fail([*lines, *failing.trace_rows(self._item, trace, self._code(witness.run))])
+
+    def _witness(
+        self, recipe: Recipe, trace: Path | None
+    ) -> tuple[Witness, Result | None, list[str]]:
+        """Also returns why the run could not be recorded, if so."""
+        __tracebackhide__ = True
+        witness, unsaved = Witness(Run(recipe)), []
+        try:
+            witness.run.header()
+        except UsageError as error:
+            trace, unsaved = None, [str(error)]
+        failing.forget_output(self._item)
+        try:
+            return witness, execute(witness.run, trace), unsaved
+        except UsageError:
+            return witness, None, unsaved
+
+    def _again(self, flag: str) -> list[str]:
+        return rows("Reproduce", [failing.pytest_command(self._item, flag)])
+
+    def _code(self, run: Run) -> str | None:
+        """The test as CODE, if it can run without pytest."""
+        item, engine = self._item, run.sim.engine
+        if self._fixtures or item.cls or any(item.iter_markers("usefixtures")):
+            return None
+        if isinstance(engine.error, pytest.fail.Exception) and engine.log.count == 1:
+            return None  # Without `bind`, that is a scenario which cannot be set up.
+        if next(iter(inspect.signature(item.obj).parameters)) != "sim":
+            return None
+        here, module = item.config.invocation_params.dir, item.module.__name__
+        # A module of a package may import relatively, and the folder is then on the path too.
+        if "." in module and here.joinpath(*module.split(".")).with_suffix(".py") == item.path:
+            return f"{module}:{item.originalname}"
+        return f"{failing.typed(item, item.path)}:{item.originalname}"
+
+
+def _publish(draft: Path, trace: Path) -> list[str]:
+    """Returns what went wrong, if anything. Another session never sees half a file."""
+    try:
+        trace.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".dsim-", dir=trace.parent) as beside:
+            Path(shutil.copy(draft, beside)).replace(trace)
+    except OSError as error:
+        return [f"{shlex.quote(str(trace.parent))} cannot hold traces: {error.strerror}"]
+    return []
+
+
+def _remove(trace: Path) -> None:
+    with suppress(OSError):
+        trace.unlink()

@@ -1,0 +1,195 @@
+"""Hypothesis strategies for what decides a run. Each gives plain JSON data, which a trace can hold.
+
+They are built from lists of independent parts, with the simplest choice first, so that Hypothesis
+can delete or lower any one part and leave the others as they were.
+"""
+
+from collections.abc import Sequence
+from itertools import count
+
+from hypothesis import strategies as st
+
+from dsim.kernel.scenario import suggestion
+from dsim_traces.durations import MS, SECOND
+from dsim_traces.errors import UsageError
+from dsim_traces.plans.schema import PROFILES
+from dsim_traces.steps import Json
+
+__all__ = ["fault_plans", "networks", "seeds", "workloads"]
+
+_KINDS = (
+    "crash", "partition", "pause", "loss", "duplicate", "delay", "reorder", "clog", "clock",
+    "slow-disk",
+)  # fmt: skip
+_FUNCTIONS = {
+    "register": ("read", "write"),
+    "cas-register": ("read", "write", "cas"),
+    "multi-register": ("txn",),
+    "kv": ("get", "put", "append"),
+    "mutex": ("acquire", "release"),
+    "set": ("read", "add", "contains", "remove"),
+    "fifo-queue": ("dequeue", "enqueue"),
+    "unordered-queue": ("dequeue", "enqueue"),
+}
+# Moments are on a grid of about this many points, which keeps shrunk plans round.
+_TICKS = 100
+
+
+def seeds() -> st.SearchStrategy[int]:
+    return st.integers(0, 2**32 - 1)
+
+
+def networks(
+    *, profiles: Sequence[str] = PROFILES, max_loss: float = 0.3
+) -> st.SearchStrategy[dict[str, Json]]:
+    """Keywords for `dsim.Network(sim, **settings)`. They shrink to the first profile, as it is."""
+    _check_among("profile", profiles, PROFILES)
+    if not 0 <= max_loss <= 1:
+        raise UsageError(f"max_loss is a share from 0 to 1, not {max_loss!r}")
+    losses = st.integers(0, int(round(max_loss * 100, 6))).map(lambda percent: percent / 100)
+    spans = st.tuples(st.integers(1, 20), st.integers(0, 100))
+    delays = spans.map(lambda span: [span[0] * MS, sum(span) * MS])
+    return st.fixed_dictionaries(
+        {"profile": st.sampled_from(profiles)}, optional={"loss": losses, "delay": delays}
+    )
+
+
+def fault_plans(
+    hosts: Sequence[str],
+    *,
+    until: int = SECOND,
+    kinds: Sequence[str] = _KINDS,
+    max_size: int = 8,
+) -> st.SearchStrategy[list[Json]]:
+    """Plans for `faults=`, in which `hosts` are struck and every fault is over by `until`.
+
+    They shrink to few, early and short faults, of the first kinds and on the first hosts.
+    """
+    if isinstance(hosts, str) or not hosts or not all(isinstance(name, str) for name in hosts):
+        raise UsageError(f'hosts is a list of names, such as ["n1", "n2"], not {hosts!r}')
+    if type(until) is not int or until < 1:
+        raise UsageError(f"until is a duration, such as 2 * dsim.SECOND, not {until!r}")
+    _check_among("kind of fault", kinds, _KINDS)
+    tick = max(1, until // _TICKS)
+    ticks = until // tick
+    names = list(dict.fromkeys(hosts))
+
+    def fault(kind: str, at: int, length: int, host: str, more: list[str], strength: int) -> Json:
+        timing = {"at": at * tick, "kind": kind, "for": min(length, ticks - at) * tick}
+        return timing | _details(kind, list(dict.fromkeys([host, *more])), strength, tick)
+
+    # Every kind makes the same draws, so a fault can shrink to another kind at the same moment.
+    host = st.sampled_from(names)
+    faults = st.tuples(
+        st.sampled_from(kinds),
+        st.integers(0, ticks - 1),
+        st.integers(1, ticks),
+        host,
+        st.lists(host, max_size=len(names) // 2),
+        st.integers(0, 19),
+    ).map(lambda parts: fault(*parts))
+    return st.lists(faults, max_size=max_size).map(
+        lambda plan: sorted(plan, key=lambda each: each["at"])
+    )
+
+
+def _details(kind: str, hosts: list[str], strength: int, tick: int) -> Json:
+    """At strength 0 a fault is at its plainest: a rate is then 1, which leaves nothing to luck."""
+    rate, by = (20 - strength) / 20, (1 + strength) * tick
+    links = ({}, {"to": hosts}, {"from": hosts})[strength % 3]
+    match kind:
+        case "crash":
+            return {"hosts": hosts} | ({}, {}, {"disk": "keep"}, {"disk": "tear"})[strength % 4]
+        case "partition" if strength % 4 == 3:
+            return {"groups": [hosts, ["@rest"]], "one_way": True}
+        case "partition":
+            return {"groups": [hosts]}
+        case "pause":
+            return {"hosts": hosts}
+        case "loss" | "duplicate":
+            return {"rate": rate} | links
+        case "reorder":
+            return {"rate": 0.5, "by": by} | links
+        case "delay":
+            return {"by": by} | links
+        case "clog":
+            return links
+        case "clock":
+            sign = -1 if strength % 2 else 1
+            return {"hosts": hosts, "offset": sign * by, "drift": sign * (strength // 2) / 20}
+    return {"hosts": hosts, "by": by}
+
+
+def workloads(
+    model: str,
+    *,
+    clients: int = 2,
+    keys: Sequence[Json] = (),
+    max_wait: int = 50 * MS,
+    max_size: int = 20,
+) -> st.SearchStrategy[list[dict[str, Json]]]:
+    """Lists of operations for a built-in model, with `process`, `f`, `value`, `key` and `wait`.
+
+    Each process is to do its own in order, after sleeping for `wait`. No two write the same value,
+    since a repeated one can hide a stale read. They shrink to few reads by one client.
+    """
+    _check_among("model", [model], list(_FUNCTIONS))
+    if type(clients) is not int or clients < 1:
+        raise UsageError(f"clients is a whole number from 1, not {clients!r}")
+    if type(max_wait) is not int or max_wait < 0:
+        raise UsageError(f"max_wait is a duration, such as 50 * dsim.MS, not {max_wait!r}")
+    if isinstance(keys, str):
+        raise UsageError(f'keys is a list, such as ["x", "y"], not {keys!r}')
+    tick = max(1, max_wait // 10)
+    key = st.sampled_from(keys or {"kv": ["x"], "multi-register": ["x", "y"]}.get(model, [None]))
+    is_txn = model == "multi-register"
+    drafts = st.fixed_dictionaries(
+        {
+            "process": st.integers(1, clients).map(lambda number: f"c{number}"),
+            "f": st.sampled_from(_FUNCTIONS[model]),
+            # What a transaction does, or else how far back the value is that an operation names.
+            "value": st.lists(
+                st.tuples(st.sampled_from(("read", "write")), key), min_size=1, max_size=3
+            )
+            if is_txn
+            else st.integers(0, 3),
+            "key": st.none() if is_txn else key,
+            "wait": st.integers(0, max_wait // tick).map(lambda ticks: ticks * tick),
+        }
+    )
+    return st.lists(drafts, max_size=max_size).map(_with_values)
+
+
+def _with_values(drafts: list[dict[str, Json]]) -> list[dict[str, Json]]:
+    fresh = count(1)
+    written: dict[str, list[int]] = {}
+    holders: set[tuple[str, str]] = set()
+    operations = []
+    for draft in drafts:
+        f, key = draft["f"], repr(draft["key"])
+        earlier = written.setdefault(key, [])
+        value: Json = None
+        if f in ("cas", "contains", "remove"):
+            value = earlier[-1 - draft["value"] % len(earlier)] if earlier else 0
+        if f in ("write", "cas", "add", "enqueue"):
+            earlier.append(next(fresh))
+            value = [value, earlier[-1]] if f == "cas" else earlier[-1]
+        elif f in ("put", "append"):
+            value = f"{next(fresh)};"
+        elif f == "txn":
+            value = [[g, k, next(fresh) if g == "write" else None] for g, k in draft["value"]]
+        elif f in ("acquire", "release"):
+            holders ^= {(draft["process"], key)}
+            f = "acquire" if (draft["process"], key) in holders else "release"
+        names = ("process", "f", "value", "key", "wait")
+        filled = draft | {"f": f, "value": value}
+        operations.append({name: filled[name] for name in names})
+    return operations
+
+
+def _check_among(what: str, given: Sequence[str], known: Sequence[str]) -> None:
+    if isinstance(given, str) or not given:
+        raise UsageError(f"give a list with at least one {what}, not {given!r}")
+    for name in given:
+        if name not in known:
+            raise UsageError(f"there is no {what} {name!r}. {suggestion(str(name), known)}")
