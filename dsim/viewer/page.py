@@ -1,10 +1,12 @@
 """The page for a trace. `page` makes one for any other data. web/types.js describes the data."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
 from dsim.viewer.document import page
+from dsim.viewer.history import trace_history
 from dsim.viewer.rereading import Readable, rereadable
 from dsim.viewer.window import read_window
 from dsim_traces.errors import UsageError
@@ -20,6 +22,8 @@ __all__ = ["findings_data", "header_data", "page", "trace_page"]
 
 WINDOW_STEPS = 120_000
 MAX_WINDOW_STEPS = 500_000
+# The History tab orders all of a trace's operations, which takes memory for each.
+MAX_HISTORY_STEPS = 1_000_000
 
 
 def trace_page(
@@ -44,8 +48,9 @@ def trace_page(
         first, last = _bounds(steps, focus, total)
         with reopen() as source:
             window = read_window(TraceReader(source, partial=True), first, last, min(focus, last))
-        extras = _extras(reopen, verification)
-    notes = []
+        is_long = total > MAX_HISTORY_STEPS
+        extras = {} if is_long else _extras(reopen, request or Request(), verification)
+    notes = [f"Past {MAX_HISTORY_STEPS:,} steps, a trace has no History tab."] if is_long else []
     if reader.cut_short:
         notes.append(f"This trace is cut short after step {total:,}. Its steps to there are whole.")
     if (window.first, window.last) != (1, total):
@@ -79,6 +84,7 @@ def header_data(header: Header) -> dict[str, object]:
             name: _without_folders(value) if isinstance(value, str) else value
             for name, value in header.options.items()
         },
+        "ownUnits": header.own_units,
         "models": [check.model for check in header.checks],
     }
 
@@ -93,13 +99,29 @@ def findings_data(findings: Findings) -> dict[str, object]:
     }
 
 
-def _extras(reopen: Callable[[], Source], verification: Verification) -> Mapping[str, object]:
+def _extras(
+    reopen: Callable[[], Source], request: Request, verification: Verification
+) -> Mapping[str, object]:
     """What other views need from Python, by the view's id. They find it in `run.info.extras`."""
-    return {}
+    with reopen() as source:
+        reader = TraceReader(source, partial=True)
+        return {"history": trace_history(reader, request, verification.findings.violations)}
 
 
 def _violation_data(violation: Violation) -> dict[str, object]:
-    return asdict(violation)
+    return {
+        **asdict(violation),
+        "message": _without_home(violation.message),
+        "traceback": violation.traceback and _without_home(violation.traceback),
+    }
+
+
+def _without_home(text: str) -> str:
+    """An exception's text may quote a path."""
+    for folder, stand_in in ((Path.cwd(), "."), (Path("~").expanduser(), "~")):
+        if len(folder.parts) > 1:
+            text = re.sub(rf"(?<![\w./-]){re.escape(str(folder))}(?![\w-])", stand_in, text)
+    return text
 
 
 def _without_folders(text: str) -> str:

@@ -48,7 +48,10 @@ export function valueText(value, most = 200) {
  */
 export function fieldsText(record, without, most = 200) {
   const fields = Object.entries(record).filter(([name]) => !without.includes(name));
-  return clipped(fields.map(([name, value]) => `${name}=${valueText(value, most)}`).join(" "), most);
+  return clipped(
+    fields.map(([name, value]) => `${name}=${valueText(value, most)}`).join(" "),
+    most,
+  );
 }
 
 /**
@@ -102,3 +105,6 @@ function joined(items, spell, most) {
   }
   return text;
 }
+
+/** Orders n2 before n10. */
+export const byName = new Intl.Collator("en", { numeric: true }).compare;

@@ -3,6 +3,7 @@
 
 import { count, typeOf } from "./format.js";
 import { countBefore } from "./sorted.js";
+import { Spans } from "./spans.js";
 import { ClusterState, ownerOf } from "./state.js";
 
 /** @import { Flight, Point, RunInfo, Step } from "./types.js" */
@@ -28,8 +29,9 @@ export class Run {
   eventNames = new Set();
   /** The state after the last step. Read it, and do not change it. */
   state = new ClusterState();
+  spans = new Spans();
   /** Whether times are microseconds, and not a SimPy model's own unit. */
-  microseconds = true;
+  microseconds;
   /** The longest that any message took. */
   longestDelay = 0;
   /** Grows at every change, for caches. */
@@ -57,6 +59,7 @@ export class Run {
   constructor(info, { live = false, prelude = [] } = {}) {
     this.info = info;
     this.live = live;
+    this.microseconds = !info.ownUnits;
     for (const step of prelude) {
       this.#name(step);
       this.state.apply(step);
@@ -94,6 +97,7 @@ export class Run {
       this.#name(step);
       this.#track(step);
       this.state.apply(step);
+      this.spans.add(step, this.state);
       for (const follower of this.#followers) follower(step);
     }
     while (this.live && this.steps.length > LIVE_STEPS_KEPT) this.#forgetOldest();
@@ -247,6 +251,7 @@ export class Run {
   #forgetOldest() {
     this.steps.splice(0, CHECKPOINT_STEPS);
     this.#checkpoints.shift();
+    this.spans.forgetBefore(this.first);
     const old = countBefore(this.flights, (flight) => flight.sent.step < this.first);
     for (const flight of this.flights.splice(0, old)) this.#flightsById.delete(flight.id);
   }

@@ -58,7 +58,8 @@ export class ClusterState {
       if (effect.event === "heal" || (effect.event === "partition" && "groups" in effect)) {
         this.faults = this.faults.filter(({ fault }) => !("event" in fault));
         const fault = { ...effect, kind: "partition" };
-        if (effect.event === "partition") this.faults = [...this.faults, { step: step.step, fault }];
+        if (effect.event === "partition")
+          this.faults = [...this.faults, { step: step.step, fault }];
       }
       const name = ownerOf(step, effect);
       if (name === undefined) continue;
@@ -79,7 +80,9 @@ export class ClusterState {
     } else if (kind === "recover") {
       this.faults = [];
     } else if (kind === "heal") {
-      this.faults = this.faults.filter((active) => HOST_FAULTS.includes(nameText(active.fault.kind)));
+      this.faults = this.faults.filter((active) =>
+        HOST_FAULTS.includes(nameText(active.fault.kind)),
+      );
     } else if (NETWORK_FAULTS.includes(kind)) {
       this.faults = [...this.faults, { step: step.step, fault }];
     } else if (HOST_FAULTS.includes(kind)) {

@@ -40,6 +40,7 @@
  * @property {string} seed
  * @property {Record<string, unknown>} options
  * @property {string[]} models The checkers that the scenario asked for.
+ * @property {boolean} [ownUnits] Times are in a SimPy model's own unit, even whole ones.
  * @property {"ok" | "violated" | "unknown"} [verdict] Absent while a run goes on.
  * @property {Violation[]} [violations]
  * @property {string[]} [checked]

@@ -2,6 +2,8 @@
 
 import { button, el, fill } from "./dom.js";
 import { Playhead } from "./head.js";
+import { Panel } from "./panel.js";
+import { Transport } from "./transport.js";
 import { viewKinds } from "./views.js";
 
 /** @import { Run } from "./run.js" */
@@ -41,7 +43,8 @@ export class Viewer {
     this.bar = el("div", { class: "tab-bar" }, this.#tabs);
     const main = el("div", { class: "viewer-main" }, this.bar, this.#stage);
     this.element = el("div", { class: "viewer" }, main);
-    //PARTS
+    if (transport) this.#addPart(main, new Transport(this.playhead));
+    if (panel) this.#addPart(this.element, new Panel(this.playhead));
     const redraw = () => this.redraw();
     const { signal } = this.#ended;
     const resizing = new ResizeObserver(redraw);
@@ -49,6 +52,14 @@ export class Viewer {
     const unsubscribe = run.subscribe(redraw);
     this.playhead.subscribe(redraw);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw, { signal });
+    if (transport) addEventListener("keydown", (event) => this.#onKey(event), { signal });
+    addEventListener("pointerdown", closeMenus, { signal });
+    // A button that kept the focus after a click would take Space away from playback.
+    this.element.addEventListener("mousedown", (event) => {
+      if (!(event.target instanceof Element && event.target.closest("button"))) return;
+      event.preventDefault();
+      if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
+    });
     signal.addEventListener("abort", () => {
       resizing.disconnect();
       unsubscribe();
@@ -83,6 +94,24 @@ export class Viewer {
     this.element.remove();
   }
 
+  /**
+   * @param {HTMLElement} parent
+   * @param {View} part
+   */
+  #addPart(parent, part) {
+    this.#parts.push(part);
+    parent.append(part.element);
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey || belongsToControl(event)) return;
+    const tab = this.#tabs.children[Number(event.key) - 1];
+    const listeners = [this.#views.get(this.shown)?.view, ...this.#parts];
+    if (tab instanceof HTMLElement) tab.click();
+    else if (listeners.some((each) => each?.onKey?.(event))) event.preventDefault();
+  }
+
   #addViews() {
     const fresh = viewKinds().filter((kind) => !this.#views.has(kind.id) && kind.applies(this.run));
     if (fresh.length === 0) return;
@@ -91,6 +120,24 @@ export class Viewer {
       this.#views.set(id, { view: create(this.context), tab });
     }
     fill(this.#tabs, ...viewKinds().map((kind) => this.#views.get(kind.id)?.tab));
-    if (!this.shown) this.show((fresh.findLast((kind) => kind.opensFirst?.(this.run)) ?? fresh[0]).id);
+    if (!this.shown)
+      this.show((fresh.findLast((kind) => kind.opensFirst?.(this.run)) ?? fresh[0]).id);
+  }
+}
+
+/**
+ * Whether the control that has the focus needs this key itself.
+ * @param {KeyboardEvent} event
+ */
+function belongsToControl({ target, key }) {
+  if (!(target instanceof Element)) return false;
+  if (target.matches("textarea, select, input:not([type=range])")) return true;
+  return key === " " && target.matches("button, summary");
+}
+
+/** @param {PointerEvent} event */
+function closeMenus({ target }) {
+  for (const menu of document.querySelectorAll("details.menu[open]")) {
+    if (!(target instanceof Node && menu.contains(target))) menu.removeAttribute("open");
   }
 }
