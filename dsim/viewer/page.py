@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 from dsim.viewer.document import page
 from dsim.viewer.history import trace_history
+from dsim.viewer.netcode import scene_before
 from dsim.viewer.rereading import Readable, rereadable
 from dsim.viewer.window import read_window
 from dsim_traces.errors import UsageError
@@ -49,7 +50,9 @@ def trace_page(
         with reopen() as source:
             window = read_window(TraceReader(source, partial=True), first, last, min(focus, last))
         is_long = total > MAX_HISTORY_STEPS
-        extras = {} if is_long else _extras(reopen, request or Request(), verification)
+        extras = (
+            {} if is_long else _extras(reopen, request or Request(), verification, window.first)
+        )
     notes = [f"Past {MAX_HISTORY_STEPS:,} steps, a trace has no History tab."] if is_long else []
     if reader.cut_short:
         notes.append(f"This trace is cut short after step {total:,}. Its steps to there are whole.")
@@ -100,12 +103,17 @@ def findings_data(findings: Findings) -> dict[str, object]:
 
 
 def _extras(
-    reopen: Callable[[], Source], request: Request, verification: Verification
+    reopen: Callable[[], Source], request: Request, verification: Verification, first: int
 ) -> Mapping[str, object]:
     """What other views need from Python, by the view's id. They find it in `run.info.extras`."""
     with reopen() as source:
         reader = TraceReader(source, partial=True)
-        return {"history": trace_history(reader, request, verification.findings.violations)}
+        history = trace_history(reader, request, verification.findings.violations)
+    with reopen() as source:
+        return {
+            "history": history,
+            "netcode": scene_before(TraceReader(source, partial=True), first),
+        }
 
 
 def _violation_data(violation: Violation) -> dict[str, object]:

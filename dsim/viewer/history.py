@@ -1,0 +1,109 @@
+"""The page for a history, and the History tab of a trace's page."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PureWindowsPath
+
+from dsim.viewer.document import page
+from dsim.viewer.history_data import history_data
+from dsim.viewer.netcode import frame_log_page
+from dsim_traces.frame_log import is_frame_log
+from dsim_traces.histories.pairing import Pairing, PairingError
+from dsim_traces.histories.reading import is_event_log
+from dsim_traces.operations import Operation
+from dsim_traces.reader import TraceReader
+from dsim_traces.records import Check, Violation
+from dsim_traces.source import Source
+from dsim_traces.steps import Json, events_in
+from dsim_verify.catalogue import OWN, is_of_operations
+from dsim_verify.files import is_linear
+from dsim_verify.histories import check_source
+from dsim_verify.linear.explanation import PROPERTY, Explanation
+from dsim_verify.linear.history_check import Outcome, Request, check_operations
+from dsim_verify.linear.limits import Limits
+from dsim_verify.linear.live import untagged
+from dsim_verify.linear.spec import DEFAULT, MisfitError
+
+CHECK_S = 60
+
+
+def history_page(source: Source, request: Request) -> str:
+    """Checks the history as `dsim verify` does, for at most CHECK_S seconds."""
+    name = PureWindowsPath(source.name).name  # It knows both kinds of separator.
+    if request.model == "netcode" or (request.model is None and is_frame_log(source)):
+        return frame_log_page(source, name)
+    if not is_linear(request.model) or is_frame_log(source) or is_event_log(source):
+        cause = "dsim view shows traces, client histories and games' frame logs"
+        raise source.error(None, f"{cause}. Check other logs of events with dsim verify")
+    history, outcome = check_source(source, replace(request, order=True), Limits(CHECK_S))
+    extent = history.format if history else "not read to its end"
+    data = {"name": name, "history": history_data(outcome, "line", extent)}
+    return page(f"{name}: {outcome.verdict}", data, "history-page.js")
+
+
+def trace_history(
+    reader: TraceReader, request: Request, violations: Sequence[Violation]
+) -> dict[str, Json] | None:
+    """None if the trace has no client operations. `violations` are those that checking it found."""
+    operations = _operations(reader)
+    if not operations:
+        return None
+    outcome = _checked(operations, reader.header.checks, request)
+    data = history_data(outcome, "step")
+    found = next((each for each in violations if each.property == PROPERTY), None)
+    if found and outcome.verdict != "violated":
+        explanation = _as_found(operations, found)
+        data = history_data(Outcome("violated", operations, explanation=explanation), "step")
+        data["reason"] = found.message.split("\n")[:-1] or [found.message]
+    return data
+
+
+def _operations(reader: TraceReader) -> list[Operation]:
+    pairing = Pairing(unit="step")
+    for body in reader.bodies():
+        # JSON can spell a key only plainly or with \u escapes.
+        if b'"f"' not in body and b"\\u" not in body:
+            continue
+        for event in events_in(reader.parse(body)):
+            get = event.fields.get
+            if event.name in ("invoke", "ok", "fail", "info") and "f" in event.fields:
+                value = untagged(get("value"))
+                try:
+                    pairing.add(
+                        get("process"), event.name, get("f"), get("key"), value, event.position
+                    )
+                except PairingError:  # The scenario uses these names for events of its own.
+                    return []
+    return pairing.operations
+
+
+def _checked(operations: list[Operation], checks: Sequence[Check], request: Request) -> Outcome:
+    """Never guesses a model, since the scenario's operations may mean something else."""
+    own = next(filter(is_of_operations, checks), None)
+    if request.model is None or not is_linear(request.model):
+        if own is None or own.model == OWN:
+            whose = "checks them against no model" if own is None else "has a model of its own"
+            reason = f"the scenario {whose}. Name one with dsim view --model to see an order"
+            return Outcome("unknown", operations, undecided=[reason])
+        request = replace(request, model=own.model)
+    if own and own.model == (request.model if isinstance(request.model, str) else OWN):
+        if request.initial is DEFAULT:
+            request = replace(request, initial=untagged(own.settings.get("initial", DEFAULT)))
+        if own.settings.get("nil_matches_any"):
+            request = replace(request, nil_matches_any=True)
+    # A run's operations have a field for their key, so a pair is only a value.
+    request = replace(request, order=True, independent=bool(request.independent))
+    try:
+        return check_operations(operations, request, Limits(CHECK_S), "step")
+    except MisfitError as error:
+        return Outcome("unknown", operations, undecided=[str(error)])
+
+
+def _as_found(operations: list[Operation], violation: Violation) -> Explanation | None:
+    """The operations that a violation names, where it cannot be worked out again here."""
+    culprit = next((op for op in operations if op.completed_at == violation.step), None)
+    if culprit is None:
+        return None
+    steps = {item.step for item in violation.evidence}
+    named = [op for op in operations if op is culprit or op.invoked_at in steps]
+    return Explanation(culprit, is_first=True, counterexample=named)
