@@ -49,6 +49,7 @@ class Pane:
         }
 
     def _observe(self, step: Step, body: bytes, _: bytes) -> None:
+        body = bytes(memoryview(body))  # orjson's own holds on to a buffer of some kilobytes.
         self._backlog.append(body)
         self._recap.add(step, body)
         self._readings.add(step)

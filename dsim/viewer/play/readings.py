@@ -49,7 +49,9 @@ class Readings:
                     self._elections.append(now - self._contested)
                 self._leader, self._contested = node, None
             elif name in ("crash", "follower") and node == self._leader:
-                self._leader, self._contested = None, now
+                self._leader = None
+                if self._contested is None:
+                    self._contested = now
             elif name == "candidate" and self._contested is None:
                 self._contested = now
 

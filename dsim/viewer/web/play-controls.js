@@ -82,7 +82,7 @@ function servers(ask) {
     fill(crashed, ...chips("Crash", power));
     fill(severed, ...chips("Cut off", cut));
   });
-  const depose = button("Crash the leader", () => ask({ type: "crash", node: leader() }));
+  const depose = button("Crash leader", () => ask({ type: "crash", node: leader() }));
   const revive = button("Restart all", () => now.down.forEach(power));
   const split = button("Split in two", () => {
     const all = names(now.setup.nodes);
@@ -97,7 +97,7 @@ function servers(ask) {
     el("h2", {}, "Crash ", el("small", { class: "muted" }, "or click a node")),
     crashed,
     el("div", { class: "play-row" }, depose, revive),
-    el("h2", {}, "Cut off ", el("small", { class: "muted" }, "together, from the other nodes")),
+    el("h2", {}, "Cut off ", el("small", { class: "muted" }, "from the other nodes")),
     severed,
     el("div", { class: "play-row" }, split, heal),
   );

@@ -3,13 +3,16 @@
 import { button, el, fill } from "./dom.js";
 import { count } from "./format.js";
 import { setText } from "./play-fields.js";
+import { inspector } from "./play-inspector.js";
 import { answers, readings } from "./play-readings.js";
 import { TITLES } from "./play-setup.js";
 import { Run } from "./run.js";
 import { Viewer } from "./viewer.js";
 
-/** @import { PaneNews, Saved, Side } from "./play-types.js" */
-/** @import { Violation } from "./types.js" */
+/** @import { PaneNews, Saved, Side, Update } from "./play-types.js" */
+/** @import { Step, Violation } from "./types.js" */
+
+/** @typedef {{save: () => void, pause: () => void, onNodeClick: (node: string) => void}} Actions */
 
 export class Pane {
   /** @type {Viewer | undefined} */
@@ -23,62 +26,62 @@ export class Pane {
   #violations = el("div", { class: "play-violations", role: "alert", hidden: true });
   #saved = el("div", { class: "play-saved", role: "status", hidden: true });
   #stage = el("div", { class: "play-stage" });
-  #onNodeClick;
+  #actions;
+  #wasPaused = false;
 
   /**
    * @param {Side} side
-   * @param {() => void} save
-   * @param {(node: string) => void} onNodeClick
+   * @param {Actions} actions
    */
-  constructor({ algorithm, bug }, save, onNodeClick) {
-    this.#onNodeClick = onNodeClick;
-    const title = el("h2", {}, TITLES[algorithm] ?? algorithm, bug && el("small", {}, ` with ${bug}`));
+  constructor({ algorithm, bug }, actions) {
+    this.#actions = actions;
+    const title = el("h2", { title: bug ?? undefined }, TITLES[algorithm] ?? algorithm);
+    if (bug) title.append(el("small", {}, ` ${bug}`));
     const heading = el("header", {}, title, this.#status, this.#steps, this.#hash);
-    heading.append(button("Save trace", save));
-    this.#stage.append(this.#answers.element);
-    const parts = [this.#saved, this.#violations, this.#readings.element, this.#stage];
-    this.element = el("section", { class: "play-pane" }, heading, ...parts);
+    heading.append(button("Save trace", actions.save));
+    const above = [heading, this.#readings.element, this.#violations];
+    const below = [this.#answers.element, this.#saved];
+    this.element = el("section", { class: "play-pane" }, ...above, this.#stage, ...below);
   }
 
   /**
    * @param {PaneNews} news
-   * @param {PaneNews[]} all
+   * @param {Update} update
    * @param {string} [view] The tab to open, if the viewer is new.
    */
-  show(news, all, view) {
+  show(news, { panes, pace, setup }, view) {
     if (news.recap) {
-      const run = new Run(news.recap.info, { live: true, prelude: news.recap.prelude });
-      const shown = this.viewer?.shown ?? view;
+      const prelude = [introduction(setup.clients), ...news.recap.prelude];
+      const run = new Run(news.recap.info, { live: true, prelude });
       run.add(news.steps);
-      this.viewer?.destroy();
-      const options = { transport: false, panel: false, onNodeClick: this.#onNodeClick };
-      this.viewer = new Viewer(run, options);
-      if (shown) this.viewer.show(shown);
-      this.#stage.prepend(this.viewer.element);
+      this.#view(run, this.viewer?.shown ?? view);
     } else if (news.steps.length > 0) {
       this.viewer?.run.add(news.steps);
     }
     const { run, playhead } = /** @type {Viewer} */ (this.viewer);
+    if (this.#wasPaused && !pace.paused) playhead.deselect();
+    this.#wasPaused = pace.paused;
     if (run.info.verdict === undefined) {
-      playhead.seekTime(news.time);
+      if (playhead.selected === null) playhead.seekTime(news.time);
       if (news.findings) {
         run.update(news.findings);
         this.#showEnd(news.findings.violations ?? []);
       }
     }
-    this.#readings.show(news, all);
+    this.#readings.show(news, panes);
     this.#answers.show(news.exchanges);
     setText(this.#steps, `${count(news.count)} steps`);
     setText(this.#hash, news.hash);
+    this.#hash.title = `The hash of the trace, if saved now: ${news.hash}`;
   }
 
   /** @param {Saved} saved */
   download({ path, name, hash, steps, verdict }) {
-    const link = el("a", { href: path, download: name }, name);
-    const close = button("Close", () => fill(this.#saved).toggleAttribute("hidden"), { class: "link" });
+    const link = el("a", { href: path, download: name }, "the trace");
+    const close = button("Close", () => this.#saved.toggleAttribute("hidden"), { class: "link" });
     fill(
       this.#saved,
-      el("p", {}, "Saved ", link, `: ${count(steps)} steps, ${verdict}. `, close),
+      el("p", {}, "Saved ", link, `: ${count(steps)} steps, ${verdict}.`, close),
       el("p", { class: "mono" }, `dsim replay ${name}`),
       el("p", { class: "mono muted" }, hash),
     ).hidden = false;
@@ -87,6 +90,18 @@ export class Pane {
 
   destroy() {
     this.viewer?.destroy();
+  }
+
+  /**
+   * @param {Run} run
+   * @param {string | undefined} view
+   */
+  #view(run, view) {
+    const { onNodeClick, pause } = this.#actions;
+    this.viewer?.destroy();
+    this.viewer = new Viewer(run, { transport: false, panel: false, onNodeClick });
+    if (view) this.viewer.show(view);
+    fill(this.#stage, this.viewer.element, ...inspector(this.viewer.playhead, pause));
   }
 
   /** @param {Violation[]} violations */
@@ -99,11 +114,25 @@ export class Pane {
     const parts = violations.flatMap(({ property, step, message, evidence }) => [
       el("h3", {}, `Violated: ${property}, at `, link(step)),
       el("p", {}, message),
-      ...evidence.map((item) => el("p", { class: "play-evidence" }, link(item.step), ` ${item.text}`)),
+      ...evidence.map(({ step, text }) =>
+        el("p", { class: "play-evidence" }, link(step), ` ${text}`),
+      ),
     ]);
     fill(this.#violations, ...parts).hidden = parts.length === 0;
     this.#status.className = parts.length > 0 ? "badge violated" : "badge";
     setText(this.#status, parts.length > 0 ? "✕ violated" : "ended");
-    if (violations.length > 0) playhead.select(violations[0].step);
+    playhead.seekStep(violations[0]?.step ?? run.last);
   }
+}
+
+/**
+ * A run knows a client by its first operation. Until then, it would be drawn among the servers.
+ * @param {number} clients
+ * @returns {Step}
+ */
+function introduction(clients) {
+  const effects = Array.from({ length: clients }, (_, number) => `c${number + 1}`).flatMap((node) =>
+    ["invoke", "info"].map((event) => ({ event, node })),
+  );
+  return { step: 0, time: 0, cause: 0, kind: "setup", effects };
 }

@@ -34,7 +34,7 @@ export function answers() {
   const element = el("ul", { class: "play-answers", "aria-label": "Your commands", hidden: true });
   const show = onChange((/** @type {Exchange[]} */ exchanges) => {
     element.hidden = exchanges.length === 0;
-    fill(element, ...exchanges.map(answer));
+    fill(element, ...exchanges.toReversed().map(answer));
   });
   return { element, show };
 }
@@ -73,7 +73,7 @@ function answer({ f, key, value, outcome, result, latency }) {
   return el(
     "li",
     {},
-    el("span", { class: "mono" }, `you: ${f} ${key}${argument}`),
+    el("span", { class: "mono" }, `${f} ${key}${argument}`),
     el("span", { class: `badge ${tone}` }, words),
     latency !== null && el("span", { class: "muted" }, `after ${millisecondsText(latency)}`),
   );

@@ -6,7 +6,7 @@ import { labelled, onChange, setText, withOptions } from "./play-fields.js";
 import { Pane } from "./play-pane.js";
 import { setupForm } from "./play-setup.js";
 
-/** @import { Ask, Choices, Message, Update } from "./play-types.js" */
+/** @import { Ask, Choices, Message, Saved, Update } from "./play-types.js" */
 
 const SPEEDS = [0.01, 0.03, 0.1, 0.25, 0.5, 1, 2, 5, 10];
 
@@ -43,7 +43,7 @@ export function start(root, choices) {
   });
   socket.addEventListener("message", (event) => {
     const message = /** @type {Message} */ (JSON.parse(event.data));
-    if (message.type === "error") tell(`Not done: ${message.message}.`);
+    if (message.type === "error") tell(`Not done: ${message.message.replace(/\.?$/, ".")}`);
     else if (message.type === "saved") sides.download(message);
     else {
       // A hidden tab gets no frames, so it asks for nothing until it shows again.
@@ -80,7 +80,7 @@ function masthead(ask) {
     show(update) {
       pace = update.pace;
       pause.disabled = update.over;
-      pause.classList.toggle("primary", pace.paused);
+      pause.classList.toggle("primary", pace.paused && !update.over);
       setText(pause, pace.paused ? "Resume" : "Pause");
       showSpeed(pace.speed);
       setText(clock, `t = ${(update.time / 1e6).toFixed(3)} s`);
@@ -101,21 +101,26 @@ function panes(ask) {
     if (!now || now.over || !/^n\d+$/.test(node)) return;
     ask({ type: now.down.includes(node) ? "restart" : "crash", node });
   };
+  const pause = () => {
+    if (now && !now.over) ask({ type: "pace", ...now.pace, paused: true });
+  };
   return {
     element,
-    /** @param {import("./play-types.js").Saved} saved */
+    /** @param {Saved} saved */
     download: (saved) => shown[saved.side]?.download(saved),
     /** @param {Update} update */
     show(update) {
       const view = shown[0]?.viewer?.shown;
       if (update.run !== now?.run) {
         for (const pane of shown) pane.destroy();
-        const save = (/** @type {number} */ side) => () => ask({ type: "save", side });
-        shown = update.setup.sides.map((side, number) => new Pane(side, save(number), power));
+        shown = update.setup.sides.map((side, number) => {
+          const save = () => ask({ type: "save", side: number });
+          return new Pane(side, { save, pause, onNodeClick: power });
+        });
         fill(element, ...shown.map((pane) => pane.element));
       }
       now = update;
-      for (const [side, pane] of shown.entries()) pane.show(update.panes[side], update.panes, view);
+      for (const [side, pane] of shown.entries()) pane.show(update.panes[side], update, view);
     },
   };
 }
