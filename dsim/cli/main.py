@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from dsim.cli import (
+    audit,
     demo,
     diff,
     fuzz,
@@ -52,6 +53,7 @@ app.command()(show.show)
 app.command()(diff.diff)
 app.command(cls=ScenarioCommand)(fuzz.fuzz)
 app.command()(shrink.shrink)
+app.command(cls=ScenarioCommand)(audit.audit)
 app.command()(view.view)
 app.command()(play.play)
 app.command()(report.report)

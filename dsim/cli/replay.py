@@ -1,12 +1,14 @@
 """dsim replay"""
 
-from functools import partial
+import sys
+from contextlib import ExitStack
 from typing import Annotated
 
 import typer
 
+from dsim.cli.log_flag import LogOption, printing_logs
 from dsim.cli.summary import keeping_output_clean, result_json, result_lines
-from dsim.cli.terminal import JsonFlag, exit_with, say, say_json, warn
+from dsim.cli.terminal import JsonFlag, command, exit_with, say, say_json, warn
 from dsim_traces.errors import UsageError
 
 SKIP_THIS_COMMIT = 125
@@ -28,6 +30,7 @@ def replay(
         bool,
         typer.Option("--rerun", help="Is it fixed? Try the faults on today's code, not comparing."),
     ] = False,
+    log: LogOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Run a trace again and compare every step.
@@ -36,34 +39,54 @@ def replay(
     """
     if rerun and (pdb or until):
         raise UsageError("--rerun compares no steps, so it takes neither --until nor --pdb")
+    if rerun and log:
+        raise UsageError("--rerun makes many runs, so it does not take --log")
+    if pdb and trace == "-":
+        raise UsageError("--pdb reads its commands from standard input, so name the trace's file")
     if pdb and until is None:
         raise UsageError("--pdb needs the step to stop in: add --until STEP")
     if rerun:
         _rerun(trace, scenario, as_json)
     else:
-        _compare(trace, scenario, until, pdb, as_json)
+        _compare(trace, scenario, until, pdb, log, as_json)
 
 
-def _compare(trace: str, scenario: str | None, until: int | None, pdb: bool, as_json: bool) -> None:
+def _compare(
+    trace: str, scenario: str | None, until: int | None, pdb: bool, log: str | None, as_json: bool
+) -> None:
     from dsim.cli.differences import difference_json, difference_lines
     from dsim.explore.replay import replay
+    from dsim.explore.runner import Run
 
-    prepare = None
+    stop = None
     if pdb and until:
-        from dsim.explore.debugger import break_at
+        from dsim.explore.debugger import Breakpoint
 
-        prepare = partial(break_at, until)
-    with keeping_output_clean(as_json):
+        stop = Breakpoint(trace, until)
+    runs = []
+
+    def prepare(run: Run) -> None:
+        runs.append(run.recipe)
+        scope.enter_context(printing_logs(log))
+        if stop:
+            stop.attach(run)
+
+    with keeping_output_clean(as_json), ExitStack() as scope:
         outcome = replay(trace, scenario=scenario, until=until, prepare=prepare)
-    difference = outcome.difference
+    difference, notes = outcome.difference, list(outcome.notes)
+    if stop and not stop.stopped:
+        notes.append(stop.why_not_stopped())
+    if difference:
+        audit = command("audit", scenario or runs[0].scenario.name, "--seed", str(runs[0].seed))
+        notes.append(f"To look for non-determinism, add the run's options to: {audit}")
     if as_json:
         found = difference_json(difference) if difference else result_json(outcome.result)
-        say_json({**found, "notes": outcome.notes})
+        say_json({**found, "notes": notes})
     elif difference:
         say(*difference_lines(difference, "recorded", "replayed"))
     else:
         say(*result_lines(f"{trace} replays bit for bit", outcome.result))
-    warn(*outcome.notes)
+    warn(*notes)
     exit_with(outcome.verdict)
 
 
@@ -71,13 +94,18 @@ def _rerun(trace: str, scenario: str | None, as_json: bool) -> None:
     from dsim.explore.replay import ScenarioUnavailableError
     from dsim.explore.rerun import rerun
     from dsim.explore.runner import SetUpError
+    from dsim.kernel.mistakes import MistakeError
 
+    # A bisection changes files within a second, which cached bytecode would not notice.
+    wrote_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         with keeping_output_clean(as_json):
             outcome = rerun(trace, scenario=scenario)
-    except (ScenarioUnavailableError, SetUpError) as error:
+    except (ScenarioUnavailableError, SetUpError, MistakeError) as error:
         warn(*f"error: {error}".split("\n"))
         raise typer.Exit(SKIP_THIS_COMMIT) from None
+    finally:
+        sys.dont_write_bytecode = wrote_none
     if as_json:
         say_json({**result_json(outcome.result), "runs": outcome.runs, "seed": outcome.recipe.seed})
     else:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from dsim.cli.log_flag import LogOption, printing_logs
 from dsim.cli.scenario_flags import ScenarioArgument, SetOption, given_options, loaded_scenario
 from dsim.cli.summary import keeping_output_clean, result_json, result_lines
 from dsim.cli.terminal import JsonFlag, command, exit_with, say, say_json
@@ -30,6 +31,7 @@ def run(
     ] = None,
     generator: Annotated[str, typer.Option(help="mt19937 or mulberry32.")] = "mt19937",
     max_steps: Annotated[int, typer.Option(min=1, help="Give up after this many.")] = 10_000_000,
+    log: LogOption = None,
     settings: SetOption = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -43,7 +45,7 @@ def run(
     loaded = loaded_scenario(context)
     options = loaded.read_files(given_options(settings))
     plan = fault_plan(("swarm" if drawn else "none") if faults is None else faults)
-    with keeping_output_clean(as_json):
+    with printing_logs(log), keeping_output_clean(as_json):
         if drawn:
             result = Target(scenario, options, plan, generator, max_steps, loaded).run(seed, output)
         else:

@@ -1,6 +1,6 @@
 """`dsim show`: the steps of a trace, for reading."""
 
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -42,7 +42,7 @@ def show(
     from dataclasses import asdict
 
     from dsim.cli.step_filter import StepFilter
-    from dsim.cli.trace_text import COLUMN_TITLES, footer_lines, header_lines, step_lines
+    from dsim.cli.trace_text import COLUMN_TITLES, footer_lines, header_lines, note_line, step_lines
     from dsim.cli.violations import violation_json
     from dsim_traces.difference import ABSENT
     from dsim_traces.reader import TraceReader
@@ -51,9 +51,15 @@ def show(
     wanted = StepFilter(
         nodes=node or (), kinds=kind or (), since=since, until=until, steps=step, past=past
     )
+
+    def with_notes(one: Any) -> Any:
+        if reader.notes or "notes" in one:
+            one["notes"] = list(map(asdict, reader.notes))
+        return one
+
     with Source(trace) as source:
         reader = TraceReader(source, partial=True)
-        selected = wanted.select(reader.steps())
+        selected = wanted.select(map(with_notes, reader.steps()))
         if as_json:
             # Nothing is printed until the file is known to be unaltered.
             shown = [one if sent is ABSENT else {**one, "payload": sent} for one, sent in selected]
@@ -67,12 +73,15 @@ def show(
                     "steps": reader.steps_read,
                     "cut_short": footer is None,
                     "shown": shown,
+                    "notes": list(map(asdict, reader.notes)),
                 }
             )
         else:
             say(*header_lines(reader.header), "", COLUMN_TITLES)
             for one, sent in selected:
-                say(*step_lines(one, sent))
+                say(*step_lines(one, sent), *map(note_line, cast(Any, one).get("notes", ())))
+            if reader.notes:
+                say("After the last step:", *(note_line(asdict(note)) for note in reader.notes))
             if reader.footer:
                 say("", *footer_lines(reader.footer))
     if not wanted.matched:

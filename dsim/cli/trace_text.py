@@ -71,6 +71,10 @@ def step_lines(step: Step, payload: Json = ABSENT) -> list[str]:
     ]
 
 
+def note_line(note: Json) -> str:
+    return f"{_EFFECT_INDENT}log {note['level']} {note['logger']}: {note['note']}"
+
+
 def footer_lines(footer: Footer) -> list[str]:
     return [
         f"Ended at step {footer.steps:,}: {_ENDINGS[footer.ending]}.",

@@ -119,6 +119,8 @@ class _Comparison:
 
     def _differ(self, number: int, step: Step | None) -> None:
         recorded = None if self._next is None else self._reader.parse(self._next)
+        if step is not None and self._reader.header.own_units:
+            step = {**step, "time": float(step["time"])}
         self._difference = Difference(number, recorded, step)
         self._done = True
         self._run.halt()

@@ -5,21 +5,22 @@ import math
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import orjson
 import simpy
 
 from dsim.explore.loading import load_scenario
-from dsim.kernel import ambient
+from dsim.kernel import ambient, journal
 from dsim.kernel.engine import DEFAULT_MAX_STEPS, MAX_EVENTS_AN_INSTANT
 from dsim.kernel.exceptions import summary, user_traceback
+from dsim.kernel.mistakes import FEW_MICROSECONDS, located, refuse_if_mistake
 from dsim.kernel.payloads import capture
 from dsim.kernel.scenario import Scenario
 from dsim.kernel.simulation import FaultPlan, Simulation
 from dsim.kernel.streams import DEFAULT_GENERATOR
+from dsim.kernel.units import names_a_unit
 from dsim.version import VERSION
-from dsim_traces.durations import format_time
 from dsim_traces.errors import UsageError
 from dsim_traces.records import Ending, Footer, Header, Verdict, Violation
 from dsim_traces.steps import Json
@@ -69,6 +70,19 @@ class Result:
     # The `sometimes` properties that held at some point, and the others.
     reached: tuple[str, ...]
     unreached: tuple[str, ...]
+    _recipe: Recipe | None = field(default=None, compare=False, repr=False)
+
+    def assert_ok(self) -> None:
+        """Fails a test, with an account of the run, unless the verdict is `ok`."""
+        __tracebackhide__ = True
+        if self.verdict != "ok":
+            from dsim.explore.account import account_of
+
+            raise AssertionError(account_of(self, self._recipe))
+
+    def __getstate__(self) -> dict[str, object]:
+        """Few scenarios can be pickled."""
+        return {**vars(self), "_recipe": None}
 
 
 def run(
@@ -85,7 +99,8 @@ def run(
     loaded = load_scenario(scenario)
     given = loaded.read_files(options or {})
     recipe = Recipe(loaded, seed, given, fault_plan(faults), generator, max_steps)
-    return Run(recipe).execute(trace)
+    result = Run(recipe).execute(trace)
+    return result if result.verdict == "ok" else replace(result, _recipe=recipe)
 
 
 def fault_plan(faults: Faults) -> FaultPlan:
@@ -110,6 +125,7 @@ class Run:
         self.sim.fault_plan = recipe.faults
         self.sim.first_draws = recipe.draws
         self.sim.engine.max_steps = recipe.max_steps
+        self.sim.uses_units = names_a_unit(recipe.scenario.function)
         self._writer: TraceWriter | None = None
 
     def execute(self, trace: FilePath | None = None) -> Result:
@@ -117,12 +133,18 @@ class Run:
             self._record_to(trace)
         try:
             function = inspect.unwrap(self.recipe.scenario.function)
-            with ambient.following(self.sim, getattr(function, "__globals__", {})):
+            names = getattr(function, "__globals__", {})
+            with ambient.following(self.sim, names), journal.stamping():
                 self._simulate()
             result = self._result()
             if self._writer:
+                self._write_notes(self._writer)
                 self._writer.finish(_footer(result))
             return result
+        except UsageError as error:
+            if type(error) is not UsageError:
+                raise
+            raise located(str(error), error) from error
         finally:
             if self._writer:
                 self._writer.abandon()
@@ -154,18 +176,32 @@ class Run:
                 **self.sim.versions,
             },
             draws=recipe.draws,
+            own_units=self.sim.own_units,
         )
 
     def _record_to(self, trace: FilePath) -> None:
         """The file is opened at the first step, when the run is known to have started."""
-        observers = self.sim.engine.log.observers
+        log = self.sim.engine.log
+        log.notes = []
 
         def open_file(_: object, body: bytes, digest: bytes) -> None:
             self._writer = writer = TraceWriter(trace, self.header())
-            writer.add(body, digest)
-            observers[observers.index(open_file)] = lambda _, body, digest: writer.add(body, digest)
 
-        observers.append(open_file)
+            def write(_: object, body: bytes, digest: bytes) -> None:
+                if log.notes:
+                    self._write_notes(writer)
+                writer.add(body, digest)
+
+            write(None, body, digest)
+            log.observers[log.observers.index(open_file)] = write
+
+        log.observers.append(open_file)
+
+    def _write_notes(self, writer: TraceWriter) -> None:
+        log = self.sim.engine.log
+        for note in log.notes or ():
+            writer.add_note(note)
+        log.notes = []
 
     def _simulate(self) -> None:
         engine = self.sim.engine
@@ -176,6 +212,7 @@ class Run:
         except BaseException as error:
             if engine.advancing:  # It came from dsim, through the scenario's own sim.run().
                 raise
+            refuse_if_mistake(error)
             if not engine.started and not isinstance(error, AssertionError):
                 raise SetUpError(
                     f"{self.recipe.scenario.name} could not set the run up: "
@@ -200,6 +237,17 @@ class Run:
                 hook(idle)
             properties.conclude(engine.log.count, engine.now, idle=idle)
         findings = properties.finish() + self._limits_met(ending)
+        violations = findings.violations
+        if self.sim.own_units:
+            violations = tuple(
+                each if each.time is None else replace(each, time=float(each.time))
+                for each in violations
+            )
+        if 0 < self.sim.longest_float_delay <= FEW_MICROSECONDS:
+            self.sim.warnings.append(
+                f"No delay that is a float was over {FEW_MICROSECONDS} microseconds. "
+                "If they are seconds, write round(seconds * dsim.SECOND)."
+            )
         stats = {
             name: value for source in self.sim.stat_sources for name, value in source().items()
         }
@@ -207,8 +255,8 @@ class Run:
             verdict=findings.verdict,
             hash=engine.log.digest.hex(),
             steps=engine.log.count,
-            time=engine.now,
-            violations=findings.violations,
+            time=float(engine.now) if self.sim.own_units else engine.now,
+            violations=violations,
             stats=capture(stats)[0],
             ending=ending,
             checked=findings.checked,
@@ -228,7 +276,8 @@ class Run:
         if ending == "spin":
             reason = (
                 f"The run spins without advancing time: over {MAX_EVENTS_AN_INSTANT:,} events at "
-                f"t = {format_time(self.sim.now)}. Look for a loop that waits for no time at all."
+                f"t = {self.sim.time_text(self.sim.now)}. "
+                "Look for a loop that waits for no time at all."
             )
             return Findings(undecided=(reason,))
         if self.recipe.faults and not self.sim.has_network:

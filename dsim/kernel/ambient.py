@@ -1,6 +1,6 @@
 """Has `time`, `random`, `uuid` and `os.urandom` follow the simulation while it runs.
 
-Only the thread that runs it is affected, but for the state of `random`, which all threads share.
+Only the thread that runs it is affected, but for the global states of `random` and NumPy.
 """
 
 import os
@@ -35,12 +35,12 @@ class Ambient:
     def __init__(self, sim: "Simulation") -> None:
         # Code that stands for a thread may block. This adds up for how long, in seconds.
         self.slept: float | None = None
-        self._sim = sim
+        self.sim = sim
         self._entropy: Stream | None = None
         self._step = self._readings = 0
 
     def microseconds(self, *, of_day: bool) -> float:
-        engine = self._sim.engine
+        engine = self.sim.engine
         self._readings = self._readings + 1 if self._step == engine.log.count else 0
         self._step = engine.log.count
         if self._readings > _MAX_READINGS_A_STEP:
@@ -56,8 +56,8 @@ class Ambient:
     def sleep(self, seconds: float) -> None:
         if self.slept is not None:
             self.slept += seconds
-        elif _SLEEP_WARNING not in self._sim.warnings:
-            self._sim.warnings.append(_SLEEP_WARNING)
+        elif _SLEEP_WARNING not in self.sim.warnings:
+            self.sim.warnings.append(_SLEEP_WARNING)
 
     def urandom(self, size: int) -> bytes:
         # An import happens in a process's first run only, and may be making a real secret.
@@ -66,7 +66,7 @@ class Ambient:
         ):
             return _real_urandom(size)
         # Not one of sim.rng's: a shrinker that lowered these draws would make ids collide.
-        self._entropy = self._entropy or Stream(self._sim.seed, "os.urandom")
+        self._entropy = self._entropy or Stream(self.sim.seed, "os.urandom")
         return self._entropy.randbytes(size)
 
 
@@ -85,6 +85,16 @@ _current = _Current()
 
 def current() -> Ambient | None:
     return _current.ambient
+
+
+@contextmanager
+def suspended() -> Iterator[None]:
+    """Gives this thread the real clock and real entropy for a while."""
+    outer, _current.ambient = _current.ambient, None
+    try:
+        yield
+    finally:
+        _current.ambient = outer
 
 
 def _stand_in(real: Any, simulated: Callable[..., object]) -> tuple[Any, Any]:
@@ -181,16 +191,27 @@ def _follows(module: str) -> bool:
 _replacement = _Replacement()
 
 
+def _numpy_random() -> Any:
+    """NumPy imports this part on first use, which would be too late to seed it."""
+    return getattr(sys.modules.get("numpy"), "random", None)
+
+
 @contextmanager
 def following(sim: "Simulation", namespace: dict[str, Any]) -> Iterator[None]:
     """`namespace` is the globals of the scenario's function."""
     outer, state = _current.ambient, random.getstate()
+    numpy = _numpy_random()
+    numpy_state = numpy and numpy.get_state(legacy=False)
     _replacement.enter(namespace)
     try:
         _current.ambient = Ambient(sim)
         random.seed(f"{sim.seed}/random")
+        if numpy:
+            numpy.seed(divmod(sim.seed % 2**64, 2**32))
         yield
     finally:
         _current.ambient = outer
         random.setstate(state)
+        if numpy:
+            numpy.set_state(numpy_state)
         _replacement.leave()

@@ -17,9 +17,10 @@ from simpy.core import Environment, StopSimulation
 from simpy.events import NORMAL, PENDING, Event, Process
 from simpy.resources.base import BaseResource
 
-from dsim.kernel.exceptions import as_violation
+from dsim.kernel.exceptions import as_violation, frames_of
 from dsim.kernel.lives import Code, Held, Life, has_clean_up
 from dsim.kernel.log import StepLog
+from dsim.kernel.mistakes import bad_yield
 from dsim.kernel.payloads import capture, is_flat
 from dsim.kernel.properties import Properties
 from dsim.kernel.timers import Timer
@@ -320,7 +321,15 @@ class Task(Process):
             engine.begin(life, {"kind": "wake", "process": self.label})
         else:
             engine.life = life
-        _resume_process(self, event)
+        try:
+            _resume_process(self, event)
+        except RuntimeError as error:
+            if "Invalid yield value" not in str(error):
+                raise
+            code: Any = self._generator
+            while hasattr(code.gi_yieldfrom, "gi_frame"):
+                code = code.gi_yieldfrom
+            raise bad_yield(frames_of(error)[-1][0].f_locals["event"], code.gi_frame) from None
         if self._value is not PENDING:
             self._finished()
         if life.on_wait is not None:

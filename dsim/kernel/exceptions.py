@@ -8,12 +8,19 @@ from types import FrameType
 
 from dsim_traces.records import Violation
 
-_MACHINERY = ("simpy.", "dsim.kernel.", "dsim.world.", "dsim.explore.", "importlib.", "asyncio.")
+MACHINERY = (
+    *("dsim.kernel.", "dsim.world.", "dsim.explore.", "dsim.adapters."),
+    *("simpy.", "importlib.", "asyncio.", "_pytest."),
+)
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _MAX_FRAMES = 30
 
 
 def as_violation(error: BaseException, step: int, time: float) -> Violation:
+    """Raises a UsageError instead if the exception shows that dsim was misused."""
+    from dsim.kernel.mistakes import refuse_if_mistake
+
+    refuse_if_mistake(error)
     return Violation(
         property=f"no exception ({type(error).__name__})",
         step=step,
@@ -26,29 +33,38 @@ def as_violation(error: BaseException, step: int, time: float) -> Violation:
 
 def summary(error: BaseException) -> str:
     try:
-        text = _ADDRESS.sub("", str(error)).encode(errors="backslashreplace").decode()
+        text = plain_text(str(error))
     except Exception:
         text = ""
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
+def plain_text(text: str) -> str:
+    """With no addresses, and nothing that UTF-8 cannot hold."""
+    return _ADDRESS.sub("", text).encode(errors="backslashreplace").decode()
+
+
 def user_traceback(error: BaseException) -> str:
     """The frames of the user's code, innermost last."""
+    shown = [describe(frame, line) for frame, line in frames_of(error) if not is_machinery(frame)]
+    return "\n".join(shown[-_MAX_FRAMES:])
+
+
+def frames_of(error: BaseException) -> list[tuple[FrameType, int]]:
     frames = list(traceback.walk_tb(error.__traceback__))
     # SimPy rebuilds an exception each time that it passes from one process to another.
     while type(cause := error.__cause__) is type(error) and len(frames) < 10 * _MAX_FRAMES:
         assert cause is not None
         error = cause
         frames += traceback.walk_tb(error.__traceback__)
-    shown = [_describe(frame, line) for frame, line in frames if not is_machinery(frame)]
-    return "\n".join(shown[-_MAX_FRAMES:])
+    return frames
 
 
 def is_machinery(frame: FrameType) -> bool:
-    return f"{frame.f_globals.get('__name__')}.".startswith(_MACHINERY)
+    return f"{frame.f_globals.get('__name__')}.".startswith(MACHINERY)
 
 
-def _describe(frame: FrameType, line: int) -> str:
+def describe(frame: FrameType, line: int) -> str:
     code = frame.f_code
     # As much of the path as the module's name has, and so nothing of the machine's.
     package = frame.f_globals.get("__package__")

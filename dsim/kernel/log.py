@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from dsim_traces.chain import GENESIS
+from dsim_traces.records import Note
 from dsim_traces.steps import Effect, Step
 
 # Gets a finished step, its canonical JSON and its link in the chain.
@@ -22,3 +23,5 @@ class StepLog:
     has_events: bool = False
     # The step to blame for whatever is scheduled now.
     cause: int = 0
+    # If a tool puts a list here, it gets what simulated code logs. The tool empties it.
+    notes: list[Note] | None = None

@@ -44,6 +44,7 @@ class Properties:
         # The predicates of every kind that are still to be called after each step.
         self.invariants: list[_Polled] = []
         self.broken = False
+        self.time_text: Callable[[float], str] = format_time
         self.has_operations = False
         # Whether each `sometimes` has held.
         self.reached: dict[str, bool] = {}
@@ -150,7 +151,7 @@ class Properties:
         # A timer would change the hash, so the first step past the deadline notices it.
         if polled.deadline is not None and time > polled.deadline:
             self._miss(
-                polled, step, time, f"did not become true by t = {format_time(polled.deadline)}"
+                polled, step, time, f"did not become true by t = {self.time_text(polled.deadline)}"
             )
             return True
         if not polled.predicate():
@@ -164,7 +165,7 @@ class Properties:
         if name not in self._missed:
             self._missed.add(name)
             self._names[name] = None
-            asked = Evidence(polled.step, f"it was asked for at t = {format_time(polled.time)}")
+            asked = Evidence(polled.step, f"it was asked for at t = {self.time_text(polled.time)}")
             self.report(Violation(name, step, f'"{name}" {how}.', time, (asked,), recorded=True))
 
     def _awaited(self) -> list[_Polled]:

@@ -11,10 +11,12 @@ from simpy.core import EmptySchedule, SimTime, StopSimulation
 from simpy.events import NORMAL, URGENT, EventPriority, Interruption, ProcessGenerator
 
 from dsim.kernel.engine import Engine, Task
+from dsim.kernel.mistakes import refuse_if_seconds
 from dsim.kernel.operations import Operation
 from dsim.kernel.payloads import capture
 from dsim.kernel.streams import DEFAULT_GENERATOR, GENERATORS, Stream
 from dsim.kernel.timers import Timer
+from dsim_traces.durations import format_time
 from dsim_traces.errors import UsageError
 from dsim_traces.records import Check
 from dsim_traces.steps import Json
@@ -43,9 +45,14 @@ class Simulation(simpy.Environment):
         self.timeout = super().timeout  # type: ignore[method-assign]
         self.seed = seed
         self.engine = Engine(self)
+        self.engine.properties.time_text = self.time_text
         # The network replaces "swarm" with the plan that it draws.
         self.fault_plan: FaultPlan = ()
         self.has_network = False
+        # Whether the scenario is known to count microseconds, apart from having a network.
+        self.uses_units = False
+        # The longest delay that was a float, in a run that has a network.
+        self.longest_float_delay = 0.0
         # Of what else decides the run's bits, such as a physics engine. For the trace's header.
         self.versions: dict[str, str] = {}
         self.stat_sources: list[Callable[[], Mapping[str, Json]]] = []
@@ -58,6 +65,22 @@ class Simulation(simpy.Environment):
         self._generator = generator
         self._streams: dict[str, Stream] = {}
         self._open_operations: dict[str | int, Operation] = {}
+
+    @property
+    def own_units(self) -> bool:
+        """Whether time is in a plain SimPy model's own unit. Setting the run up decides it."""
+        return not (self.has_network or self.uses_units)
+
+    def time_text(self, time: float) -> str:
+        return format_time(float(time) if self.own_units else time)
+
+    def checked_delay(self, delay: Any) -> SimTime:
+        """For a delay that the user gave, and that is not an `int`."""
+        span = plain_time(delay)
+        if self.has_network and type(span) is float and span != math.inf:
+            refuse_if_seconds(span)
+            self.longest_float_delay = max(self.longest_float_delay, span)
+        return span
 
     def rng(self, name: str) -> Stream:
         """The random stream of this name. Draws from one stream move no other."""
@@ -152,7 +175,8 @@ class Simulation(simpy.Environment):
     def timer(self, delay: SimTime, callback: Callable[[], object], name: str = "") -> Timer:
         """Calls `callback()` after `delay`, unless the timer is cancelled first."""
         name = name or getattr(callback, "__name__", "timer")
-        return self.engine.timer(self.engine.life, plain_time(delay), name, callback)
+        self.uses_units |= not self.engine.started
+        return self.engine.timer(self.engine.life, self.checked_delay(delay), name, callback)
 
     def stats(self, source: Callable[[], Mapping[str, Json]]) -> None:
         """Adds what `source()` returns at the end of the run to the result's `stats`."""
@@ -171,7 +195,8 @@ class Simulation(simpy.Environment):
         self, event: simpy.Event, priority: EventPriority = NORMAL, delay: SimTime = 0
     ) -> None:
         engine = self.engine
-        delay = delay if type(delay) is int else plain_time(delay)
+        if type(delay) is not int:
+            delay = self.checked_delay(delay) if priority == NORMAL else plain_time(delay)
         if delay != math.inf:  # A process that waits for ever is idle.
             engine.after(delay, engine.process_event, event, priority)
 

@@ -7,7 +7,7 @@ from simpy import Event
 
 from dsim.kernel.engine import Task
 from dsim.kernel.lives import Life
-from dsim.kernel.simulation import plain_time
+from dsim.kernel.mistakes import FORGOTTEN_WAIT, check_host_function, definition_of
 from dsim.kernel.timers import Timer
 from dsim.world.clock import Clock
 from dsim.world.disk import Disk, PowerLoss
@@ -21,9 +21,12 @@ if TYPE_CHECKING:
 
 HostFunction = Callable[["Host"], Any]
 
+_RECEIVES_A_CHECK = 30_000
+
 
 class Host:
     def __init__(self, network: "Network", name: str, function: HostFunction) -> None:
+        check_host_function(name, function)
         self.name = name
         self.number = len(network.hosts)
         self.sim = network.sim
@@ -33,6 +36,8 @@ class Host:
         self.clock = Clock(self._engine)
         self._function = function
         self._links: dict[str, Link] = {}
+        self._receives = 0
+        self._progress = (0, 0)
         self._begin_life()
 
     @property
@@ -62,6 +67,9 @@ class Host:
 
     def receive(self, timeout: int | None = None) -> Any:
         """Yield or await it for `(sender, payload)`, or for None if `timeout` passes first."""
+        self._receives += 1
+        if self._receives == _RECEIVES_A_CHECK:
+            self._check_progress()
         if not self._engine.life.alive:
             return Event(self.sim)
         return self.inbox.receive(None if timeout is None else self._really(timeout))
@@ -113,8 +121,15 @@ class Host:
         self.clock.set(offset, drift)
         self.network.note_change()
 
+    def _check_progress(self) -> None:
+        """So many receives in one step, with no message taken, are a loop that never waits."""
+        before, self._progress = self._progress, (self._engine.log.count, len(self.inbox._kept))
+        self._receives = 0
+        if before == self._progress:
+            raise UsageError(FORGOTTEN_WAIT)
+
     def _really(self, delay: int) -> float:
-        span = delay if type(delay) is int else plain_time(delay)
+        span = delay if type(delay) is int else self.sim.checked_delay(delay)
         return self.clock.span(span) if self.clock.drift else span
 
     def _begin_life(self) -> None:
@@ -139,4 +154,5 @@ class Host:
             raise UsageError(
                 f"the function of host {self.name} is not a generator. It must wait with yield, "
                 "as in `sender, message = yield host.receive()`, or be an `async def` with no yield"
+                + definition_of(self._function)
             )

@@ -37,7 +37,7 @@ def test_eventually_holds_once_its_predicate_has_been_true(within):
 @pytest.mark.parametrize(
     ("scenario", "time", "words"),
     [
-        (counting(reaches(3, within=29)), 30, "did not become true by t = 0.029 ms"),
+        (counting(reaches(3, within=29)), 30, "did not become true by t = 29"),
         (counting(reaches(11)), 100, "nothing was left to happen"),
         (counting(reaches(11, within=5000)), 100, "nothing was left to happen"),
         (counting(reaches(9), stop_at=55), 55, "when the run ended"),

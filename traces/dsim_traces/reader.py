@@ -10,7 +10,7 @@ import orjson
 from dsim_traces import chain
 from dsim_traces.errors import CutShortError, InputError, UsageError
 from dsim_traces.plans.schema import check_fault, shown
-from dsim_traces.records import FORMAT, FORMAT_VERSION, Footer, Header
+from dsim_traces.records import FORMAT, FORMAT_VERSION, MAX_NOTES_A_STEP, Footer, Header, Note
 from dsim_traces.shapes import ShapeError, build
 from dsim_traces.source import Source
 from dsim_traces.steps import Json, Step
@@ -47,6 +47,9 @@ class TraceReader:
         self.steps_read = 0
         self.digest = chain.GENESIS
         self.line = 0
+        # Those of the step given last. After the last step, those that follow it.
+        self.notes: list[Note] = []
+        self._notes_digest = chain.GENESIS
         self._partial = partial
         self._lines = source.lines()
         self._header_digest = ""
@@ -64,6 +67,9 @@ class TraceReader:
                 digest = chain.link(self.digest, body)
                 if line != chain.step_line(body, digest):
                     members = self._members(line)
+                    if "note" in members and "effects" not in members:
+                        self._read_note(line, members)
+                        continue
                     if "seal" in members or "ending" in members:
                         self._read_footer(line, members)
                         return
@@ -71,6 +77,8 @@ class TraceReader:
                 self.digest = digest
                 self.steps_read += 1
                 yield body
+                if self.notes:
+                    self.notes = []
             raise self._cut()
         except CutShortError:
             self.cut_short = self._cut()
@@ -84,6 +92,8 @@ class TraceReader:
         if not _is_step(step, self.steps_read):
             raise self._error(f"step {self.steps_read} does not have the fields of a step")
         self._check_nesting(body, step)
+        if self.header.own_units:
+            step["time"] = float(step["time"])  # Which is how all else knows it from microseconds.
         return cast(Step, step)
 
     def _read_header(self) -> Header:
@@ -118,6 +128,13 @@ class TraceReader:
                 )
         return header
 
+    def _read_note(self, line: bytes, members: dict[str, Json]) -> None:
+        body = self._unsealed(line, members, "note")
+        if len(self.notes) == MAX_NOTES_A_STEP:
+            raise self._error(f"a step has over {MAX_NOTES_A_STEP:,} notes")
+        self.notes.append(self._built(Note, _parsed(body), "note"))
+        self._notes_digest = chain.link(self._notes_digest, self.digest + body)
+
     def _read_footer(self, line: bytes, members: dict[str, Json]) -> None:
         members = _parsed(self._unsealed(line, members, "footer"))
         footer = self._built(Footer, members, "footer")
@@ -130,6 +147,8 @@ class TraceReader:
             )
         if footer.hash != self.digest.hex():
             raise self._error("the trace is altered: its steps do not give the footer's hash")
+        if members.get("notes", chain.GENESIS.hex()) != self._notes_digest.hex():
+            raise self._error("the trace is altered: a note was added, moved or removed")
         if extra := next(self._lines, None):
             raise self.source.error(extra[0], "the trace is altered: it goes on after its footer")
         self.footer = footer

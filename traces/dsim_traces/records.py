@@ -1,4 +1,4 @@
-"""The first and the last line of a trace."""
+"""The lines of a trace that are not steps: the header, notes and the footer."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ from dsim_traces.steps import Json
 
 FORMAT = "dsim-trace"
 FORMAT_VERSION = 1
+MAX_NOTES_A_STEP = 1_000
 
 Verdict = Literal["ok", "violated", "unknown"]
 
@@ -64,6 +65,17 @@ class Header:
     versions: Mapping[str, str]
     # What stands in for the first draws of the random streams of these names.
     draws: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    # True if time is in a plain SimPy model's own unit, even where it is an integer.
+    own_units: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """A line that simulated code logged. It stands before its step, outside the chain."""
+
+    note: str
+    level: str
+    logger: str
 
 
 @dataclass(frozen=True, slots=True)

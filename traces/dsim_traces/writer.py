@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import asdict
 from hashlib import sha256
 
-from dsim_traces.chain import canonical, sealed_line, step_line
+from dsim_traces.chain import GENESIS, canonical, link, sealed_line, step_line
 from dsim_traces.errors import InputError
 from dsim_traces.output import Output
-from dsim_traces.records import FORMAT, FORMAT_VERSION, Footer, Header
+from dsim_traces.records import FORMAT, FORMAT_VERSION, Footer, Header, Note
 
 _BATCH_BYTES = 1 << 16
 
@@ -18,24 +18,36 @@ class TraceWriter:
         members = {"format": FORMAT, "version": FORMAT_VERSION, **asdict(header)}
         if not header.draws:
             del members["draws"]
+        if not header.own_units:
+            del members["own_units"]
         body = canonical(members)
         self._header_digest = sha256(body).hexdigest()
         self._output = Output(path)
         self._output.write(sealed_line(body) + b"\n")
         self._batch: list[bytes] = []
         self._batch_bytes = 0
+        self._digest = self._notes_digest = GENESIS
+
+    def add_note(self, note: Note) -> None:
+        """Adds a note of the step that comes next."""
+        body = canonical(asdict(note))
+        self._notes_digest = link(self._notes_digest, self._digest + body)
+        self._batch.append(sealed_line(body))
+        self._batch_bytes += len(body)
 
     def add(self, body: bytes, digest: bytes) -> None:
         """Adds the step with canonical JSON `body`, whose link in the chain is `digest`."""
         self._batch.append(step_line(body, digest))
+        self._digest = digest
         self._batch_bytes += len(body)
         if self._batch_bytes >= _BATCH_BYTES:
             self._flush()
 
     def finish(self, footer: Footer) -> None:
-        self._batch.append(
-            sealed_line(canonical({"header": self._header_digest, **asdict(footer)}))
-        )
+        members = {"header": self._header_digest, **asdict(footer)}
+        if self._notes_digest != GENESIS:
+            members["notes"] = self._notes_digest.hex()
+        self._batch.append(sealed_line(canonical(members)))
         self._flush()
         self._output.finish()
 

@@ -1,0 +1,1 @@
+"""Looks for non-determinism in a scenario, and for its cause."""

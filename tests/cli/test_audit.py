@@ -1,0 +1,108 @@
+from pathlib import Path
+
+import pytest
+
+from dsim.explore.loading import BUILT_IN
+
+MODEL = """
+import datetime, functools, itertools, os, random, threading, time
+import dsim
+{top}
+class Peer:
+    pass
+def model(sim):
+    {wait} node(host):
+        {pause}
+        {body}
+        {pause}
+        host.send("a", value)
+    dsim.Network(sim).host("a", node)
+"""
+
+
+def write(body, top="", asynchronous=False):
+    wait, verb = ("async def", "await") if asynchronous else ("def", "yield")
+    body = body.replace("\n", "\n        ")
+    text = MODEL.format(top=top, body=body, wait=wait, pause=f"{verb} host.sleep(5)")
+    Path("model.py").write_text(text)
+
+
+def audit(cli, *flags):
+    return cli("audit", "model.py:model", "--seed", 0, *flags)
+
+
+THREAD = """n = []
+worker = threading.Thread(target=lambda: n.append(threading.get_native_id()))
+worker.start()  # here
+worker.join()
+value = n"""
+
+CAUSES = {
+    "two strings": ("set order", "", "peers = {'b', 'c'}\nvalue = [p for p in peers]  # here"),
+    "datetime": ("wall clock", "", "value = str(datetime.datetime.now())  # here"),
+    "own generator": ("unseeded random", "", "value = random.Random().random()  # here"),
+    "draw at import": ("unseeded random", "SALT = random.random()  # here", "value = SALT"),
+    "numpy": (
+        "unseeded random",
+        "import numpy\nRNG = numpy.random.default_rng()  # here",
+        "value = float(RNG.random())",
+    ),
+    "repr": ("address", "", "peer = Peer()\nvalue = f'{peer}'  # here"),
+    "two objects": (
+        "address",
+        "",
+        "both = [Peer(), Peer()]\nvalue = [both.index(p) for p in set(both)]  # here",
+    ),
+    "thread": ("thread", "", THREAD),
+    "global": ("leftover state", "IDS = itertools.count()  # here", "value = next(IDS)"),
+}
+
+
+@pytest.mark.parametrize("case", CAUSES)
+def test_the_cause_and_its_line_are_named(cli, case):
+    cause, top, body = CAUSES[case]
+    write(body, top, asynchronous=case in ("two strings", "datetime"))
+    done = audit(cli, "--json", "--processes", 24)
+    assert (done.status, done.json["verdict"], done.json["cause"]) == (4, "diverged", cause)
+    assert done.json["left"]["step"] == done.json["step"]
+    assert done.json["sightings"][0]["source"].endswith("# here")
+
+
+def test_a_harmless_clock_is_not_blamed_for_a_sets_order(cli):
+    write("value = list({'b', 'c', 'd'})\ndatetime.datetime.now()")
+    done = audit(cli)
+    assert "Likely cause: set order" in done.out
+    assert "model.py, line 10: value = list(" in done.out
+
+
+def test_a_deterministic_violation_passes_with_notes(cli):
+    write(
+        "value = sorted({'b', 'c'}), time.time(), random.random()\nassert not time.process_time()"
+    )
+    done = audit(cli, "--processes", 2)
+    assert done.status == 0
+    assert "Seed 0 breaks no exception (AssertionError)" in done.out
+    assert "time.process_time() reads the real clock" in done.out
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_the_built_in_scenarios_pass(cli, name):
+    done = cli(
+        "audit", name, "--seed", 1, "--drawn", "--processes", 2, "--max-steps", 150, "--json"
+    )
+    assert (done.status, done.json["runs"]) == (0, 3)
+    assert not [note for note in done.json["notes"] if "changed no step" in note]
+
+
+def test_a_crash_is_reported(cli):
+    write("os._exit(9)")
+    done = audit(cli)
+    assert done.status == 2
+    assert "crashed with status 9 while running seed 0" in done.err
+
+
+def test_a_hang_is_reported_with_its_line(cli):
+    write("threading.Event().wait()")
+    done = audit(cli, "--timeout", 1)
+    assert done.status == 3
+    assert 'model.py", line 10' in done.out

@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import pytest
+
+MODEL = """import dsim
+def model(sim):
+    dsim.Network(sim).host("server", node)
+{}
+"""
+
+MISTAKES = [
+    ("def node(host):\n pass", "is not a generator", 4),
+    ("def node(host, peers):\n yield", "must take the host and nothing else", 3),
+    ("def node(host):\n yield host.send('server', {1})", "use sorted", 5),
+    ("async def node(host):\n host.send('server', object())", "cannot be recorded", 5),
+    ("def node(host):\n yield host.send('sever', 1)", "Did you mean server?", 5),
+    ("async def node(host):\n host.send('sever', 1)", "Did you mean server?", 5),
+    ("def node(host):\n yield 5", "sim.timeout", 5),
+    ("def node(host):\n yield host.receive", "Call it", 5),
+    ("def node(host):\n yield node(host)", "yield from", 5),
+    ("async def node(host):\n await host.send('server', 1)", "without `await`", 5),
+    ("def node(host):\n who, what = host.receive()\n yield", "not waited for", 5),
+    ("async def node(host):\n who, what = host.receive()", "not waited for", 5),
+    ("def node(host):\n while True:\n  host.receive(timeout=5)", "not waited for", 6),
+    ("async def node(host):\n while True:\n  host.receive()", "not waited for", 6),
+    ("def node(host):\n yield host.sleep(0.5)", "500 * dsim.MS", 5),
+    ("def node(host):\n yield host.sim.timeout(2.0)", "2000 * dsim.MS", 5),
+    ("WAIT = 0.1\nasync def node(host):\n await host.receive(timeout=WAIT)", "100 * dsim.MS", 6),
+]
+
+
+def run(cli, code):
+    Path("model.py").write_text(MODEL.format(code))
+    return cli("run", "model.py:model")
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+@pytest.mark.parametrize(("code", "advice", "line"), MISTAKES)
+def test_a_mistake_is_status_2_with_advice_and_the_line(cli, code, advice, line):
+    done = run(cli, code)
+    assert done.status == 2
+    assert advice in done.err
+    assert f'"model.py", line {line}' in done.err
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def node(host):\n yield host.send(None, 'to a leader that is not known yet')",
+        "def node(host):\n who, what = yield host.receive(timeout=5)",
+    ],
+)
+def test_what_a_seed_could_cause_stays_a_violation(cli, code):
+    assert run(cli, code).status == 1
+
+
+def test_computed_delays_that_are_all_tiny_get_a_warning(cli):
+    code = "def node(host):\n yield host.sleep(host.sim.rng('a').uniform(0.1, 0.3) {})"
+    done = run(cli, code.format(""))
+    assert (done.status, "If they are seconds" in done.out) == (0, True)
+    assert "seconds" not in run(cli, code.format("* dsim.MS")).out
