@@ -10,12 +10,12 @@ from dsim_verify.linear.history_check import Outcome
 from dsim_verify.linear.values import shown
 
 MAX_OPERATIONS = 200_000
-# With more processes than this, any that has finished gives up its lane.
+# With more lasting processes than this, any that has finished gives up its lane.
 _MAX_OWN_LANES = 64
 
 
 def history_data(outcome: Outcome, unit: str, extent: str = "") -> dict[str, Json]:
-    """`unit` is what positions count, "line" or "step". history.js describes the members."""
+    """`unit` is what positions count, "line" or "step". web/history-layout.js has the members."""
     operations, notes = _window(outcome)
     index = {op: at for at, op in enumerate(operations)}
     data = {
@@ -32,6 +32,9 @@ def history_data(outcome: Outcome, unit: str, extent: str = "") -> dict[str, Jso
         "counterexample": [],
         **_columns(operations),
     }
+    if unit == "line" and any(op.invoked_at == op.completed_at for op in operations):
+        # Where one line holds both ends of an operation, only ranks show what overlaps.
+        data |= {"unit": "event", "invokedAt": data["invoked"], "completedAt": data["completed"]}
     if found := outcome.explanation:
         # The last line only introduces a list of operations, which the view draws.
         data["reason"] = as_violation(found, unit=unit).message.split("\n")[:-1]
@@ -84,7 +87,7 @@ def lanes(operations: Sequence[Operation]) -> list[int]:
     """Each operation's lane. Jepsen retires a process that timed out, and the next takes over."""
     owners = [repr(op.process) for op in operations]
     last = dict(zip(owners, operations, strict=True))
-    crowded = len(last) > _MAX_OWN_LANES
+    crowded = sum(op.status != "info" for op in last.values()) > _MAX_OWN_LANES
     lane_of: dict[str, int] = {}
     firsts: list[Json] = []
     # The last operation of each lane whose process will leave it.

@@ -75,7 +75,12 @@ export function drawElections(plot, { run, totals, elections }) {
     const room = plot.x(points[at + 1]?.time ?? plot.to) - x - 10;
     if (points.length > MOST_LABELS || room < 16) return;
     const label = room > 90 ? `${node} · ${durationText(run, value)}` : node;
-    write(pen, label, x + 8, y(value), { color: colors.text, size: 11, most: room, halo: colors.panel });
+    write(pen, label, x + 8, y(value), {
+      color: colors.text,
+      size: 11,
+      most: room,
+      halo: colors.panel,
+    });
   });
   const counts = `${count(totals.won)} won, ${count(totals.started)} started`;
   return points.length ? `median ${durationText(run, median)} · ${counts}` : counts;
@@ -89,7 +94,10 @@ export function drawMessages(plot, { run, totals, buckets, bucketWidth }) {
   const { pen, colors } = plot;
   const shown = buckets.filter(({ time }) => time + bucketWidth > plot.from && time <= plot.to);
   const high = Math.max(1, ...shown.map(({ sent, lost }) => Math.max(sent, lost)));
-  const { y, bottom } = drawValueAxis(plot, { high, unit: `per ${durationText(run, bucketWidth)}` });
+  const { y, bottom } = drawValueAxis(plot, {
+    high,
+    unit: `per ${durationText(run, bucketWidth)}`,
+  });
   for (const { time, sent, lost } of shown) {
     const left = Math.max(plot.left, plot.x(time));
     const end = Math.min(plot.right, plot.x(time + bucketWidth));
@@ -99,7 +107,11 @@ export function drawMessages(plot, { run, totals, buckets, bucketWidth }) {
     pen.globalAlpha = 1;
     line(pen, [left, y(sent), right, y(sent)], colors.accent, 1.5);
     if (lost) {
-      polygon(pen, [left, bottom, left, y(lost), right, y(lost), right, bottom], colors["bad-soft"]);
+      polygon(
+        pen,
+        [left, bottom, left, y(lost), right, y(lost), right, bottom],
+        colors["bad-soft"],
+      );
       pen.fillStyle = hatching(pen, colors.bad);
       pen.fill();
       line(pen, [left, y(lost), right, y(lost)], colors.bad, 1.5);
@@ -141,7 +153,8 @@ export function drawFaults(plot, { run, faults }, kinds) {
     row.forEach(({ who, from, to }, at) => {
       const left = Math.max(plot.left, plot.x(from));
       const most = plot.x(Math.min(to, plot.to, row[at + 1]?.from ?? to)) - left - 5;
-      if (most > 20) write(pen, who, left + 4, middle(kind), { color: colors.text, size: 10, most });
+      if (most > 20)
+        write(pen, who, left + 4, middle(kind), { color: colors.text, size: 10, most });
     });
   }
 }

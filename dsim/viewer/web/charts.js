@@ -47,7 +47,8 @@ class Charts {
   draw() {
     const { run } = this.context;
     const { metrics } = this;
-    const has = (/** @type {string[]} */ ...names) => names.some((name) => run.eventNames.has(name));
+    const has = (/** @type {string[]} */ ...names) =>
+      names.some((name) => run.eventNames.has(name));
     const kinds = [...new Set(metrics.faults.spans.map((span) => span.kind))].sort();
     this.latency.element.hidden = !has("invoke");
     this.latency.title.textContent = has("commit", "decide") ? "Commit latency" : "Latency";
@@ -77,7 +78,8 @@ class Charts {
     if (!run.live) return wholeSpan(run);
     // Growing by doubling keeps the picture still while a young run fills it.
     const now = Math.max(run.endTime, playhead.time);
-    const grown = LEAST_LIVE_SPAN_US * 2 ** Math.max(0, Math.ceil(Math.log2(now / LEAST_LIVE_SPAN_US)));
+    const grown =
+      LEAST_LIVE_SPAN_US * 2 ** Math.max(0, Math.ceil(Math.log2(now / LEAST_LIVE_SPAN_US)));
     const to = Math.max(now, Math.min(LIVE_SPAN_US, grown));
     return { from: Math.min(to - 1, Math.max(to - LIVE_SPAN_US, this.metrics.wholeSince)), to };
   }

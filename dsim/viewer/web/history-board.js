@@ -52,7 +52,8 @@ export class HistoryBoard {
     const { scene } = this;
     const sheet = this.#surface.begin();
     const at = this.#geometry();
-    if (this.#sought !== null) scene.scroll = (scene.layout.row[this.#sought] + 0.5) * at.pitch - at.room / 2;
+    if (this.#sought !== null)
+      scene.scroll = (scene.layout.row[this.#sought] + 0.5) * at.pitch - at.room / 2;
     this.#sought = null;
     scene.scroll = Math.max(0, Math.min(at.mostScroll, scene.scroll));
     scene.showsOrder = this.#order.checked;
@@ -108,7 +109,11 @@ export class HistoryBoard {
     const listed = keys.slice(0, MOST_KEYS_LISTED).sort((a, b) => compare(texts[a], texts[b]));
     const all = listed.length < keys.length ? `(${count(listed.length)} listed)` : "";
     const options = listed.map((value) => el("option", { value }, `Key ${texts[value]}`));
-    fill(this.#keys, el("option", { value: "" }, `All ${count(keys.length)} keys ${all}`), ...options);
+    fill(
+      this.#keys,
+      el("option", { value: "" }, `All ${count(keys.length)} keys ${all}`),
+      ...options,
+    );
     this.#keys.hidden = keys.length < 2;
     if (blamed.size === 1 && !blamed.has(-1) && keys.length > 1) this.#keys.value = String(keys[0]);
   }
@@ -135,7 +140,11 @@ export class HistoryBoard {
 
   #legend() {
     /** @type {[string, string][]} */
-    const entries = [["bar", "ok"], ["hollow", "failed"], ["waiting", "timed out"]];
+    const entries = [
+      ["bar", "ok"],
+      ["hollow", "failed"],
+      ["waiting", "timed out"],
+    ];
     if (this.data.order.length > 0) entries.push(["order", "takes effect"]);
     if (this.data.culprit !== null) entries.push(["ringed", "counterexample"]);
     return legend(...entries);
@@ -157,14 +166,17 @@ export class HistoryBoard {
       dragged = 0;
       canvas.setPointerCapture(event.pointerId);
     });
-    canvas.addEventListener("pointermove", ({ buttons, movementX, movementY, offsetX, offsetY }) => {
-      const op = this.#geometry().operationAt(offsetX, offsetY);
-      canvas.style.cursor = op === null ? "grab" : "pointer";
-      canvas.title = op === null ? "" : sentence(this.data, op);
-      if (buttons !== 1) return;
-      dragged += Math.abs(movementX) + Math.abs(movementY);
-      this.#pan(-movementX, -movementY);
-    });
+    canvas.addEventListener(
+      "pointermove",
+      ({ buttons, movementX, movementY, offsetX, offsetY }) => {
+        const op = this.#geometry().operationAt(offsetX, offsetY);
+        canvas.style.cursor = op === null ? "grab" : "pointer";
+        canvas.title = op === null ? "" : sentence(this.data, op);
+        if (buttons !== 1) return;
+        dragged += Math.abs(movementX) + Math.abs(movementY);
+        this.#pan(-movementX, -movementY);
+      },
+    );
     canvas.addEventListener("click", ({ offsetX, offsetY }) => {
       if (dragged < 5) this.#select(this.#geometry().operationAt(offsetX, offsetY));
     });
@@ -197,7 +209,10 @@ export class HistoryBoard {
     const { data } = this;
     const key = this.#keys.value === "" ? null : Number(this.#keys.value);
     const lit = this.#onlyLit.checked ? new Set(data.counterexample) : null;
-    return new Layout(data, (op) => (key === null || data.key[op] === key) && (lit?.has(op) ?? true));
+    return new Layout(
+      data,
+      (op) => (key === null || data.key[op] === key) && (lit?.has(op) ?? true),
+    );
   }
 
   /** Shows the violation with what led to it, or else the selection or the start. */
@@ -212,7 +227,10 @@ export class HistoryBoard {
       return;
     }
     const starts = counterexample.map((each) => layout.end[op] - layout.start[each]);
-    const reach = starts.reduce((most, each) => (each < 2 * usual ? Math.max(most, each) : most), 0);
+    const reach = starts.reduce(
+      (most, each) => (each < 2 * usual ? Math.max(most, each) : most),
+      0,
+    );
     const span = Math.min(layout.length * 1.3 + 2, Math.max(usual, reach * 1.35));
     this.#show(layout.end[op] - span * 0.8, span);
   }
@@ -257,7 +275,10 @@ export class HistoryBoard {
   #select(op) {
     this.scene.selected = op;
     const hint = "Click an operation for details. Drag to move, and Ctrl+scroll to zoom.";
-    fill(this.#details, ...(op === null ? [el("p", { class: "muted" }, hint)] : this.#describe(op)));
+    fill(
+      this.#details,
+      ...(op === null ? [el("p", { class: "muted" }, hint)] : this.#describe(op)),
+    );
     this.redraw();
   }
 
@@ -268,12 +289,19 @@ export class HistoryBoard {
       const text = `${data.unit} ${count(position)}`;
       return goToStep ? button(text, () => goToStep(position), { class: "link" }) : text;
     };
-    const status = /** @type {keyof ENDINGS} */ (data.status[op]);
+    const status = /** @type {keyof typeof ENDINGS} */ (data.status[op]);
     const end = data.completedAt[op];
     const ending = end === null ? [", never answered"] : [`, ${ENDINGS[status]} at `, where(end)];
     return [
       el("p", { class: "mono" }, sentence(data, op)),
-      el("p", { class: "muted" }, "Invoked at ", where(data.invokedAt[op]), ...ending, `. ${fate(data, op)}`),
+      el(
+        "p",
+        { class: "muted" },
+        "Invoked at ",
+        where(data.invokedAt[op]),
+        ...ending,
+        `. ${fate(data, op)}`,
+      ),
     ];
   }
 }

@@ -5,7 +5,7 @@
  * history_data.py makes it. The arrays from `process` on have a member for each operation, in the
  * order of invocation, and other arrays name an operation by its index in those.
  * @typedef {object} HistoryData
- * @property {"line" | "step"} unit
+ * @property {"line" | "step" | "event"} unit
  * @property {string} extent
  * @property {"ok" | "violated" | "unknown"} verdict
  * @property {string | null} model

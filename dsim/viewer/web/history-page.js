@@ -13,10 +13,8 @@ import { verdictBadge, verdictPanel } from "./history-verdict.js";
 export function start(root, { name, history }) {
   let frame = 0;
   const redraw = () => {
-    frame ||= requestAnimationFrame(() => {
-      frame = 0;
-      board.draw();
-    });
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(() => board.draw());
   };
   const board = new HistoryBoard(history, redraw);
   const model = history.model && `model ${history.model}${history.inferred ? ", inferred" : ""}`;

@@ -87,7 +87,12 @@ export function drawHistory(sheet, at) {
     if (at.y(index) < TOP || at.y(index) > height + 20) return [];
     const first = countBefore(row, (op) => layout.end[op] < from);
     const past = countBefore(row, (op) => layout.start[op] <= to);
-    drawLane(sheet, at, index, row.slice(Math.min(first, row.length - 1), Math.max(past, first + 1)));
+    drawLane(
+      sheet,
+      at,
+      index,
+      row.slice(Math.min(first, row.length - 1), Math.max(past, first + 1)),
+    );
     return row.slice(first, past);
   });
   pen.save();
@@ -151,7 +156,10 @@ function drawLane({ pen, colors }, at, row, ops) {
   if (y < TOP + 8) return;
   line(pen, [LEFT, y + 0.5, at.right, y + 0.5], colors.sunken);
   const names = [...new Set(ops.map((op) => data.texts[data.process[op]]))];
-  const text = names.length > 3 || names.join().length > 8 && names.length > 2 ? `${names[0]} … ${names.at(-1)}` : names.join(", ");
+  const text =
+    names.length > 3 || (names.join().length > 8 && names.length > 2)
+      ? `${names[0]} … ${names.at(-1)}`
+      : names.join(", ");
   write(pen, text, 16, y, { color: colors.text, weight: 600, most: LEFT - 22 });
 }
 
@@ -171,7 +179,13 @@ function drawBar({ pen, colors }, at, op, lit) {
   const color = op === data.culprit ? colors.bad : lit.has(op) ? colors.violet : plain;
   const outline = (/** @type {number} */ margin) => {
     pen.beginPath();
-    pen.roundRect(left - margin, y - BAR / 2 - margin, width + 2 * margin, BAR + 2 * margin, 3 + margin);
+    pen.roundRect(
+      left - margin,
+      y - BAR / 2 - margin,
+      width + 2 * margin,
+      BAR + 2 * margin,
+      3 + margin,
+    );
   };
   outline(0);
   pen.fillStyle = colors.panel;
@@ -206,13 +220,23 @@ function drawLabel({ pen, colors }, at, op, next, lit) {
   const text = key + data.texts[data.label[op]].replace(" -> ", " → ");
   const left = Math.max(LEFT + 2, at.x(layout.start[op]));
   const most = (next === undefined ? at.right + 10 : at.x(layout.start[next])) - left - 6;
-  if (most < 34) return;
+  const isTight = lit.has(op) && op !== data.culprit && most < 110 && at.scale > 6;
+  if (most < 34 && !isTight) return;
   pen.globalAlpha = isLater(data, op) ? 0.6 : 1;
   const strong = op === data.culprit ? colors.bad : colors.text;
   const color = lit.has(op) || (lit.size === 0 && data.status[op] === "o") ? strong : colors.muted;
   const [size, rise] = at.pitch < 32 ? [11, 12] : [12, 16];
   const style = { color, size, weight: lit.has(op) ? 700 : 400, most, halo: colors.panel };
-  write(pen, text, left, at.y(layout.row[op]) - rise, style);
+  const y = at.y(layout.row[op]);
+  // The counterexample must be readable, so its crowded labels take turns above and below.
+  const side = isTight && data.counterexample.indexOf(op) % 2 ? 1 : -1;
+  if (isTight)
+    write(pen, text, at.x(layout.end[op]), y + side * rise, {
+      ...style,
+      most: 160,
+      align: "right",
+    });
+  else write(pen, text, left, y - rise, style);
   pen.globalAlpha = 1;
 }
 
@@ -289,5 +313,6 @@ export function drawOverview({ pen, colors, width, height }, { layout, from, to 
   pen.fill();
   pen.stroke();
   const { culprit } = layout.data;
-  if (culprit !== null && layout.shows(culprit)) cross(pen, x(layout.end[culprit]), y, 3, colors.bad);
+  if (culprit !== null && layout.shows(culprit))
+    cross(pen, x(layout.end[culprit]), y, 3, colors.bad);
 }

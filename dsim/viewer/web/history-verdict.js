@@ -31,8 +31,18 @@ export function verdictPanel(data, reveal) {
     const where = el("span", { class: "muted" }, `${unit} ${count(data.invokedAt[op])}`);
     const late = data.status[op] === "o" ? "" : ", timed out";
     const blamed = op === culprit && el("b", {}, " ✕ cannot be placed");
-    const text = el("span", {}, where, el("span", { class: "mono" }, sentence(data, op), late), blamed);
-    return el("li", {}, button(text, () => reveal(op), { class: op === culprit && "culprit" }));
+    const text = el(
+      "span",
+      {},
+      where,
+      el("span", { class: "mono" }, sentence(data, op), late),
+      blamed,
+    );
+    return el(
+      "li",
+      {},
+      button(text, () => reveal(op), { class: op === culprit && "culprit" }),
+    );
   };
   const size = counterexample.length;
   const these = size === 1 ? "This operation is" : `These ${count(size)} operations are`;
@@ -42,7 +52,12 @@ export function verdictPanel(data, reveal) {
   return el(
     "aside",
     { class: "history-panel" },
-    el("div", { class: `history-reason ${data.verdict}` }, el("h2", {}, first), ...rest.map((text) => el("p", {}, text))),
+    el(
+      "div",
+      { class: `history-reason ${data.verdict}` },
+      el("h2", {}, first),
+      ...rest.map((text) => el("p", {}, text)),
+    ),
     ...data.notes.map((note) => el("p", { class: "note" }, `Note: ${note}.`)),
     size > 0 && el("h3", {}, "Counterexample"),
     size > 0 && el("p", { class: "muted" }, alone),
@@ -63,7 +78,11 @@ function paragraphs({ verdict, reason, model, order }) {
   const lines = joined.split("\n").map((line) => line.trim().replace(/([^.:])$/, "$1."));
   if (verdict === "violated") return lines;
   if (verdict === "ok") {
-    return [order.length ? `An order exists that the model ${model} allows.` : "No operation breaks the model."];
+    return [
+      order.length
+        ? `An order exists that the model ${model} allows.`
+        : "No operation breaks the model.",
+    ];
   }
   const sentences = lines.map((line) => line.charAt(0).toUpperCase() + line.slice(1));
   return ["It may or may not be linearizable.", ...sentences];

@@ -15,7 +15,11 @@ import { registerView } from "./views.js";
  */
 function create({ run, playhead }) {
   const data = /** @type {HistoryData} */ (run.info.extras?.history);
-  const board = new HistoryBoard(data, () => playhead.changed(), (step) => playhead.select(step));
+  const board = new HistoryBoard(
+    data,
+    () => playhead.changed(),
+    (step) => playhead.select(step),
+  );
   const notes = data.notes.map((note) => el("p", { class: "note" }, `Note: ${note}.`));
   return {
     element: el("div", { class: "history-tab" }, verdictLine(data), ...notes, board.element),

@@ -35,15 +35,23 @@ export class Camera {
     const starts = tracks.flatMap(([body, [{ pose }]]) => corners(sizeOf(body), pose));
     const [low, high] = bounds(starts);
     const longest = Math.max(...high.map((value, axis) => value - low[axis]));
-    const isLarge = (/** @type {string} */ body) => Math.max(...sizeOf(body)) > longest * SCENERY_SHARE;
+    const isLarge = (/** @type {string} */ body) =>
+      Math.max(...sizeOf(body)) > longest * SCENERY_SHARE;
     const fixed = tracks.filter(([body, track]) => track.length === 1 && isLarge(body));
-    this.scenery = new Set(fixed.map(([body]) => body).filter((body) => shapes.get(body)?.isSphere === false));
+    this.scenery = new Set(
+      fixed.map(([body]) => body).filter((body) => shapes.get(body)?.isSphere === false),
+    );
     const reach = longest * (this.scenery.size > 0 ? 0.25 : 20);
     const isNear = (/** @type {Vector} */ point) =>
       low.every((least, axis) => point[axis] > least - reach && point[axis] < high[axis] + reach);
-    const visited = tracks.flatMap(([, track]) => track.map(({ pose }) => pose).filter(isNear));
+    const moving = tracks.filter(([body]) => !this.scenery.has(body));
+    const visited = moving.flatMap(([, track]) => track.map(({ pose }) => pose).filter(isNear));
     const slabs = fixed.filter(([body]) => this.scenery.has(body));
-    const room = inside(slabs.map(([body, [{ pose }]]) => bounds(corners(sizeOf(body), pose))), low, high);
+    const room = inside(
+      slabs.map(([body, [{ pose }]]) => bounds(corners(sizeOf(body), pose))),
+      low,
+      high,
+    );
     [this.#low, this.#high] = bounds([...room, ...visited]);
   }
 
@@ -82,8 +90,12 @@ export class Camera {
   fitted(width, height) {
     const { centre } = this;
     const size = this.#high.map((high, axis) => high - this.#low[axis]);
-    const [, [right, up]] = bounds(corners(size, [0, 0, 0, 0, 0, 0, 1]).map((each) => this.seen(each)));
-    const scale = Math.max(0, Math.min(width / 2 / right, height / 2 / up)) * (this.scenery.size ? 0.96 : 0.85) || 1;
+    const [, [right, up]] = bounds(
+      corners(size, [0, 0, 0, 0, 0, 0, 1]).map((each) => this.seen(each)),
+    );
+    const scale =
+      Math.max(0, Math.min(width / 2 / right, height / 2 / up)) *
+        (this.scenery.size ? 0.96 : 0.85) || 1;
     const project = (/** @type {Vector} */ point) => {
       const [x, y, near] = this.seen(centre.map((middle, axis) => point[axis] - middle));
       return [width / 2 + x * scale, height / 2 - y * scale, near];
@@ -135,6 +147,8 @@ function inside(slabs, low, high) {
 /** @param {Vector[]} points */
 function bounds(points) {
   const extreme = (/** @type {(a: number, b: number) => number} */ pick) =>
-    [0, 1, 2].map((axis) => points.reduce((best, point) => pick(best, point[axis]), points[0][axis]));
+    [0, 1, 2].map((axis) =>
+      points.reduce((best, point) => pick(best, point[axis]), points[0][axis]),
+    );
   return [extreme(Math.min), extreme(Math.max)];
 }

@@ -42,13 +42,16 @@ export class PeerCard {
     );
     const { canvas } = this.surface;
     canvas.addEventListener("pointerdown", (event) => canvas.setPointerCapture(event.pointerId));
-    canvas.addEventListener("pointermove", ({ buttons, movementX, movementY, offsetX, offsetY }) => {
-      const near = this.#bodies.findLast(({ x, y }) => Math.hypot(x - offsetX, y - offsetY) < 12);
-      canvas.title = near?.name ?? "Drag to turn all worlds";
-      if (buttons !== 1) return;
-      camera.turn(movementX, movementY);
-      redraw();
-    });
+    canvas.addEventListener(
+      "pointermove",
+      ({ buttons, movementX, movementY, offsetX, offsetY }) => {
+        const near = this.#bodies.findLast(({ x, y }) => Math.hypot(x - offsetX, y - offsetY) < 12);
+        canvas.title = near?.name ?? "Drag to turn all worlds";
+        if (buttons !== 1) return;
+        camera.turn(movementX, movementY);
+        redraw();
+      },
+    );
   }
 
   /**
@@ -59,7 +62,7 @@ export class PeerCard {
     const { peer, difference } = this;
     const progress = peer.progressAt(now.step);
     const ahead = progress ? progress.frame - progress.confirmed : 0;
-    const confirmed = progress ? `confirmed frame ${count(progress.confirmed)}` : "not started";
+    const confirmed = progress ? `confirmed ${count(progress.confirmed)}` : "not started";
     this.#frames.textContent = ahead > 0 ? `${confirmed} + ${count(ahead)} predicted` : confirmed;
     this.element.classList.toggle("idle", !progress);
     const wait = peer.waitAt(now);
@@ -88,11 +91,17 @@ export class PeerCard {
     if (this.#tabled[0] === progress && this.#tabled[1] === logged) return;
     this.#tabled = [progress, logged];
     const place = logged?.frame === difference?.stateFrame ? (difference?.place ?? "") : "";
-    const checksum = progress?.checksum !== undefined && el("span", { class: "mono" }, nameText(progress.checksum));
+    const checksum =
+      progress?.checksum !== undefined &&
+      el("span", { class: "mono" }, nameText(progress.checksum));
     fill(
       this.#table,
       checksum && el("p", {}, el("span", { class: "muted" }, "Checksum "), checksum),
-      el("p", { class: "muted" }, logged ? `State of frame ${count(logged.frame)}` : "No state is logged up to here."),
+      el(
+        "p",
+        { class: "muted" },
+        logged ? `State of frame ${count(logged.frame)}` : "No state is logged up to here.",
+      ),
       logged && stateTable(logged.state, place),
     );
   }

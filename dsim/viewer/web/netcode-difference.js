@@ -52,7 +52,11 @@ export function differenceBox({ frame, stateFrame, place, peers, values }, peer)
   const at = place ? stateFrame : frame;
   const when = at === undefined ? "" : ` at frame ${count(at)}`;
   if (!peers.includes(peer)) {
-    return el("div", { class: "peer-difference aside muted" }, `The report compares ${peers.join(" and ")}.`);
+    return el(
+      "div",
+      { class: "peer-difference aside muted" },
+      `The report compares ${peers.join(" and ")}.`,
+    );
   }
   const [one = "", other = ""] = values.values();
   let same = 0;
@@ -60,10 +64,17 @@ export function differenceBox({ frame, stateFrame, place, peers, values }, peer)
   const value = (/** @type {string} */ text, label = "") =>
     el("p", { class: "mono value" }, label, text.slice(0, same), el("mark", {}, text.slice(same)));
   const own = values.get(peer);
-  const lines = peers.length > 1 ? [own === undefined ? el("p", {}, "(absent)") : value(own)]
-    : [...values].map(([name, text]) => value(text, `${name}: `));
+  const lines =
+    peers.length > 1
+      ? [own === undefined ? el("p", {}, "(absent)") : value(own)]
+      : [...values].map(([name, text]) => value(text, `${name}: `));
   const title = place ? el("b", { class: "mono" }, place) : el("b", {}, "Its checksum differs");
-  return el("div", { class: "peer-difference" }, el("p", {}, "≠ ", title, when), ...(place ? lines : []));
+  return el(
+    "div",
+    { class: "peer-difference" },
+    el("p", {}, "≠ ", title, when),
+    ...(place ? lines : []),
+  );
 }
 
 /**
@@ -88,7 +99,12 @@ export function stateTable(state, place) {
     place === name || place.startsWith(`${name}[`) || place.startsWith(`${name}.`);
   rows.sort(([a], [b]) => Number(differs(b)) - Number(differs(a)));
   const row = (/** @type {[string, unknown]} */ [name, value]) =>
-    el("tr", { class: differs(name) && "differs" }, el("th", {}, differs(name) && "≠ ", name), el("td", {}, valueText(value)));
+    el(
+      "tr",
+      { class: differs(name) && "differs" },
+      el("th", {}, differs(name) && "≠ ", name),
+      el("td", {}, valueText(value)),
+    );
   const more = rows.length > MOST_ROWS && row([`${count(rows.length - MOST_ROWS)} more`, "…"]);
   return el("table", { class: "mono" }, ...rows.slice(0, MOST_ROWS).map(row), more);
 }

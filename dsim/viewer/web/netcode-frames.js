@@ -28,7 +28,12 @@ export function drawFrames(plot, run, peers, difference) {
   peers.forEach((peer, row) => {
     const base = Math.round(TOP + (row + 1) * pitch) - 5.5;
     const top = base - pitch + 6 + MARKS_ROW;
-    write(pen, peer.name, 16, (top + base) / 2, { color: colors.text, size: 11, weight: 600, most: 50 });
+    write(pen, peer.name, 16, (top + base) / 2, {
+      color: colors.text,
+      size: 11,
+      weight: 600,
+      most: 50,
+    });
     if (peer.deepest > 0 && base - top > 11) {
       const style = { color: colors.muted, size: 10 };
       line(pen, [plot.left, top, plot.right, top], colors.sunken);
@@ -99,7 +104,12 @@ function drawWaits(plot, run, { name, waits }, top, base) {
     pen.fillRect(left, top, width, base - top + 1);
     pen.fillStyle = width < 4 ? colors.warn : hatching(pen, colors.warn);
     if (kind === "stall") pen.fillRect(left, top, width, base - top + 1);
-    else if (width > 30) write(pen, "crashed", left + 4, (top + base) / 2, { color: colors.muted, size: 11, most: width - 6 });
+    else if (width > 30)
+      write(pen, "crashed", left + 4, (top + base) / 2, {
+        color: colors.muted,
+        size: 11,
+        most: width - 6,
+      });
     const text = `${name} ${kind === "stall" ? "stalled" : "was down"} for ${durationText(run, end - time)}`;
     plot.spots.push({ x: left + width / 2, y: (top + base) / 2, text, step });
   }

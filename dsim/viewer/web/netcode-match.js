@@ -55,7 +55,12 @@ export class Peer {
       case "frame":
       case "sync":
         if (effect.confirmed === false) return;
-        this.#reach({ ...moment, frame: last?.frame ?? 0, confirmed: frame, checksum: effect.checksum });
+        this.#reach({
+          ...moment,
+          frame: last?.frame ?? 0,
+          confirmed: frame,
+          checksum: effect.checksum,
+        });
         break;
       case "advance":
       case "poses": {
@@ -103,13 +108,15 @@ export class Peer {
   posesAt({ step, time }) {
     const sample = Math.max(0, countBefore(this.samples, (each) => each.step <= step) - 1);
     const gap = (this.samples[sample + 1]?.time ?? Infinity) - (this.samples[sample]?.time ?? 0);
-    const share = gap > 0 && gap <= LONGEST_GLIDE_US ? (time - this.samples[sample]?.time) / gap : 0;
+    const share =
+      gap > 0 && gap <= LONGEST_GLIDE_US ? (time - this.samples[sample]?.time) / gap : 0;
     /** @type {Map<string, number[]>} */
     const poses = new Map();
     for (const [body, track] of this.tracks) {
       const past = countBefore(track, (each) => each.sample <= sample);
       const [now, next] = [track[past - 1], track[past]];
-      if (now) poses.set(body, next?.sample === sample + 1 ? blend(now.pose, next.pose, share) : now.pose);
+      if (now)
+        poses.set(body, next?.sample === sample + 1 ? blend(now.pose, next.pose, share) : now.pose);
     }
     return poses;
   }
@@ -175,7 +182,8 @@ export class Match {
   /** Those that simulate or draw the game, which a relay does not. */
   get peers() {
     const { compare } = new Intl.Collator("en", { numeric: true });
-    const plays = (/** @type {Peer} */ peer) => peer.progress.some((each) => each.frame > 0 || each.checksum);
+    const plays = (/** @type {Peer} */ peer) =>
+      peer.progress.some((each) => each.frame > 0 || each.checksum);
     return [...this.#peers.values()].filter(plays).sort((a, b) => compare(a.name, b.name));
   }
 
@@ -204,7 +212,9 @@ export class Match {
  */
 function numbers(value, length) {
   const items = isRecord(value) ? value.$tuple : value;
-  return Array.isArray(items) && items.length === length && items.every(Number.isFinite) ? items : undefined;
+  return Array.isArray(items) && items.length === length && items.every(Number.isFinite)
+    ? items
+    : undefined;
 }
 
 /**

@@ -12,7 +12,7 @@ const SIGNS = { ok: "✓", violated: "✕", unknown: "?" };
 
 /**
  * @param {HTMLElement} root
- * @param {{name: string, verdict: keyof SIGNS, violations: Violation[], notes: string[],
+ * @param {{name: string, verdict: keyof typeof SIGNS, violations: Violation[], notes: string[],
  *   focus: number, steps: Step[]}} data
  */
 export function start(root, { name, verdict, violations, notes, focus, steps }) {
@@ -21,7 +21,13 @@ export function start(root, { name, verdict, violations, notes, focus, steps }) 
   const playhead = new Playhead(run);
   const view = new Netcode({ run, playhead, onNodeClick: undefined });
   view.strip.element.hidden = true;
-  const slider = el("input", { type: "range", min: 1, max: run.last, value: focus, "aria-label": "Frame" });
+  const slider = el("input", {
+    type: "range",
+    min: 1,
+    max: run.last,
+    value: focus,
+    "aria-label": "Frame",
+  });
   const label = el("b");
   const badge = el("span", { class: `badge ${verdict}` }, `${SIGNS[verdict]} ${verdict}`);
   fill(

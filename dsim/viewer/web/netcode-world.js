@@ -41,10 +41,24 @@ export function drawWorld(sheet, camera, shapes, poses, marked) {
   for (const body of bodies) if (camera.scenery.has(body.name)) drawScenery(stage, body);
   for (const body of things) {
     const usual = body.shape.player === undefined ? colors.muted : colors.accent;
-    (body.shape.isSphere ? drawSphere : drawBox)(stage, body, body.name === marked ? colors.bad : usual);
+    (body.shape.isSphere ? drawSphere : drawBox)(
+      stage,
+      body,
+      body.name === marked ? colors.bad : usual,
+    );
   }
   for (const { name, shape, x, y } of things) {
     if (shape.player === undefined || name === marked) continue;
+    if (stage.scale < 20 && typeof shape.player === "number") {
+      // Names would cover each other in a world this small.
+      write(sheet.pen, String(shape.player + 1), x, y, {
+        color: colors.text,
+        size: 10,
+        weight: 700,
+        align: "center",
+      });
+      continue;
+    }
     const above = y - (shape.size[1] * stage.scale) / 2 - 8;
     const style = { color: colors.accent, size: 11, most: 80, halo: colors.panel };
     write(sheet.pen, name, x, above, { ...style, align: "center" });
@@ -139,7 +153,7 @@ function drawMarker({ pen, colors, scale, width }, { name, shape, x, y }) {
   const end = 14;
   const across = side > 0 ? 12 : width - 12;
   const style = { color: colors.bad, weight: 700, most: width / 2, halo: colors.panel };
-  const length = write(pen, `${name} differs`, across, end, { ...style, align: side > 0 ? "left" : "right" });
+  const length = write(pen, name, across, end, { ...style, align: side > 0 ? "left" : "right" });
   const [fromX, fromY] = [across + (side * length) / 2, end + 9];
   const share = 1 - radius / Math.max(radius, Math.hypot(x - fromX, y - fromY));
   line(pen, [fromX, fromY, fromX + (x - fromX) * share, fromY + (y - fromY) * share], colors.bad);
