@@ -69,16 +69,16 @@ export function font(size, weight = 400) {
  * @param {number} x
  * @param {number} y
  * @param {{color: string, size?: number, weight?: number, align?: CanvasTextAlign, most?: number,
- *   halo?: string}} style
+ *   halo?: string, tail?: number}} style `tail` last characters survive the shortening.
  */
 export function write(pen, text, x, y, style) {
-  const { color, size = 12, weight = 400, align = "left", most = 600, halo } = style;
+  const { color, size = 12, weight = 400, align = "left", most = 600, halo, tail = 0 } = style;
   pen.font = font(size, weight);
   pen.textAlign = align;
   let shown = text.slice(0, 200);
   let width = pen.measureText(shown).width;
   for (let keep = Math.ceil((shown.length * most) / width); width > most && keep > 0; keep--) {
-    shown = `${text.slice(0, keep - 1)}…`;
+    shown = `${text.slice(0, Math.max(0, keep - 1 - tail))}…${tail ? text.slice(-tail) : ""}`;
     width = pen.measureText(shown).width;
   }
   if (halo) {

@@ -44,6 +44,11 @@ export function drawFlights({ pen, colors }, spots, cuts, playhead, followed) {
     const watched = followed?.has(flight.id);
     const color = fading ? colors.bad : watched ? colors.violet : colors.accent;
     pen.globalAlpha = 0.3 * (1 - fading);
+    if (watched && (from.client || to.client)) {
+      // No link is drawn to a client, and the way may lead past another node.
+      line(pen, along(from, to, start, SIDE_PIXELS), along(from, to, arrival, SIDE_PIXELS));
+      stroke(pen, color, 1, [2, 4]);
+    }
     line(pen, along(from, to, Math.max(start, fraction - 46 / length), SIDE_PIXELS), at);
     stroke(pen, color, 2.5);
     pen.globalAlpha = 1 - fading ** 3;

@@ -13,7 +13,7 @@ import { along, arrowhead, circle, hatch, line, paint, stroke } from "./shapes.j
 /** @typedef {Place & {radius: number, client: boolean, above: boolean, lean: number}} Spot */
 /** @typedef {Map<Spot, Set<Spot>>} Cuts Each sender, and those that it cannot reach. */
 
-const MAX_IN_RING = 32;
+export const MAX_IN_RING = 32;
 const MAX_LINKED = 12;
 const MAX_CUTS_DRAWN = 400;
 const LABELLED_RADIUS = 17;
@@ -196,8 +196,15 @@ export function drawNodes({ pen, colors }, spots, run, state, acting) {
     stroke(pen, look.edge, radius > 10 ? 2 : 1, look.dash);
     if (radius < 10) continue;
     const color = leads ? colors.panel : colors.text;
-    const size = Math.max(8, Math.min(15, radius * (name.length > 4 ? 0.42 : 0.7)));
-    write(pen, name, x, y + 1, { color, size, weight: 600, align: "center", most: 2 * radius - 4 });
+    const size = Math.max(8, Math.min(15, (2.4 * radius) / Math.max(3.4, name.length)));
+    write(pen, name, x, y + 1, {
+      color,
+      size,
+      weight: 600,
+      align: "center",
+      most: 2 * radius - 4,
+      tail: 2,
+    });
     if (radius < LABELLED_RADIUS || spots.size > MAX_IN_RING) continue;
     const label = look.sign + statusText(run, node);
     write(pen, label, x + 26 * spot.lean ** 3, y + (spot.above ? -1 : 1) * (radius + 17), {

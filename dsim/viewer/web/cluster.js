@@ -3,7 +3,14 @@
 import { Surface } from "./canvas.js";
 import { drawFlights } from "./cluster-flights.js";
 import { drawLogs, logsHeight } from "./cluster-logs.js";
-import { cutLinks, drawLinks, drawNodes, placeNodes, statusText } from "./cluster-nodes.js";
+import {
+  cutLinks,
+  drawLinks,
+  drawNodes,
+  MAX_IN_RING,
+  placeNodes,
+  statusText,
+} from "./cluster-nodes.js";
 import { faultText, operationText } from "./describe.js";
 import { button, el, fill } from "./dom.js";
 import { byName } from "./format.js";
@@ -57,6 +64,7 @@ class ClusterView {
     const logs = logsHeight(run, servers, sheet.height);
     const clients = allClients ? [] : names.filter(isClient);
     const spots = placeNodes(servers, clients, sheet.width, sheet.height - logs);
+    this.element.classList.toggle("crowded", servers.length > MAX_IN_RING);
     const step = run.step(playhead.step);
     const acting = step && !playhead.playing && !run.live ? laneOf(step) : undefined;
     const cuts = cutLinks(spots, state);

@@ -1,6 +1,7 @@
 // The nodes and the faults after some step. Only the maps change in place, so a copy is cheap.
 
 import { isRecord, nameText } from "./format.js";
+import { countBefore } from "./sorted.js";
 
 /** @import { Effect, Step } from "./types.js" */
 
@@ -115,9 +116,6 @@ function changes(node, effect, step) {
   const index = typeof effect.index === "number" ? effect.index : undefined;
   const given = effect.term ?? effect.ballot;
   const term = given === undefined ? node.term : nameText(given);
-  const entry = { index: index ?? 0, term, value: effect.value, decided: false, step };
-  const held = node.log.findLast((each) => each.index === index);
-  const below = () => node.log.filter((each) => each.index < entry.index);
   switch (effect.event) {
     case "crash":
       return { status: "crashed", role: node.role === "client" ? "client" : "", request: null };
@@ -145,17 +143,23 @@ function changes(node, effect, step) {
     }
   }
   if (index === undefined) return {};
+  const entry = { index, term, value: effect.value, decided: false, step };
+  const place = countBefore(node.log, (each) => each.index < index);
+  const held = node.log[place]?.index === index ? node.log[place] : undefined;
+  const kept = Math.max(0, place + 1 - LOG_ENTRIES_KEPT);
+  const placed = (/** @type {Entry} */ made) =>
+    node.log.toSpliced(place, held ? 1 : 0, made).slice(-LOG_ENTRIES_KEPT);
   switch (effect.event) {
     case "append":
-      return held?.term === term ? {} : { log: [...below(), entry].slice(-LOG_ENTRIES_KEPT) };
+      return held?.term === term ? {} : { log: node.log.slice(kept, place).concat(entry) };
     case "truncate":
-      return { log: below() };
+      return { log: node.log.slice(0, place) };
     case "accept": {
-      const log = placed(node.log, { ...entry, decided: held?.decided ?? false });
+      const log = placed({ ...entry, decided: held?.decided ?? false });
       return { log, term: higher(node.term, term) };
     }
     case "decide":
-      return { log: placed(node.log, { ...entry, term: held?.term ?? "", decided: true }) };
+      return { log: placed({ ...entry, term: held?.term ?? "", decided: true }) };
     case "commit":
       return { commit: index };
     case "apply":
@@ -174,14 +178,4 @@ function changes(node, effect, step) {
  */
 function higher(a, b) {
   return Number(a) > Number(b) ? a : b;
-}
-
-/**
- * @param {readonly Entry[]} log
- * @param {Entry} entry
- */
-function placed(log, entry) {
-  const before = log.filter((each) => each.index < entry.index);
-  const after = log.filter((each) => each.index > entry.index);
-  return [...before, entry, ...after].slice(-LOG_ENTRIES_KEPT);
 }

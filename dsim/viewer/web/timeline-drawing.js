@@ -1,12 +1,13 @@
 // Draws the timeline. The work is bounded by the pixels on show, apart from one pass over steps.
 
 import { ticks, write } from "./canvas.js";
-import { faultText, isOperation, operationText, termWord } from "./describe.js";
-import { count, nameText } from "./format.js";
+import { faultText, termWord } from "./describe.js";
+import { count } from "./format.js";
 import { laneOf, WORLD } from "./run.js";
 import { along, arrowhead, circle, cross, diamond, hatch, line, paint, stroke } from "./shapes.js";
 import { countBefore } from "./sorted.js";
 import { AXIS, GUTTER } from "./timeline-frame.js";
+import { drawLabels } from "./timeline-labels.js";
 
 /** @import { Sheet } from "./canvas.js" */
 /** @import { Past } from "./causality.js" */
@@ -28,18 +29,6 @@ import { AXIS, GUTTER } from "./timeline-frame.js";
 const MAX_ARROWS = 1500;
 const MAX_LABELLED_STEPS = 500;
 const MAX_LONG_FLIGHTS = 5000;
-// The bands on the lanes already tell of these, or they happen too often to be worth a label.
-const UNLABELLED = [
-  "follower",
-  "candidate",
-  "leader",
-  "crash",
-  "pause",
-  "resume",
-  "quorum",
-  "apply",
-  "calm",
-];
 
 /**
  * @param {Sheet} sheet
@@ -73,7 +62,7 @@ function drawAxes({ pen, colors, width, height }, { run, frame }) {
     if (lane !== WORLD) stroke(pen, colors.line, 1.5);
     const world = run.nodes.size > 0 ? "faults" : "scenario";
     const style = lane === WORLD ? { color: colors.muted } : { color: colors.text, weight: 600 };
-    write(pen, lane === WORLD ? world : lane, 16, y, { ...style, most: GUTTER - 22 });
+    write(pen, lane === WORLD ? world : lane, 16, y, { ...style, most: GUTTER - 22, tail: 3 });
   }
   const [first, last] = frame.even ? [run.first, run.last] : [run.startTime, Infinity];
   for (const tick of ticks(frame.start, frame.start + frame.span, (width - GUTTER) / 100)) {
@@ -284,38 +273,5 @@ function drawEvidence({ pen, colors }, { run, frame, selected }) {
       ...style,
       align: "center",
     });
-  }
-}
-
-/**
- * Later steps are labelled first, since a run is read back from what went wrong.
- * @param {Sheet} sheet
- * @param {Scene} scene
- * @param {Step[]} steps
- */
-function drawLabels({ pen, colors, width }, { frame, filters, past }, steps) {
-  if (frame.laneHeight < 36) return;
-  /** @type {Map<string, number>} */
-  const freeTo = new Map();
-  for (const step of steps.toReversed()) {
-    const lane = laneOf(step);
-    const y = frame.yOf(lane);
-    const effect = step.effects.findLast(({ event }) => event && !UNLABELLED.includes(event));
-    if (y === undefined || !effect || step.fault || !filters.shows(step)) continue;
-    const index = effect.index === undefined ? "" : ` ${nameText(effect.index)}`;
-    const outcome = effect.event === "invoke" ? "" : `${effect.event}: `;
-    const text = isOperation(effect) ? outcome + operationText(effect) : effect.event + index;
-    const half = Math.min(140, text.length * 6.2) / 2;
-    const x = Math.min(frame.xOf(step), width - half - 4);
-    if (x + half > (freeTo.get(lane) ?? width) || x - half < GUTTER) continue;
-    const color = past && !past.has(step.step) ? colors.muted : colors.text;
-    write(pen, text, x, y - 19, {
-      color,
-      size: 11,
-      align: "center",
-      most: 140,
-      halo: colors.panel,
-    });
-    freeTo.set(lane, x - half - 4);
   }
 }
