@@ -5,6 +5,7 @@ can delete or lower any one part and leave the others as they were.
 """
 
 from collections.abc import Sequence
+from importlib import import_module
 from itertools import count
 
 from hypothesis import strategies as st
@@ -33,6 +34,15 @@ _FUNCTIONS = {
 }
 # Moments are on a grid of about this many points, which keeps shrunk plans round.
 _TICKS = 100
+
+# A first example that had to import these could miss Hypothesis's deadline, and pass for flaky.
+for _module in (
+    "dsim.explore.runner",
+    "dsim.world.network",
+    "dsim_traces.plans.reading",
+    "dsim_verify.linear.live",
+):
+    import_module(_module)
 
 
 def seeds() -> st.SearchStrategy[int]:
@@ -67,10 +77,8 @@ def fault_plans(
     """
     if isinstance(hosts, str) or not hosts or not all(isinstance(name, str) for name in hosts):
         raise UsageError(f'hosts is a list of names, such as ["n1", "n2"], not {hosts!r}')
-    if type(until) is not int or until < 1:
-        raise UsageError(f"until is a duration, such as 2 * dsim.SECOND, not {until!r}")
     _check_among("kind of fault", kinds, _KINDS)
-    tick = max(1, until // _TICKS)
+    tick = _tick(until)
     ticks = until // tick
     names = list(dict.fromkeys(hosts))
 
@@ -125,22 +133,21 @@ def workloads(
     *,
     clients: int = 2,
     keys: Sequence[Json] = (),
-    max_wait: int = 50 * MS,
+    until: int = SECOND,
     max_size: int = 20,
 ) -> st.SearchStrategy[list[dict[str, Json]]]:
-    """Lists of operations for a built-in model, with `process`, `f`, `value`, `key` and `wait`.
+    """Lists of operations for a built-in model, with `process`, `f`, `value`, `key` and `at`.
 
-    Each process is to do its own in order, after sleeping for `wait`. No two write the same value,
-    since a repeated one can hide a stale read. They shrink to few reads by one client.
+    Each process is to do its own in order, none before its time `at`. That is not relative to the
+    one before, so deleting an operation moves no other away from the fault that it needs. No two
+    write the same value, since a repeated one can hide a stale read.
     """
     _check_among("model", [model], list(_FUNCTIONS))
     if type(clients) is not int or clients < 1:
         raise UsageError(f"clients is a whole number from 1, not {clients!r}")
-    if type(max_wait) is not int or max_wait < 0:
-        raise UsageError(f"max_wait is a duration, such as 50 * dsim.MS, not {max_wait!r}")
     if isinstance(keys, str):
         raise UsageError(f'keys is a list, such as ["x", "y"], not {keys!r}')
-    tick = max(1, max_wait // 10)
+    tick = _tick(until)
     key = st.sampled_from(keys or {"kv": ["x"], "multi-register": ["x", "y"]}.get(model, [None]))
     is_txn = model == "multi-register"
     drafts = st.fixed_dictionaries(
@@ -154,7 +161,7 @@ def workloads(
             if is_txn
             else st.integers(0, 3),
             "key": st.none() if is_txn else key,
-            "wait": st.integers(0, max_wait // tick).map(lambda ticks: ticks * tick),
+            "at": st.integers(0, until // tick).map(lambda ticks: ticks * tick),
         }
     )
     return st.lists(drafts, max_size=max_size).map(_with_values)
@@ -165,7 +172,7 @@ def _with_values(drafts: list[dict[str, Json]]) -> list[dict[str, Json]]:
     written: dict[str, list[int]] = {}
     holders: set[tuple[str, str]] = set()
     operations = []
-    for draft in drafts:
+    for draft in sorted(drafts, key=lambda each: each["at"]):
         f, key = draft["f"], repr(draft["key"])
         earlier = written.setdefault(key, [])
         value: Json = None
@@ -181,10 +188,15 @@ def _with_values(drafts: list[dict[str, Json]]) -> list[dict[str, Json]]:
         elif f in ("acquire", "release"):
             holders ^= {(draft["process"], key)}
             f = "acquire" if (draft["process"], key) in holders else "release"
-        names = ("process", "f", "value", "key", "wait")
         filled = draft | {"f": f, "value": value}
-        operations.append({name: filled[name] for name in names})
+        operations.append({name: filled[name] for name in ("at", "process", "f", "value", "key")})
     return operations
+
+
+def _tick(until: int) -> int:
+    if type(until) is not int or until < 1:
+        raise UsageError(f"until is a duration, such as 2 * dsim.SECOND, not {until!r}")
+    return max(1, until // _TICKS)
 
 
 def _check_among(what: str, given: Sequence[str], known: Sequence[str]) -> None:

@@ -130,7 +130,7 @@ def test_methods_take_fixtures_parameters_and_drawn_options(session):
     class TestAll:
         def test_ordinary(self): pass
         @pytest.mark.parametrize("extra", [0, 9], ids=["a/b::<i> $x 'q'" + "z" * 500, "fine"])
-        def test_size(self, limit, sim, extra, size: Annotated[int, dsim.Option(draw=range(9))] = 0):
+        def test_size(self, limit, sim, extra, size: Annotated[int, dsim.Option(draw=range(9))]=0):
             assert size < limit + extra
     """
     status, output = session(source)

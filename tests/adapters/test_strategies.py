@@ -25,7 +25,7 @@ def forgetful(sim, network: dict, work: list):
 
     def client(host):
         for each in work:
-            yield host.sleep(each["wait"])
+            yield host.sleep(max(0, each["at"] - sim.now))
             operation = sim.invoke(each["process"], each["f"], each["value"])
             host.send("server", each["value"])
             if not (reply := (yield host.receive(dsim.SECOND))):
@@ -48,7 +48,7 @@ def test_hypothesis_shrinks_a_lost_write_to_one_crash_and_two_operations():
     kinds = ["pause", "loss", "crash", "partition"]
     cases = st.tuples(
         strategies.workloads("register", clients=1),
-        strategies.fault_plans(["spare", "server"], until=100 * dsim.MS, kinds=kinds),
+        strategies.fault_plans(["spare", "server"], kinds=kinds),
     )
     patient = settings(max_examples=3000, phases=[Phase.generate, Phase.shrink])
     work, plan = find(cases, lambda case: run(*case).verdict == "violated", settings=patient)
