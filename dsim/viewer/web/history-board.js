@@ -231,7 +231,7 @@ export class HistoryBoard {
       (most, each) => (each < 2 * usual ? Math.max(most, each) : most),
       0,
     );
-    const span = Math.min(layout.length * 1.3 + 2, Math.max(usual, reach * 1.35));
+    const span = Math.min(layout.end[op] * 1.3 + 2, Math.max(usual, reach * 1.35));
     this.#show(layout.end[op] - span * 0.8, span);
   }
 

@@ -220,7 +220,7 @@ function drawLabel({ pen, colors }, at, op, next, lit) {
   const text = key + data.texts[data.label[op]].replace(" -> ", " → ");
   const left = Math.max(LEFT + 2, at.x(layout.start[op]));
   const most = (next === undefined ? at.right + 10 : at.x(layout.start[next])) - left - 6;
-  const isTight = lit.has(op) && op !== data.culprit && most < 110 && at.scale > 6;
+  const isTight = lit.has(op) && most < 110 && at.scale > 6;
   if (most < 34 && !isTight) return;
   pen.globalAlpha = isLater(data, op) ? 0.6 : 1;
   const strong = op === data.culprit ? colors.bad : colors.text;
@@ -233,7 +233,7 @@ function drawLabel({ pen, colors }, at, op, next, lit) {
   if (isTight)
     write(pen, text, at.x(layout.end[op]), y + side * rise, {
       ...style,
-      most: 160,
+      most: Math.min(220, at.x(layout.end[op]) - LEFT),
       align: "right",
     });
   else write(pen, text, left, y - rise, style);
