@@ -1,8 +1,11 @@
 """The playground without a browser: what it saves, what it keeps and what it refuses."""
 
+import errno
 import gzip
+import io
 import json
 import random
+import tempfile
 
 import orjson
 import pytest
@@ -127,6 +130,19 @@ def test_a_violation_stops_both_sides_and_its_trace_shrinks(cli):
     saved, trace = player.save(0)
     assert reproduced(cli, saved, trace)["verdict"] == "violated"
     assert cli("shrink", saved["name"], "-o", "small.jsonl", "--budget", 20_000).status == 0
+
+
+def test_a_full_disk_stops_the_run_and_loses_no_step(cli, monkeypatch):
+    class FullDisk(io.BytesIO):
+        def write(self, data):
+            super().write(data[:10])
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: FullDisk())
+    player = Player()
+    player.wait(3 * SECOND)
+    assert "No space left" in player.update()["trouble"]
+    assert reproduced(cli, *player.save())["verdict"] == "ok"
 
 
 def test_a_command_gets_its_answer():

@@ -8,12 +8,11 @@ import gzip
 import tempfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass
+from hashlib import sha256
 
-from dsim_traces.chain import step_line
-from dsim_traces.records import Footer, Header
-from dsim_traces.writer import TraceWriter
+from dsim_traces.chain import canonical, sealed_line, step_line
+from dsim_traces.records import FORMAT, FORMAT_VERSION, Footer, Header
 
 _MEMBER_BYTES = 1 << 18
 _CHUNK_BYTES = 1 << 18
@@ -81,8 +80,10 @@ def _packed(lines: bytes) -> bytes:
     return gzip.compress(lines, 1, mtime=0)
 
 
-def _outer_lines(header: Header, footer: Footer) -> list[bytes]:
-    with tempfile.TemporaryDirectory(prefix="dsim-play-") as folder:
-        path = Path(folder, "ends.jsonl")
-        TraceWriter(path, header).finish(footer)
-        return path.read_bytes().splitlines(keepends=True)
+def _outer_lines(header: Header, footer: Footer) -> tuple[bytes, bytes]:
+    """As TraceWriter has them. It needs a file, and a run must be saved from a full disk too."""
+    members = {"format": FORMAT, "version": FORMAT_VERSION, **asdict(header)}
+    del members["draws"]
+    first = canonical(members)
+    last = canonical({"header": sha256(first).hexdigest(), **asdict(footer)})
+    return sealed_line(first) + b"\n", sealed_line(last) + b"\n"

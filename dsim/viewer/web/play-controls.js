@@ -78,7 +78,9 @@ function servers(ask) {
   const showChips = onChange((/** @type {number} */ nodes) => {
     /** @type {(verb: string, act: (node: string) => void) => HTMLElement[]} */
     const chips = (verb, act) =>
-      names(nodes).map((node) => button(node, () => act(node), { "aria-label": `${verb} ${node}` }));
+      names(nodes).map((node) =>
+        button(node, () => act(node), { "aria-label": `${verb} ${node}` }),
+      );
     fill(crashed, ...chips("Crash", power));
     fill(severed, ...chips("Cut off", cut));
   });
@@ -145,7 +147,8 @@ function command(ask) {
   );
   onSubmit(element, () => {
     const written = f.value === "read" ? {} : { value: value.valueAsNumber };
-    const old = f.value === "cas" ? { expected: expected.value ? expected.valueAsNumber : null } : {};
+    const old =
+      f.value === "cas" ? { expected: expected.value ? expected.valueAsNumber : null } : {};
     ask({ type: "send", command: { f: f.value, key: key.value, ...written, ...old } });
   });
   return { element, show() {} };

@@ -55,7 +55,10 @@ function reading(name, title, room) {
     show(value, history, most, absent) {
       setText(figure, value === null ? absent : millisecondsText(value));
       const heights = history.map((each) => Math.max(1, (each / most) * HEIGHT));
-      bars.setAttribute("d", heights.map((tall, x) => `M${x} ${HEIGHT}v${-tall}h.75v${tall}`).join(""));
+      bars.setAttribute(
+        "d",
+        heights.map((tall, x) => `M${x} ${HEIGHT}v${-tall}h.75v${tall}`).join(""),
+      );
     },
   };
 }

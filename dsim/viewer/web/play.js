@@ -64,7 +64,9 @@ function masthead(ask) {
     el("select"),
     SPEEDS.map((factor) => [String(factor), `${factor}×`]),
   );
-  speed.addEventListener("change", () => ask({ type: "pace", ...pace, speed: Number(speed.value) }));
+  speed.addEventListener("change", () =>
+    ask({ type: "pace", ...pace, speed: Number(speed.value) }),
+  );
   document.addEventListener("keydown", (event) => {
     if (event.key === " " && event.target === document.body && !event.repeat) toggle();
   });
@@ -75,7 +77,15 @@ function masthead(ask) {
   const state = el("span", { class: "muted" });
   const speeds = labelled("Speed", speed, el("span", { class: "muted" }, "real time"));
   return {
-    element: el("div", { class: "masthead" }, el("h1", {}, "dsim play"), pause, speeds, clock, state),
+    element: el(
+      "div",
+      { class: "masthead" },
+      el("h1", {}, "dsim play"),
+      pause,
+      speeds,
+      clock,
+      state,
+    ),
     /** @param {Update} update */
     show(update) {
       pace = update.pace;
