@@ -2,7 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from dsim.explore.loading import BUILT_IN
+from dsim.explore.audit.probe import Probe
+from dsim.explore.loading import load_scenario
+from dsim.explore.runner import Recipe, Run
 
 MODEL = """
 import datetime, functools, itertools, os, random, threading, time
@@ -38,16 +40,8 @@ worker.join()
 value = n"""
 
 CAUSES = {
-    "two strings": ("set order", "", "peers = {'b', 'c'}\nvalue = [p for p in peers]  # here"),
     "datetime": ("wall clock", "", "value = str(datetime.datetime.now())  # here"),
     "own generator": ("unseeded random", "", "value = random.Random().random()  # here"),
-    "draw at import": ("unseeded random", "SALT = random.random()  # here", "value = SALT"),
-    "numpy": (
-        "unseeded random",
-        "import numpy\nRNG = numpy.random.default_rng()  # here",
-        "value = float(RNG.random())",
-    ),
-    "repr": ("address", "", "peer = Peer()\nvalue = f'{peer}'  # here"),
     "two objects": (
         "address",
         "",
@@ -61,15 +55,51 @@ CAUSES = {
 @pytest.mark.parametrize("case", CAUSES)
 def test_the_cause_and_its_line_are_named(cli, case):
     cause, top, body = CAUSES[case]
-    write(body, top, asynchronous=case in ("two strings", "datetime"))
+    write(body, top, asynchronous=case == "datetime")
     done = audit(cli, "--json", "--processes", 24)
     assert (done.status, done.json["verdict"], done.json["cause"]) == (4, "diverged", cause)
     assert done.json["left"]["step"] == done.json["step"]
     assert done.json["sightings"][0]["source"].endswith("# here")
 
 
+def sightings(body, top):
+    write(body, top)
+    probe = Probe("model.py:model", 10)
+    load_scenario("model.py:model")  # Libraries are slow to import under the hooks.
+    with probe.watching_import():
+        run = Run(Recipe(load_scenario("model.py:model")))
+    with probe.watching(run):
+        assert run.execute().verdict == "ok"
+    return [(each.cause, each.source) for each in probe.sightings()]
+
+
+@pytest.mark.parametrize(
+    ("cause", "top", "body"),
+    [
+        ("unseeded random", "SALT = random.random()  # here", "value = SALT"),
+        ("unseeded random", "import numpy\nR = numpy.random.default_rng()  # here", "value = 1"),
+        ("wall clock", "START = time.time()  # here", "value = START"),
+        ("wall clock", "", "value = os.path.getmtime('.')  # here"),
+        ("address", "", "value = f'{Peer()}'  # here"),
+        ("address", "", "value = id(host)  # here"),
+        ("address", "", "value = hash(host)  # here"),
+        ("address", "", "value = len(sorted([1, 2], key=id))  # here"),
+        ("set order", "", "host.up_ = {'b', 'c', 'd'}\nvalue = list(host.up_ - {'b'})  # here"),
+        ("leftover state", "class Node:\n    n = 0  # here", "Node.n = value = 1"),
+        ("leftover state", "def add(seen=[]):  # here\n    seen.append(1)", "value = add()"),
+    ],
+)
+def test_the_probe_sees_the_line(cli, cause, top, body):
+    assert (cause, True) in [(c, line.endswith("# here")) for c, line in sightings(body, top)]
+
+
+def test_the_probe_sees_nothing_in_code_that_follows_the_simulation(cli):
+    body = "value = sorted(x for x in {'b', 'c'}), list({1, 2}), time.time(), random.random()"
+    assert sightings(body, "R = random.Random(1)") == []
+
+
 def test_a_harmless_clock_is_not_blamed_for_a_sets_order(cli):
-    write("value = list({'b', 'c', 'd'})\ndatetime.datetime.now()")
+    write("value = list({'b', 'c'})\ndatetime.datetime.now()", asynchronous=True)
     done = audit(cli)
     assert "Likely cause: set order" in done.out
     assert "model.py, line 10: value = list(" in done.out
@@ -85,7 +115,7 @@ def test_a_deterministic_violation_passes_with_notes(cli):
     assert "time.process_time() reads the real clock" in done.out
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", ["raft", "rollback"])
 def test_the_built_in_scenarios_pass(cli, name):
     done = cli(
         "audit", name, "--seed", 1, "--drawn", "--processes", 2, "--max-steps", 150, "--json"

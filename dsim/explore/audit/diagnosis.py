@@ -16,6 +16,8 @@ from dsim_traces.steps import Step
 
 _OF_THE_PROCESS: tuple[Cause, ...] = ("wall clock", "unseeded random", "thread", "address")
 _MAX_OTHERS = 4
+_FIRST_LAYOUTS = range(1_000, 1_003)
+_MORE_LAYOUTS = range(1_003, 1_009)
 
 
 @dataclass(frozen=True)
@@ -45,30 +47,35 @@ def first_difference(left: Outcome, right: Outcome) -> Difference:
 
 def diagnose(laboratory: Laboratory, left: Outcome, right: Outcome, step: int) -> Diagnosis:
     try:
-        experiment, causes = _experiment(laboratory, left, right, step)
-        # The run that changes some state may be that of another seed.
-        earlier = right.trial.seeds[: right.position] if causes == ("leftover state",) else ()
-        seeds = (*dict.fromkeys(seed for seed in earlier if seed != left.seed), left.seed)
-        watched = laboratory.run(replace(left.trial, seeds=seeds, watch_until=step))
+        return _diagnose(laboratory, left, right, step)
     except (HangError, UsageError) as error:
         return Diagnosis(f"The experiments failed: {str(error).splitlines()[0]}", None, ())
+
+
+def _diagnose(laboratory: Laboratory, left: Outcome, right: Outcome, step: int) -> Diagnosis:
+    experiment, causes = _experiment(laboratory, left, right, step, _FIRST_LAYOUTS)
+    # The run that changes some state may be that of another seed.
+    earlier = right.trial.seeds[: right.position] if causes == ("leftover state",) else ()
+    seeds = (*dict.fromkeys(seed for seed in earlier if seed != left.seed), left.seed)
+    watched = laboratory.run(replace(left.trial, seeds=seeds, watch_until=step))
     changed = [s for run in watched[:-1] for s in run.sightings if s.cause == "leftover state"]
     seen = list({(s.what, s.line): s for s in (*watched[-1].sightings, *changed)}.values())
-    fitting = [each for each in seen if each.cause in causes]
-    # A coin that comes down the same way a few times can mislead the experiments.
-    chancy = [each for each in seen if each.cause in _OF_THE_PROCESS and each not in fitting]
+    chancy = [each for each in seen if each.cause in _OF_THE_PROCESS]
+    if len(causes) == 1 and (chancy or not any(each.cause in causes for each in seen)):
+        # A coin can come down the same way a few times, so toss it some more.
+        experiment, causes = _experiment(laboratory, left, right, step, _MORE_LAYOUTS)
+    ranked = [each for each in seen if each.cause in causes]
+    ranked += [each for each in chancy if each not in ranked]
     if _shows_an_address(left, right, step):
         text = "the step holds the default repr of an object"
-        fitting = [s for s in seen if s.cause == "address"] or [Sighting("address", text, step)]
-        chancy = []
-    ranked = fitting + chancy
+        ranked = [s for s in seen if s.cause == "address"] or [Sighting("address", text, step)]
     if not ranked and len(causes) == 1:
         ranked = [Sighting(causes[0], "it was not seen in your code: look in libraries", step)]
     return Diagnosis(experiment, next(iter(ranked), None), tuple(ranked[1 : 1 + _MAX_OTHERS]))
 
 
 def _experiment(
-    laboratory: Laboratory, left: Outcome, right: Outcome, step: int
+    laboratory: Laboratory, left: Outcome, right: Outcome, step: int, layouts: range
 ) -> tuple[str, tuple[Cause, ...]]:
     def alone(hash_seed: int, layout: int) -> bytes | None:
         return _step_of(laboratory.run(Trial(hash_seed, layout, (left.seed,)))[0], step)
@@ -76,7 +83,6 @@ def _experiment(
     one, other = left.trial, right.trial
     base = alone(one.hash_seed, one.layout) if left.position else _step_of(left, step)
     # Addresses differ between processes anyway, so other layouts also show whether a run repeats.
-    layouts = (other.layout, 1_001, 1_002)
     if any(alone(one.hash_seed, layout) != base for layout in layouts):
         return "Fresh processes differ even with the same hash seed.", _OF_THE_PROCESS
     if other.hash_seed != one.hash_seed and alone(other.hash_seed, one.layout) != base:

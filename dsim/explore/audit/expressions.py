@@ -16,7 +16,7 @@ from typing import Any, Literal
 
 from dsim.explore.audit.trials import Cause
 
-Use = Literal["iterate", "format", "hash"]
+Use = Literal["iterate", "format", "hash", "pass"]
 
 _ITERATORS = {
     *("list", "tuple", "iter", "enumerate", "zip", "map", "filter", "dict", "deque", "join"),
@@ -35,8 +35,11 @@ def hazards_at(frame: FrameType) -> Iterator[tuple[Cause, str]]:
         value = _peek(expression, frame)
         if value is _UNKNOWN:
             continue
-        cause, text = None, ""
-        if use == "hash":
+        cause: Cause | None = None
+        text = ""
+        if use == "pass":
+            cause, text = "address" if value is id else None, "`{}` gives addresses"
+        elif use == "hash":
             cause, text = _hashed_by(value), "hash({}) differs between processes"
         elif type(value) in _SETS and len(value) > 1:
             cause, text = _hashed_by(tuple(islice(value, _SAMPLE))), "the set `{}` is gone through"
@@ -84,8 +87,8 @@ def _uses(file: str) -> dict[int, list[tuple[Use, ast.expr]]]:
     for node in ast.walk(tree):  # Parents come first.
         if _called(node) in _ORDERLESS and isinstance(node, ast.Call) and not node.keywords:
             harmless.update(node.args)
-        if node not in harmless:
-            for use, expression in _uses_in(node):
+        for use, expression in _uses_in(node):
+            if use != "iterate" or node not in harmless:
                 uses[expression.lineno].append((use, expression))
     return uses
 
@@ -97,6 +100,10 @@ def _called(node: ast.AST) -> str | None:
 
 def _uses_in(node: ast.AST) -> Iterator[tuple[Use, ast.expr]]:
     name = _called(node)
+    if isinstance(node, ast.Call):
+        # No hook sees one built-in call another, as in `sorted(peers, key=id)`.
+        passed = [*node.args[: name == "map"], *(k.value for k in node.keywords if k.arg == "key")]
+        yield from (("pass", each) for each in passed)
     match node:
         case ast.For(iter=one) | ast.Starred(value=one) | ast.YieldFrom(value=one):
             yield "iterate", one
@@ -129,7 +136,8 @@ def _peek(node: ast.expr, frame: FrameType) -> Any:
         case ast.JoinedStr():
             return ""
         case ast.Name(name):
-            return frame.f_locals.get(name, frame.f_globals.get(name, _UNKNOWN))
+            scopes = frame.f_locals, frame.f_globals, frame.f_builtins
+            return next((scope[name] for scope in scopes if name in scope), _UNKNOWN)
         case ast.Attribute(owner, name):
             holder = _peek(owner, frame)
             value = inspect.getattr_static(holder, name, _UNKNOWN)
@@ -157,8 +165,9 @@ def _peek(node: ast.expr, frame: FrameType) -> Any:
             if sets:
                 return _set_of([each for side in sets for each in islice(side, _SAMPLE // 2)])
         case ast.Call(ast.Name(name)):
-            kind: Any = _peek(ast.Name(name), frame) if name != "object" else object
-            if issubclass(type(kind), type) and kind.__hash__ is object.__hash__:
+            kind: Any = _peek(ast.Name(name), frame)
+            is_plain = issubclass(type(kind), type) and kind.__new__ is object.__new__
+            if is_plain and kind.__hash__ is object.__hash__:
                 return object() if _prints_address(kind) else _UNKNOWN
     return _UNKNOWN
 
