@@ -1,7 +1,8 @@
 """Hypothesis strategies for what decides a run. Each gives plain JSON data, which a trace can hold.
 
 They are built from lists of independent parts, with the simplest choice first, so that Hypothesis
-can delete or lower any one part and leave the others as they were.
+can delete or lower any one part and leave the others as they were. Its shrinker deletes at most
+five choices in a row, and a list spends one on each element, so a part makes no more than four.
 """
 
 from collections.abc import Sequence
@@ -82,19 +83,20 @@ def fault_plans(
     ticks = until // tick
     names = list(dict.fromkeys(hosts))
 
-    def fault(kind: str, at: int, length: int, host: str, more: list[str], strength: int) -> Json:
+    sizes = range(1, len(names) // 2 + 2)
+    victims = [(names * 2)[first : first + size] for size in sizes for first in range(len(names))]
+
+    def fault(kind: str, at: int, length: int, variant: int) -> Json:
+        strength, which = divmod(variant, len(victims))
         timing = {"at": at * tick, "kind": kind, "for": min(length, ticks - at) * tick}
-        return timing | _details(kind, list(dict.fromkeys([host, *more])), strength, tick)
+        return timing | _details(kind, list(victims[which]), strength, tick)
 
     # Every kind makes the same draws, so a fault can shrink to another kind at the same moment.
-    host = st.sampled_from(names)
     faults = st.tuples(
         st.sampled_from(kinds),
         st.integers(0, ticks - 1),
         st.integers(1, ticks),
-        host,
-        st.lists(host, max_size=len(names) // 2),
-        st.integers(0, 19),
+        st.sampled_from(range(20 * len(victims))),
     ).map(lambda parts: fault(*parts))
     return st.lists(faults, max_size=max_size).map(
         lambda plan: sorted(plan, key=lambda each: each["at"])
@@ -148,22 +150,30 @@ def workloads(
     if isinstance(keys, str):
         raise UsageError(f'keys is a list, such as ["x", "y"], not {keys!r}')
     tick = _tick(until)
-    key = st.sampled_from(keys or {"kv": ["x"], "multi-register": ["x", "y"]}.get(model, [None]))
+    names = list(keys) or {"kv": ["x"], "multi-register": ["x", "y"]}.get(model, [None])
     is_txn = model == "multi-register"
-    drafts = st.fixed_dictionaries(
-        {
-            "process": st.integers(1, clients).map(lambda number: f"c{number}"),
-            "f": st.sampled_from(_FUNCTIONS[model]),
-            # What a transaction does, or else how far back the value is that an operation names.
-            "value": st.lists(
-                st.tuples(st.sampled_from(("read", "write")), key), min_size=1, max_size=3
-            )
-            if is_txn
-            else st.integers(0, 3),
-            "key": st.none() if is_txn else key,
-            "at": st.integers(0, until // tick).map(lambda ticks: ticks * tick),
-        }
-    )
+    accesses = [(f, key) for key in names for f in ("read", "write")]
+
+    def draft(f: str, at: int, client: int, variant: int) -> dict[str, Json]:
+        """`value` is what a transaction does, or else how far back the value is that it names."""
+        value: Json
+        if is_txn:
+            key, value = None, []
+            while variant:  # Every list of accesses has a number, and shorter ones come first.
+                variant, which = divmod(variant - 1, len(accesses))
+                value.append(accesses[which])
+        else:
+            value, which = divmod(variant, len(names))
+            key = names[which]
+        return {"at": at * tick, "process": f"c{client}", "f": f, "value": value, "key": key}
+
+    txns = st.integers(1, sum(len(accesses) ** length for length in (1, 2, 3)))
+    drafts = st.tuples(
+        st.sampled_from(_FUNCTIONS[model]),
+        st.integers(0, until // tick),
+        st.integers(1, clients),
+        txns if is_txn else st.sampled_from(range(4 * len(names))),
+    ).map(lambda parts: draft(*parts))
     return st.lists(drafts, max_size=max_size).map(_with_values)
 
 
@@ -188,8 +198,7 @@ def _with_values(drafts: list[dict[str, Json]]) -> list[dict[str, Json]]:
         elif f in ("acquire", "release"):
             holders ^= {(draft["process"], key)}
             f = "acquire" if (draft["process"], key) in holders else "release"
-        filled = draft | {"f": f, "value": value}
-        operations.append({name: filled[name] for name in ("at", "process", "f", "value", "key")})
+        operations.append(draft | {"f": f, "value": value})
     return operations
 
 
