@@ -11,7 +11,7 @@ from pathlib import Path
 
 from timing import Row
 
-ROUNDS = 5
+ROUNDS = 15
 
 
 def measure(arguments: Namespace) -> Iterator[Row]:
