@@ -45,7 +45,7 @@ def read(tmp_path):
         "1. at 2s isolate the current leader, and then at 3s heal",
         "at\u00a02s\tisolate the leader\r\nat 3s heal\r\n".encode("utf-16"),
         "• at 2s isolate the leader\r• at 3000000µs heal".encode("cp1252"),
-        gzip.compress(codecs.BOM_UTF8 + b"at 2s isolate the leader\nat 3s heal"),
+        gzip.compress(codecs.BOM_UTF8 + b"at 2s isolate the leader\nat 3s heal", mtime=0),
         json.dumps(SPLIT, indent=2),
         "# stored\n" + "\n".join(map(json.dumps, SPLIT)),
         '["at 2s isolate the leader", {"kind": "heal", "at": 3000000}]',

@@ -29,6 +29,28 @@ def ring(sim: dsim.Simulation, hosts: int = 5, deliveries: int = 1_000) -> None:
         network.host(name, relay)
 
 
+@dsim.scenario
+def async_ring(sim: dsim.Simulation, hosts: int = 5, deliveries: int = 1_000) -> None:
+    network = dsim.Network(sim, profile="lan")
+    names = [f"n{number}" for number in range(hosts)]
+    left = deliveries
+
+    async def relay(host):
+        nonlocal left
+        neighbour = names[(names.index(host.name) + 1) % hosts]
+        for _ in range(2):
+            host.send(neighbour, {"hops": 0})
+        while True:
+            _, token = await host.receive()
+            left -= 1
+            if not left:
+                sim.stop()
+            host.send(neighbour, {"hops": token["hops"] + 1})
+
+    for name in names:
+        network.host(name, relay)
+
+
 def plain_simpy_ring(hosts: int, deliveries: int) -> None:
     """A process a message and a Store a host, with no hashing."""
     env = simpy.Environment()
