@@ -50,6 +50,9 @@ class NoteTaker:
         if command is not None:
             self.store.apply(command)
 
+    def election_timeout(self):
+        return 80
+
     def __getattr__(self, name):
         return lambda *_, **__: None
 
@@ -141,7 +144,7 @@ def test_a_refused_proposer_backs_off_and_then_outbids():
     server = boot(Paxos)
     server.on_command(X)
     assert tell(server, Nack(server.attempt.ballot, 1, 50)) == []
-    assert 0 < server.node.timers["retry"] <= 4 * server.node.heartbeat
+    assert 0 < server.node.timers["retry"] <= server.node.election_timeout()
     server.on_timer("retry")
     assert server.node.sent[-1].ballot > 50
 
