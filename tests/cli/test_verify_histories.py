@@ -44,7 +44,7 @@ def test_a_violation_is_explained_and_can_be_saved(cli):
     done = cli("verify", saved([("write", 0), *STALE]), "--counterexample", "small.edn")
     assert done.status == 1
     assert "model register, inferred" in done.out
-    assert "The state could only have been 2." in done.out
+    assert "Whatever the order, the register held 2, not 1." in done.out
     again = cli("verify", "small.edn", "--json").json
     assert (again["verdict"], again["operations"]) == ("violated", 3)
     assert again["explanation"]["states"] == [2]

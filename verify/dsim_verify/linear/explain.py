@@ -129,7 +129,6 @@ def _note_states(
     finally:
         for state in list(met)[:_MAX_STATES]:
             found.states.append(spec.plain(state))
-            found.shown_states.append(spec.show(state))
             found.reasons.append(_reason(spec, state, culprit, blocked.get(state)))
     return list(met)
 
@@ -166,4 +165,4 @@ def _reason(spec: Spec, state: State, culprit: Call, blocked: Call | None) -> st
     if not list(spec.step(state, culprit)):
         return spec.refusal(state, culprit)
     other = describe(blocked.operation) if blocked else "another operation"
-    return f"it fits {spec.show(state)}, but then {other} does not"
+    return f"it fits the state {spec.show(state)}, but then {other} does not"

@@ -9,9 +9,7 @@ from dsim_verify.linear.calls import Call
 from dsim_verify.linear.values import frozen, shown
 
 PROPERTY = "linearizability"
-_STATES_SHOWN = 6
-_STATES_WIDTH = 120
-_REASONS_SHOWN = 3
+_REASONS_SHOWN = 4
 _OPERATIONS_SHOWN = 20
 
 
@@ -23,7 +21,6 @@ class Explanation:
     is_first: bool
     # States that the operation could have met, and for each why it cannot happen there.
     states: list[Json] = field(default_factory=list)
-    shown_states: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
     all_states: bool = False
     # Not linearizable by themselves. In the order of invocation.
@@ -42,7 +39,7 @@ def as_violation(
     lines = [f"No order explains {describe(culprit)}."]
     if not explanation.is_first:
         lines.append("An earlier operation may be at fault too.")
-    lines += _about_states(explanation)
+    lines += _why(explanation)
     if explanation.unfinished:
         lines.append(f"This explanation was cut short by {explanation.unfinished}.")
     count = len(operations)
@@ -81,19 +78,16 @@ def describe(op: Operation) -> str:
     return " ".join(words)
 
 
-def _about_states(explanation: Explanation) -> list[str]:
-    states = list(dict.fromkeys(explanation.shown_states))
-    if not states:
-        return []
-    count = max(1, min(_STATES_SHOWN, _STATES_WIDTH // max(map(len, states))))
-    *first, last = states[:count]
-    listed = f"{', '.join(first)} or {last}" if first else last
-    if explanation.all_states and len(explanation.states) == len(states) <= count:
-        lines = [f"The state could only have been {listed}."]
-    else:
-        lines = [f"The state could have been {listed} (there may be others)."]
-    reasons = list(dict.fromkeys(explanation.reasons[:count]))[:_REASONS_SHOWN]
-    return lines + [f"  {'or' if at else 'But'} {reason}" for at, reason in enumerate(reasons)]
+def _why(explanation: Explanation) -> list[str]:
+    """Each reason says what matters of its state, so the states are not listed."""
+    reasons = list(dict.fromkeys(explanation.reasons))
+    if len(reasons) < 2:
+        scope = "Whatever the order" if explanation.all_states else "In the orders tried"
+        return [f"{scope}, {reason.rstrip('.')}." for reason in reasons]
+    if len(reasons) > _REASONS_SHOWN:
+        reasons[_REASONS_SHOWN - 1 :] = [f"{len(reasons) - _REASONS_SHOWN + 1} other reasons"]
+    heading = "Depending on the order:" if explanation.all_states else "In the orders tried:"
+    return [heading, f"  {reasons[0]}", *(f"  or {reason}" for reason in reasons[1:])]
 
 
 def _span(op: Operation, unit: str, by_rank: bool) -> str:

@@ -42,7 +42,7 @@ class Spec(ABC):
 
     @abstractmethod
     def refusal(self, state: State, call: Call) -> str:
-        """Why `step` refuses, as a clause: "the register held 2, not 3"."""
+        """Why `step` refuses, as a clause that tells of the state: "the register held 2, not 3"."""
 
     def calls(self, operations: Iterable[Operation]) -> list[Call]:
         """Of operations in the order of invocation. Those that failed are dropped."""
