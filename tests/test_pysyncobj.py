@@ -36,7 +36,7 @@ def test_writes_survive_a_restart_of_the_whole_cluster(cli, tmp_path, monkeypatc
     assert "leader completeness" in run.out
     assert "linearizability" in run.out
     assert events("run.jsonl", cli, "restart") == 3
-    assert "event ok f='read'" in cli("show", "run.jsonl", "--since", "4s").out
+    assert "event ok f='read'" in cli("show", "run.jsonl", "--time", "4s..").out
     assert not list((tmp_path / "files").iterdir())
 
 
@@ -61,6 +61,8 @@ def test_the_fuzzer_finds_a_second_vote_in_an_old_release(tmp_path):
     assert failure["property"] == "one vote a term"
     short = tmp_path / "short.jsonl"
     code = "--scenario", EXAMPLE
-    shrunk = in_new_process("shrink", failure["trace"], "-o", short, "--budget", 3000, *code, **old)
+    shrunk = in_new_process(
+        "shrink", failure["trace"], "-o", short, "--step-budget", 3000, *code, **old
+    )
     assert shrunk["steps"] <= shrunk["steps_before"]
     assert in_new_process("replay", short, *code, **old)["verdict"] == "violated"

@@ -79,9 +79,7 @@ class _SeededTest:
             self._try_seed(seed, batch)
         if unreached := sorted(batch.missed - batch.reached):
             failing.remark(self._item, f"no seed of {batch.runs:,} reached: {', '.join(unreached)}")
-        expected = "has no Network" if self._target.faults == "swarm" else None
-        warnings = [text for text in batch.warnings if not (expected and expected in text)]
-        for text in warnings[:_WARNINGS_SHOWN]:
+        for text in list(batch.warnings)[:_WARNINGS_SHOWN]:
             failing.remark(self._item, f"seed {batch.warnings[text]}: {text}")
 
     def _try_seed(self, seed: int, batch: Batch) -> None:
@@ -89,7 +87,7 @@ class _SeededTest:
         recipe = self._target.recipe(seed)
         failing.forget_output(self._item)
         try:
-            result = execute(Run(recipe))
+            result = execute(Run(recipe, drawn=True))
         except UsageError as error:
             failing.fail([*str(error).split("\n"), *self._again(f"--dsim-seed={seed}")])
         if result.verdict != "ok":

@@ -6,8 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dsim.cli.flags import (
+    DrawnFlag,
+    FaultsOption,
+    GeneratorOption,
+    JsonFlag,
+    MaxStepsOption,
+    SeedTimeoutOption,
+    seconds,
+)
 from dsim.cli.scenario_flags import ScenarioArgument, SetOption, given_options, loaded_scenario
-from dsim.cli.terminal import JsonFlag, exit_with, say, say_json
+from dsim.cli.terminal import exit_with, say, say_json
 
 if TYPE_CHECKING:
     from dsim.explore.audit.search import Agreement, Divergence
@@ -15,6 +24,8 @@ if TYPE_CHECKING:
 
 _SEEDS = (0, 1, 2)
 _MAX_RISKS_SHOWN = 5
+# The timer that ends a hung run overflows on a very long time.
+_MAX_TIMEOUT_S = 7 * 86_400
 _REMEDIES = {
     "set order": "Use sorted(...), or a dict, which keeps its order. For a hash, use hashlib.",
     "wall clock": "Read sim.now, host.now or time.time() during the run.",
@@ -28,25 +39,18 @@ _REMEDIES = {
 def audit(
     context: typer.Context,
     scenario: ScenarioArgument,
-    seed: Annotated[int | None, typer.Option(help="Only this seed. [default: 0, 1 and 2]")] = None,
-    drawn: Annotated[
-        bool, typer.Option("--drawn", help="Draw options and faults from the seed, as fuzz does.")
-    ] = False,
-    faults: Annotated[
-        str | None,
-        typer.Option(
-            metavar="PLAN", help="none, swarm, or a file. [default: none, or swarm with --drawn]"
-        ),
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="Only this seed. [default: 0, 1 and 2]")
     ] = None,
+    drawn: DrawnFlag = False,
+    faults: FaultsOption = None,
     processes: Annotated[
-        int, typer.Option(min=2, max=1_000, help="Fresh processes, each with its own hash seed.")
+        int,
+        typer.Option(min=2, max=1_000, metavar="N", help="Fresh processes to compare."),
     ] = 12,
-    timeout: Annotated[
-        float,
-        typer.Option(min=0.1, max=86_400, metavar="SECONDS", help="A longer run has hung."),
-    ] = 120,
-    generator: Annotated[str, typer.Option(help="mt19937 or mulberry32.")] = "mt19937",
-    max_steps: Annotated[int, typer.Option(min=1, help="Compare this many a run.")] = 1_000_000,
+    seed_timeout: SeedTimeoutOption = "2m",
+    generator: GeneratorOption = "mt19937",
+    max_steps: MaxStepsOption = 1_000_000,
     settings: SetOption = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -58,11 +62,12 @@ def audit(
     from dsim.explore.audit.trials import HangError, Subject
     from dsim.explore.runner import fault_plan
 
+    timeout_s = min(seconds("--seed-timeout", seed_timeout), _MAX_TIMEOUT_S)
     name = loaded_scenario(context).name
     plan = fault_plan(("swarm" if drawn else "none") if faults is None else faults)
     subject = Subject(scenario, given_options(settings), plan, drawn, generator, max_steps)
     try:
-        found = audit(subject, _SEEDS if seed is None else (seed,), processes, timeout)
+        found = audit(subject, _SEEDS if seed is None else (seed,), processes, timeout_s)
     except HangError as error:
         if as_json:
             say_json({"verdict": "unknown", "notes": [str(error)]})

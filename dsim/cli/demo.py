@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from dsim.cli.flags import JsonFlag
 from dsim.cli.summary import result_lines
-from dsim.cli.terminal import JsonFlag, command, say, say_json
+from dsim.cli.terminal import command, say, say_json
 
 _BUG = "skip-log-check"
 _MAX_SEEDS = 500
@@ -15,7 +16,12 @@ _MAX_SEEDS = 500
 def demo(
     out: Annotated[
         str | None,
-        typer.Option(metavar="DIR", help="Keep the trace here. [default: a new temporary folder]"),
+        typer.Option(
+            "--out",
+            "-o",
+            metavar="DIR",
+            help="Where the trace goes. [default: a new temporary folder]",
+        ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:

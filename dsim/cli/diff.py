@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from dsim.cli.terminal import JsonFlag, exit_with, say, say_json
+from dsim.cli.flags import JsonFlag
+from dsim.cli.terminal import exit_with, say, say_json
 from dsim_traces.errors import UsageError
 
 

@@ -9,9 +9,10 @@ from typing import Annotated
 
 import typer
 
+from dsim.cli.flags import GeneratorOption, JsonFlag, MaxStepsOption, SeedTimeoutOption, seconds
 from dsim.cli.scenario_flags import ScenarioArgument, SetOption, given_options, loaded_scenario
 from dsim.cli.summary import keeping_output_clean
-from dsim.cli.terminal import JsonFlag, exit_with, say, say_json, warn
+from dsim.cli.terminal import exit_with, say, say_json, warn
 from dsim_traces.errors import UsageError
 
 _INTERRUPTED = 130
@@ -29,21 +30,23 @@ def fuzz(
     ] = None,
     jobs: Annotated[
         int | None,
-        typer.Option("--jobs", "-j", min=1, max=4096, help="Runs at once. [default: all cores]"),
+        typer.Option(
+            "--jobs", "-j", min=1, max=4096, metavar="N", help="Runs at once. [default: all cores]"
+        ),
     ] = None,
-    out: Annotated[str, typer.Option(metavar="DIR", help="Where the traces go.")] = "failures",
+    out: Annotated[
+        str, typer.Option("--out", "-o", metavar="DIR", help="Where the traces go.")
+    ] = "failures",
     keep_going: Annotated[
         bool, typer.Option("--keep-going", help="Go on past the first failure.")
     ] = False,
     faults: Annotated[str, typer.Option(metavar="PLAN", help="none, swarm, or a file.")] = "swarm",
-    seed_timeout: Annotated[
-        str, typer.Option(metavar="DURATION", help="A run that takes longer has hung.")
-    ] = "30s",
+    seed_timeout: SeedTimeoutOption = "30s",
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
-    generator: Annotated[str, typer.Option(help="mt19937 or mulberry32.")] = "mt19937",
-    max_steps: Annotated[int, typer.Option(min=1, help="Give a run up after this many.")] = 10**7,
+    generator: GeneratorOption = "mt19937",
+    max_steps: MaxStepsOption = 10**7,
     settings: SetOption = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -63,8 +66,8 @@ def fuzz(
     first, end = _seed_range(seeds)
     limit = DEFAULT_BUDGET if end is None else None
     if budget is not None:
-        limit = Budget(_seconds("--budget", budget))
-    timeout_s = _seconds("--seed-timeout", seed_timeout)
+        limit = Budget(seconds("--budget", budget))
+    timeout_s = seconds("--seed-timeout", seed_timeout)
     options, plan = given_options(settings), fault_plan(faults)
     target = Target(scenario, options, plan, generator, max_steps, loaded_scenario(context))
     tried = range(first, max(first, MAX_SEED) + 1 if end is None else end)
@@ -112,18 +115,6 @@ def _seed_range(text: str) -> tuple[int, int | None]:
     if end is not None and end <= first:
         raise UsageError(f"--seeds {text} has no seeds in it: A..B is A to B-1")
     return first, end
-
-
-def _seconds(flag: str, text: str) -> float:
-    from dsim_traces.durations import SECOND, parse_duration
-
-    try:
-        duration_us = parse_duration(text)
-    except UsageError as error:
-        raise UsageError(f"{flag}: {error}") from None
-    if not duration_us:
-        raise UsageError(f"{flag} must be more than 0")
-    return duration_us / SECOND
 
 
 @contextmanager

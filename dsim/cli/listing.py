@@ -2,12 +2,13 @@
 
 import textwrap
 
+from dsim.cli.flags import JsonFlag
 from dsim.cli.scenario_flags import describe
-from dsim.cli.terminal import JsonFlag, say, say_json
+from dsim.cli.terminal import say, say_json
 
 
 def listing(as_json: JsonFlag = False) -> None:
-    """List the scenarios with their options and planted bugs, and the checker models.
+    """List the scenarios, their options and bugs, and the models.
 
     Example: dsim list
     """

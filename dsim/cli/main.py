@@ -1,31 +1,17 @@
 """The `dsim` program: its commands, and the exit status of each way to fail.
 
-The command files import what they need only when they run, which keeps start-up short.
+Only the command that runs is loaded, and it imports what it needs then. That keeps start-up short.
 """
 
 import io
 import os
 import sys
 import traceback
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from dsim.cli import (
-    audit,
-    demo,
-    diff,
-    fuzz,
-    listing,
-    play,
-    replay,
-    report,
-    run,
-    show,
-    shrink,
-    verify,
-    view,
-)
 from dsim.cli.scenario_flags import ScenarioCommand
 from dsim.cli.terminal import BAD_USAGE, say, warn
 from dsim.version import VERSION
@@ -35,28 +21,42 @@ INTERNAL_FAULT = 70
 INTERRUPTED = 130
 CLOSED_PIPE = 141
 
-app = typer.Typer(
-    help="Deterministic simulation, replay and trace verification.",
-    epilog="Example: dsim demo",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["--help", "-h"]},
-)
-app.command()(demo.demo)
-app.command("list")(listing.listing)
-app.command(cls=ScenarioCommand)(run.run)
-app.command()(replay.replay)
-app.command()(verify.verify)
-app.command()(show.show)
-app.command()(diff.diff)
-app.command(cls=ScenarioCommand)(fuzz.fuzz)
-app.command()(shrink.shrink)
-app.command(cls=ScenarioCommand)(audit.audit)
-app.command()(view.view)
-app.command()(play.play)
-app.command()(report.report)
+# Each command's file, whose function of the same name runs it, in the order of the help.
+COMMANDS = {
+    "demo": "demo",
+    "list": "listing",
+    "run": "run",
+    "replay": "replay",
+    "verify": "verify",
+    "show": "show",
+    "diff": "diff",
+    "fuzz": "fuzz",
+    "shrink": "shrink",
+    "audit": "audit",
+    "view": "view",
+    "play": "play",
+    "report": "report",
+}
+_TAKE_A_SCENARIO = ("run", "fuzz", "audit")
+
+
+def program(wanted: str | None = None) -> typer.Typer:
+    """With only the `wanted` command, if that is one."""
+    app = typer.Typer(
+        help="Deterministic simulation, replay and trace verification.",
+        epilog="Example: dsim demo",
+        callback=_options,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    for name, file in COMMANDS.items():
+        if name == wanted or wanted not in COMMANDS:
+            function = getattr(import_module(f"dsim.cli.{file}"), file)
+            app.command(name, cls=ScenarioCommand if name in _TAKE_A_SCENARIO else None)(function)
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -65,7 +65,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
@@ -85,7 +84,7 @@ def dispatch(arguments: list[str]) -> int:
     """Runs one command. Status 1 is kept for violations, which is not what Typer would do."""
     try:
         try:
-            app(arguments, prog_name="dsim")
+            program(next(iter(arguments), None))(arguments, prog_name="dsim")
         finally:
             sys.stdout.flush()
     except SystemExit as leaving:

@@ -6,21 +6,17 @@ from typing import Annotated
 
 import typer
 
+from dsim.cli.flags import CodeOption, JsonFlag, TraceArgument
 from dsim.cli.log_flag import LogOption, printing_logs
 from dsim.cli.summary import keeping_output_clean, result_json, result_lines
-from dsim.cli.terminal import JsonFlag, command, exit_with, say, say_json, warn
+from dsim.cli.terminal import command, exit_with, say, say_json, warn
 from dsim_traces.errors import UsageError
 
 SKIP_THIS_COMMIT = 125
 
-CodeOption = Annotated[
-    str | None,
-    typer.Option("--scenario", metavar="CODE", help="Your scenario: path/to/file.py:function."),
-]
-
 
 def replay(
-    trace: Annotated[str, typer.Argument(metavar="TRACE")],
+    trace: TraceArgument,
     scenario: CodeOption = None,
     until: Annotated[
         int | None, typer.Option(min=1, metavar="STEP", help="Stop after this step.")

@@ -4,15 +4,15 @@ from typing import Annotated
 
 import typer
 
-from dsim.cli.replay import CodeOption
+from dsim.cli.flags import CodeOption, JsonFlag, TraceArgument
 from dsim.cli.summary import keeping_output_clean
-from dsim.cli.terminal import JsonFlag, say, say_json, warn
+from dsim.cli.terminal import say, say_json, warn
 
 
 def report(
-    trace: Annotated[str, typer.Argument(metavar="TRACE", help="A file, or - for standard input.")],
+    trace: TraceArgument,
     output: Annotated[
-        str, typer.Option("--output", "-o", metavar="BUNDLE.zip", help="The bundle to write.")
+        str, typer.Option("--out", "-o", metavar="BUNDLE.zip", help="The bundle to write.")
     ],
     scenario: CodeOption = None,
     include_scenario: Annotated[

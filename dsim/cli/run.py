@@ -4,33 +4,25 @@ from typing import Annotated
 
 import typer
 
+from dsim.cli.flags import DrawnFlag, FaultsOption, GeneratorOption, JsonFlag, MaxStepsOption
 from dsim.cli.log_flag import LogOption, printing_logs
 from dsim.cli.scenario_flags import ScenarioArgument, SetOption, given_options, loaded_scenario
 from dsim.cli.summary import keeping_output_clean, result_json, result_lines
-from dsim.cli.terminal import JsonFlag, command, exit_with, say, say_json
+from dsim.cli.terminal import command, exit_with, say, say_json
 
 
 def run(
     context: typer.Context,
     scenario: ScenarioArgument,
-    seed: Annotated[int, typer.Option(help="One seed gives one run.")] = 0,
-    drawn: Annotated[
-        bool, typer.Option("--drawn", help="Draw options and faults from the seed, as fuzz does.")
-    ] = False,
-    faults: Annotated[
-        str | None,
-        typer.Option(
-            metavar="PLAN",
-            help="none, swarm, or a file of lines like: at 2s crash n1 "
-            "[default: none, or swarm with --drawn]",
-        ),
-    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="One seed gives one run.")] = 0,
+    drawn: DrawnFlag = False,
+    faults: FaultsOption = None,
     output: Annotated[
         str | None,
-        typer.Option("--output", "-o", metavar="TRACE", help="Record the run; .gz packs it."),
+        typer.Option("--out", "-o", metavar="TRACE", help="Record the run; .gz packs it."),
     ] = None,
-    generator: Annotated[str, typer.Option(help="mt19937 or mulberry32.")] = "mt19937",
-    max_steps: Annotated[int, typer.Option(min=1, help="Give up after this many.")] = 10_000_000,
+    generator: GeneratorOption = "mt19937",
+    max_steps: MaxStepsOption = 10_000_000,
     log: LogOption = None,
     settings: SetOption = None,
     as_json: JsonFlag = False,

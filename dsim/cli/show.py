@@ -4,11 +4,14 @@ from typing import Annotated, Any, cast
 
 import typer
 
-from dsim.cli.terminal import JsonFlag, say, say_json, warn
+from dsim.cli.flags import JsonFlag, TraceArgument
+from dsim.cli.terminal import say, say_json, warn
+
+_MAX_LINE_CHARS = 400
 
 
 def show(
-    trace: Annotated[str, typer.Argument(metavar="TRACE", help="A file, or - for standard input.")],
+    trace: TraceArgument,
     node: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Steps of this node, or process. Repeatable."),
@@ -19,14 +22,12 @@ def show(
             metavar="NAME", help="A kind of step, an event or a message's type. Repeatable."
         ),
     ] = None,
-    since: Annotated[
-        str | None, typer.Option(metavar="TIME", help="From this time on, such as 500ms.")
+    time: Annotated[
+        str | None,
+        typer.Option(metavar="A..B", help="Steps in this time, such as 500ms..2s or 1s.."),
     ] = None,
-    until: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Up to and including this time.")
-    ] = None,
-    step: Annotated[
-        str | None, typer.Option(metavar="N|A..B", help="One step, or A to B, both included.")
+    steps: Annotated[
+        str | None, typer.Option(metavar="A..B", help="Steps A to B, or one step.")
     ] = None,
     past: Annotated[
         str | None, typer.Option(metavar="STEP", help="This step and its causal past.")
@@ -37,7 +38,7 @@ def show(
 
     A step is shown if it passes every filter. Exits 0 whatever the trace's verdict.
 
-    Example: dsim show run.jsonl.gz --node n1 --kind leader --since 500ms
+    Example: dsim show run.jsonl.gz --node n1 --kind leader --time 500ms..
     """
     from dataclasses import asdict
 
@@ -48,9 +49,10 @@ def show(
     from dsim_traces.reader import TraceReader
     from dsim_traces.source import Source
 
-    wanted = StepFilter(
-        nodes=node or (), kinds=kind or (), since=since, until=until, steps=step, past=past
-    )
+    wanted = StepFilter(nodes=node or (), kinds=kind or (), time=time, steps=steps, past=past)
+
+    # Steps that were asked for by number are shown whole.
+    width = None if steps else _MAX_LINE_CHARS
 
     def with_notes(one: Any) -> Any:
         if reader.notes or "notes" in one:
@@ -79,7 +81,8 @@ def show(
         else:
             say(*header_lines(reader.header), "", COLUMN_TITLES)
             for one, sent in selected:
-                say(*step_lines(one, sent), *map(note_line, cast(Any, one).get("notes", ())))
+                lines = [*step_lines(one, sent), *map(note_line, cast(Any, one).get("notes", ()))]
+                say(*(_clipped(line, width, one["step"]) for line in lines))
             if reader.notes:
                 say("After the last step:", *(note_line(asdict(note)) for note in reader.notes))
             if reader.footer:
@@ -88,3 +91,9 @@ def show(
         warn(*wanted.what_exists())
     if reader.cut_short:
         warn(f"warning: {reader.cut_short}. The steps up to there are whole")
+
+
+def _clipped(line: str, width: int | None, step: int) -> str:
+    if width is None or len(line) <= width:
+        return line
+    return f"{line[:width]}... (--steps {step} shows all)"

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dsim.cli.replay import CodeOption
+from dsim.cli.flags import CodeOption, JsonFlag, TraceArgument
 from dsim.cli.summary import keeping_output_clean
-from dsim.cli.terminal import JsonFlag, command, say, say_json, warn
+from dsim.cli.terminal import command, say, say_json, warn
 
 if TYPE_CHECKING:
     from dsim.explore.shrink import Shrunk
@@ -15,14 +15,14 @@ _FAULTS_SHOWN = 12
 
 
 def shrink(
-    trace: Annotated[str, typer.Argument(metavar="TRACE")],
+    trace: TraceArgument,
     output: Annotated[
-        str, typer.Option("--output", "-o", metavar="OUT", help="The smaller trace; .gz packs it.")
+        str, typer.Option("--out", "-o", metavar="OUT", help="The smaller trace; .gz packs it.")
     ],
     scenario: CodeOption = None,
-    budget: Annotated[
+    step_budget: Annotated[
         int | None,
-        typer.Option(min=1, metavar="STEPS", help="Steps to simulate in all. [default: 400000]"),
+        typer.Option(min=1, metavar="N", help="Steps to simulate in all. [default: 400000]"),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -35,7 +35,7 @@ def shrink(
     from dsim.explore.shrink.files import shrink_trace
 
     with keeping_output_clean(as_json):
-        shrunk, notes = shrink_trace(trace, output, scenario, budget or DEFAULT_BUDGET)
+        shrunk, notes = shrink_trace(trace, output, scenario, step_budget or DEFAULT_BUDGET)
     if as_json:
         say_json(
             {

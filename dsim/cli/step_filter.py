@@ -39,6 +39,17 @@ class Moment:
         return self.time
 
 
+def parse_times(text: str) -> tuple[Moment | None, Moment | None]:
+    """One moment, or A..B with both ends included. One end may be left out."""
+    first, dots, last = (part.strip() for part in text.partition(".."))
+    if not first and not last:
+        raise UsageError(f"{text!r} is not a time or a range of times. Write 1s.. or 500ms..2s")
+    since, until = (Moment.parse(end) if end else None for end in (first, last if dots else first))
+    if since and until and since.has_unit == until.has_unit and since.time > until.time:
+        raise UsageError(f"{text!r} ends before it starts")
+    return since, until
+
+
 def parse_steps(text: str) -> range:
     """N, or A..B with both ends included. One end may be left out."""
     match = _STEPS.fullmatch(text.replace(",", "").strip())
@@ -65,14 +76,12 @@ class StepFilter:
         *,
         nodes: Iterable[str],
         kinds: Iterable[str],
-        since: str | None,
-        until: str | None,
+        time: str | None,
         steps: str | None,
         past: str | None,
     ) -> None:
         self._nodes, self._kinds = set(nodes), set(kinds)
-        self._since = None if since is None else Moment.parse(since)
-        self._until = None if until is None else Moment.parse(until)
+        self._since, self._until = (None, None) if time is None else parse_times(time)
         self._numbers = None if steps is None else parse_steps(steps)
         self._past = None if past is None else parse_step(past)
         self.matched = 0

@@ -4,14 +4,12 @@ import re
 import shlex
 import sys
 from collections.abc import Mapping
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
 import typer
 
 EXIT_STATUS = {"ok": 0, "violated": 1, "unknown": 3, "diverged": 4}
 BAD_USAGE = 2
-
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print one line of JSON and nothing else.")]
 
 # Control characters, line separators, the marks that reorder text, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -14,6 +14,7 @@ COLUMN_TITLES = f"{'step':>9}  {'time':>14}  {'where':<8}  what"
 
 _EFFECT_INDENT = " " * (len(COLUMN_TITLES) - len("what") + 2)
 _MAX_FAULTS_SHOWN = 12
+_MAX_OPTION_CHARS = 60
 _ENDINGS = {
     "idle": "nothing was left to happen",
     "stopped": "the scenario stopped the run",
@@ -55,7 +56,10 @@ def _options_text(header: Header) -> str:
         is_duration = name in parameters and parameters[name].kind == "duration"
         if is_duration and type(value) is int and value >= 0:
             return format_duration(value)
-        return "none" if value is None else value_text(value)
+        whole = "none" if value is None else value_text(value)
+        if len(whole) > _MAX_OPTION_CHARS:  # Such as the content of a file.
+            return f"{whole[:_MAX_OPTION_CHARS]}... (--json has all)"
+        return whole
 
     return ", ".join(f"{name}={text(name, value)}" for name, value in header.options.items())
 

@@ -2,13 +2,20 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
-from pathlib import Path
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dsim.cli.terminal import BAD_USAGE, EXIT_STATUS, JsonFlag, command, say, say_json, warn
+from dsim.cli.flags import (
+    IndependentFlag,
+    InitialOption,
+    JsonFlag,
+    ModelOption,
+    NilMatchesAnyFlag,
+    refuse_to_replace,
+)
+from dsim.cli.terminal import BAD_USAGE, EXIT_STATUS, command, say, say_json, warn
 from dsim_traces.errors import InputError, UsageError
 
 if TYPE_CHECKING:
@@ -25,13 +32,8 @@ def verify(
             metavar="FILE...", help="Traces, client histories or plain logs. - is standard input."
         ),
     ],
-    model: Annotated[
-        str | None,
-        typer.Option(metavar="M", help="A model from dsim list, or your own as FILE.py:NAME."),
-    ] = None,
-    initial: Annotated[
-        str | None, typer.Option(metavar="JSON", help="The state that the model starts in.")
-    ] = None,
+    model: ModelOption = None,
+    initial: InitialOption = None,
     timeout: Annotated[
         str | None,
         typer.Option(metavar="SECONDS", help="Answer unknown after this long on one file."),
@@ -39,7 +41,7 @@ def verify(
     memory: Annotated[
         str | None,
         typer.Option(
-            metavar="SIZE", help="Answer unknown past this. Default: 4GB, or half the machine's."
+            metavar="SIZE", help="Answer unknown past this. [default: 4GB, or half the machine's]"
         ),
     ] = None,
     order: Annotated[
@@ -49,17 +51,8 @@ def verify(
         str | None,
         typer.Option(metavar="OUT", help="Save the operations that show a violation."),
     ] = None,
-    independent: Annotated[
-        bool | None,
-        typer.Option(
-            "--independent/--no-independent",
-            help="Whether values are Jepsen's key and value pairs. Default: detected.",
-        ),
-    ] = None,
-    nil_matches_any: Annotated[
-        bool,
-        typer.Option("--nil-matches-any", help="A read of nil fits any state, as in Knossos."),
-    ] = False,
+    independent: IndependentFlag = None,
+    nil_matches_any: NilMatchesAnyFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Check traces, client histories and logs offline.
@@ -77,7 +70,9 @@ def verify(
     whole = (counterexample, timeout, memory) != (None, None, None)
     request = Request(model, initial_value(initial), nil_matches_any, independent, order, whole)
     if counterexample is not None:
-        _check_destination(counterexample, files)
+        if len(files) > 1:
+            raise UsageError("--counterexample takes one FILE at a time")
+        refuse_to_replace("--counterexample", counterexample, files[0])
     # What a user's model prints must not get into the JSON.
     with redirect_stdout(sys.stderr):
         request = with_model_loaded(request)
@@ -141,14 +136,6 @@ def with_model_loaded(request: "Request") -> "Request":
     elif request != type(request)(model, whole=request.whole):
         raise UsageError(f"--model {model} takes none of the flags for client histories")
     return request
-
-
-def _check_destination(path: str, files: list[str]) -> None:
-    if len(files) > 1:
-        raise UsageError("--counterexample takes one FILE at a time")
-    with suppress(OSError):
-        if Path(path).samefile(files[0]):
-            raise UsageError(f"--counterexample would replace {files[0]}. Name another file")
 
 
 @contextmanager

@@ -2,12 +2,19 @@
 
 import re
 import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from dsim.cli.flags import (
+    IndependentFlag,
+    InitialOption,
+    ModelOption,
+    NilMatchesAnyFlag,
+    refuse_to_replace,
+)
 from dsim.cli.terminal import say, warn
 from dsim_traces.errors import UsageError
 
@@ -21,20 +28,20 @@ def view(
     output: Annotated[
         str | None,
         typer.Option(
-            "--output", "-o", metavar="PAGE", help="Default: FILE's name with .html, here."
+            "--out",
+            "-o",
+            metavar="PAGE",
+            help="The page to write. [default: FILE's name with .html, here]",
         ),
-    ] = None,
-    model: Annotated[
-        str | None,
-        typer.Option(metavar="M", help="A model from dsim list, or your own as FILE.py:NAME."),
-    ] = None,
-    initial: Annotated[
-        str | None, typer.Option(metavar="JSON", help="The state that the model starts in.")
     ] = None,
     steps: Annotated[
         str | None,
-        typer.Option(metavar="A..B", help="The steps to show. Default: up to the violation."),
+        typer.Option(metavar="A..B", help="Steps A to B. [default: those around the violation]"),
     ] = None,
+    model: ModelOption = None,
+    initial: InitialOption = None,
+    independent: IndependentFlag = None,
+    nil_matches_any: NilMatchesAnyFlag = False,
 ) -> None:
     """Write a page that shows a trace or a history.
 
@@ -51,11 +58,11 @@ def view(
 
     window = _window(steps)
     output = output or f"{'page' if file == '-' else _stem(file)}.html"
-    with suppress(OSError):
-        if Path(output).samefile(file):
-            raise UsageError(f"-o would replace {file}. Name another file")
+    refuse_to_replace("-o", output, file)
     with redirect_stdout(sys.stderr), rereadable(file) as reopen, reopen() as source:
-        request = with_model_loaded(Request(model, initial_value(initial)))
+        request = with_model_loaded(
+            Request(model, initial_value(initial), nil_matches_any, independent)
+        )
         if is_trace(source):
             html = trace_page(reopen, request, steps=window, warn=_note)
         elif steps is not None:

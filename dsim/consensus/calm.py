@@ -115,7 +115,7 @@ class _Watch:
         self._profile = profile
         self._bound = progress_bound(profile, len(self._servers))
         self._obstacle = obstacle(profile, len(self._servers))
-        if self._obstacle:
+        if self._obstacle and not self._network.sim.is_drawn:
             self._network.sim.warnings.append(f"Liveness is not required while {self._obstacle}.")
 
     def _slowest_wait(self) -> int:

@@ -116,13 +116,14 @@ def fault_plan(faults: Faults) -> FaultPlan:
 class Run:
     """One run. Observers can be added to `sim` before it is executed."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, *, drawn: bool = False) -> None:
         if type(recipe.seed) is not int or abs(recipe.seed) > MAX_SEED:
             raise UsageError(f"a seed is a whole number up to 2**53, not {recipe.seed!r}")
         self.recipe = recipe
         self.options = recipe.scenario.resolve(recipe.options)
         self.sim = Simulation(recipe.seed, generator=recipe.generator)
         self.sim.fault_plan = recipe.faults
+        self.sim.is_drawn = drawn
         self.sim.first_draws = recipe.draws
         self.sim.engine.max_steps = recipe.max_steps
         self.sim.uses_units = names_a_unit(recipe.scenario.function)
@@ -280,7 +281,9 @@ class Run:
                 "Look for a loop that waits for no time at all."
             )
             return Findings(undecided=(reason,))
-        if self.recipe.faults and not self.sim.has_network:
+        # Where all is drawn, swarm is the default, so nobody asked for faults.
+        is_default = self.sim.is_drawn and self.recipe.faults == "swarm"
+        if self.recipe.faults and not is_default and not self.sim.has_network:
             return Findings(warnings=("The scenario has no Network, so no faults were injected.",))
         return Findings()
 

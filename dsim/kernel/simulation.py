@@ -58,6 +58,8 @@ class Simulation(simpy.Environment):
         self.stat_sources: list[Callable[[], Mapping[str, Json]]] = []
         # What the user should know about the run. It goes into the result, and not the hash.
         self.warnings: list[str] = []
+        # Whether the seed drew the options and faults, so that nobody chose an odd combination.
+        self.is_drawn = False
         # What stands in for the first draws of the streams of these names.
         self.first_draws: Mapping[str, Sequence[float]] = {}
         # If a tool puts a dict here, it gets the first draws that each stream makes.

@@ -133,6 +133,6 @@ def test_a_crash_is_reported(cli):
 
 def test_a_hang_is_reported_with_its_line(cli):
     write("threading.Event().wait()")
-    done = audit(cli, "--timeout", 1)
+    done = audit(cli, "--seed-timeout", "1s")
     assert done.status == 3
     assert 'model.py", line 10' in done.out

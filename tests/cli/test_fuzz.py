@@ -164,3 +164,11 @@ def test_ctrl_c_keeps_what_was_found_and_leaves_no_worker(fuzz, cli):
     assert cli("verify", failure["trace"]).status == 1
     with pytest.raises(ProcessLookupError):
         os.kill(int(workers[0].stem), 0)
+
+
+def test_what_a_draw_made_moot_is_said_only_of_a_run_that_was_asked_for(cli):
+    Path("plain.py").write_text("def plain(sim): pass")
+    narrow = ["raft", "--election-min", "20ms", "--election-max", "20ms", "--duration", "50ms"]
+    for run, text in (["plain.py:plain"], "has no Network"), (narrow, "Liveness is not required"):
+        assert text in cli("run", *run, "--faults", "swarm").out
+        assert text not in cli("run", *run, "--drawn").out

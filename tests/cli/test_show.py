@@ -39,11 +39,11 @@ def test_a_trace_reads_from_its_heading_to_its_violation(cli):
         ("--kind leader --kind setup", [1, 5]),
         ("--kind Ping", [2, 6, 7]),
         ("--kind Ping --node b", [6, 7]),
-        ("--since 2ms --until 4ms", [6, 7, 8]),
-        ("--until 0", [1, 2, 3, 4]),
-        ("--step 3", [3]),
-        ("--step 3..5", [3, 4, 5]),
-        ("--step 8..", [8, 9]),
+        ("--time 2ms..4ms", [6, 7, 8]),
+        ("--time ..0", [1, 2, 3, 4]),
+        ("--steps 3", [3]),
+        ("--steps 3..5", [3, 4, 5]),
+        ("--steps 8..", [8, 9]),
         ("--past 7", [1, 2, 3, 6, 7]),
         ("--past 9 --node b", [3, 6, 7, 8, 9]),
     ],
@@ -60,11 +60,11 @@ def test_the_past_works_from_standard_input(cli, monkeypatch):
 
 def test_a_model_with_its_own_units_takes_bare_times(cli):
     write_trace("t", [step(1, 0, 0, "setup"), step(2, 2.5, 1, "wake", process="car")])
-    assert numbers(cli("show", "t", "--since", "2", "--node", "car", "--json")) == [2]
-    assert cli("show", "t", "--since", "2s").status == 2
+    assert numbers(cli("show", "t", "--time", "2..", "--node", "car", "--json")) == [2]
+    assert cli("show", "t", "--time", "2s..").status == 2
 
 
-@pytest.mark.parametrize("filters", ["--node z", "--kind ping", "--past 10", "--since 1h"])
+@pytest.mark.parametrize("filters", ["--node z", "--kind ping", "--past 10", "--time 1h.."])
 def test_a_filter_that_matches_nothing_says_what_exists(cli, filters):
     done = cli("show", write_trace("t"), *filters.split())
     assert done.status == 0
@@ -72,7 +72,18 @@ def test_a_filter_that_matches_nothing_says_what_exists(cli, filters):
         assert text in done.err
 
 
-@pytest.mark.parametrize("bad", ["--step x", "--step 5..2", "--past 0", "--past 1..2", "--since 5"])
+@pytest.mark.parametrize(
+    "bad",
+    [
+        "--steps x",
+        "--steps 5..2",
+        "--past 0",
+        "--past 1..2",
+        "--time 5",
+        "--time ..",
+        "--time 2s..1s",
+    ],
+)
 def test_a_bad_filter_is_quoted(cli, bad):
     done = cli("show", write_trace("t"), *bad.split())
     assert done.status == 2
@@ -114,4 +125,16 @@ def test_the_deepest_value_allowed_can_be_shown(cli):
     payload = 0
     for _ in range(251):
         payload = {"k": payload}
-    assert cli("show", write_trace("t", sending(payload)), "--past", 1).out.count("{'k'") == 251
+    assert cli("show", write_trace("t", sending(payload)), "--steps", 1).out.count("{'k'") == 251
+
+
+def test_a_long_line_is_cut_unless_its_step_is_asked_for(cli):
+    trace = write_trace("t", sending("x" * 1000 + "end"))
+    assert "xx... (--steps 1 shows all)" in cli("show", trace).out
+    assert "xend" in cli("show", trace, "--steps", 1).out
+
+
+def test_a_long_option_is_cut_in_the_heading(cli):
+    Path("model.py").write_text("def model(sim, scene='', size=3): pass")
+    cli("run", "model.py:model", "--scene", "x" * 1000, "-o", "t")
+    assert cli("show", "t").out.splitlines()[1].endswith(f"'{'x' * 59}... (--json has all), size=3")

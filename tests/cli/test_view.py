@@ -107,3 +107,26 @@ def test_page_never_replaces_its_trace(cli, trace):
 def test_module_that_cannot_be_joined_is_named(line):
     with pytest.raises(ValueError, match=r"a\.js"):
         join_modules({"a.js": line}, "a.js")
+
+
+@pytest.mark.parametrize(
+    "command", ["view -o", "verify --counterexample", "shrink -o", "report -o"]
+)
+def test_no_command_writes_over_the_bundle_that_it_reads(cli, command):
+    whole = (Path(__file__).parents[2] / "traces/golden/report.zip").read_bytes()
+    Path("b.zip").write_bytes(whole)
+    assert cli(*command.split(), "b.zip", "b.zip#original").status == 2
+    assert Path("b.zip").read_bytes() == whole
+
+
+def test_a_history_is_judged_with_the_flags_of_verify(cli):
+    lines = [
+        ("invoke", "write", 1),
+        ("ok", "write", 1),
+        ("invoke", "read", None),
+        ("ok", "read", None),
+    ]
+    rows = [{"process": 0, "type": kind, "f": f, "value": value} for kind, f, value in lines]
+    Path("h.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    for flags, verdict in ([], "violated"), (["--nil-matches-any"], "ok"):
+        assert f": {verdict}</title>" in cli("view", "h.jsonl", "-o", "-", *flags).out

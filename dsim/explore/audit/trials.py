@@ -149,6 +149,6 @@ class Laboratory:
         shown = lines[:_LINES_SHOWN] if len(dump) > 1 else lines[-_LINES_SHOWN:]
         if len(dump) > 1 and dump[-2].startswith("Timeout"):
             title = f"{who} was still {doing} after {self._timeout_s:g} s. If that is not a hang, "
-            return HangError("\n".join([f"{title}raise --timeout.", *shown]))
+            return HangError("\n".join([f"{title}raise --seed-timeout.", *shown]))
         how = f"signal {-status}" if status < 0 else f"status {status}"
         return UsageError("\n".join([f"{who} crashed with {how} while {doing}", *shown]))

@@ -1,7 +1,7 @@
 """What is fuzzed: all that decides a run, but for the seed."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from dsim.explore.drawn import drawn_options
@@ -58,10 +58,4 @@ class Target:
         return Recipe(scenario, seed, options, self.faults, self.generator, self.max_steps)
 
     def run(self, seed: int, trace: FilePath | None = None) -> Result:
-        run = Run(self.recipe(seed))
-        result = run.execute(trace)
-        if result.warnings and self.faults == "swarm" and not run.sim.has_network:
-            # Swarm is the default here, so nobody expected faults of such a scenario.
-            kept = tuple(text for text in result.warnings if "has no Network" not in text)
-            return replace(result, warnings=kept)
-        return result
+        return Run(self.recipe(seed), drawn=True).execute(trace)

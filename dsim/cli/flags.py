@@ -1,0 +1,76 @@
+"""The flags that several commands take, so that each has one name, one form and one meaning."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dsim_traces.errors import UsageError
+
+TraceArgument = Annotated[
+    str, typer.Argument(metavar="TRACE", help="A trace or a bundle. - is standard input.")
+]
+CodeOption = Annotated[
+    str | None,
+    typer.Option("--scenario", metavar="CODE", help="Your scenario: path/to/file.py:function."),
+]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one line of JSON and nothing else.")]
+
+DrawnFlag = Annotated[
+    bool, typer.Option("--drawn", help="Draw options and faults from the seed, as fuzz does.")
+]
+FaultsOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PLAN",
+        help="none, swarm, or a file of lines like: at 2s crash n1 "
+        "[default: none, or swarm with --drawn]",
+    ),
+]
+GeneratorOption = Annotated[str, typer.Option(metavar="NAME", help="mt19937 or mulberry32.")]
+MaxStepsOption = Annotated[
+    int, typer.Option(min=1, metavar="N", help="Give a run up after this many steps.")
+]
+SeedTimeoutOption = Annotated[
+    str, typer.Option(metavar="DURATION", help="A run that takes longer has hung.")
+]
+
+ModelOption = Annotated[
+    str | None, typer.Option(metavar="M", help="A model from dsim list, or yours as FILE.py:NAME.")
+]
+InitialOption = Annotated[
+    str | None, typer.Option(metavar="JSON", help="The state that the model starts in.")
+]
+IndependentFlag = Annotated[
+    bool | None,
+    typer.Option(
+        "--independent/--no-independent",
+        help="Whether values are Jepsen's key and value pairs. [default: detected]",
+    ),
+]
+NilMatchesAnyFlag = Annotated[
+    bool, typer.Option("--nil-matches-any", help="A read of nil fits any state, as in Knossos.")
+]
+
+
+def seconds(flag: str, text: str) -> float:
+    from dsim_traces.durations import SECOND, parse_duration
+
+    try:
+        duration_us = parse_duration(text)
+    except UsageError as error:
+        raise UsageError(f"{flag}: {error}") from None
+    if not duration_us:
+        raise UsageError(f"{flag} must be more than 0")
+    return duration_us / SECOND
+
+
+def refuse_to_replace(flag: str, out: str, file: str) -> None:
+    """`file` is an input as it was typed, so it may name a trace inside a bundle."""
+    from dsim_traces.source import Source
+
+    path = Source(file).path
+    with suppress(OSError):
+        if Path(out).samefile(path):
+            raise UsageError(f"{flag} would replace {path}. Name another file")
