@@ -14,10 +14,10 @@ from typing import Any
 
 from orjson import dumps
 from simpy.core import Environment, StopSimulation
-from simpy.events import NORMAL, PENDING, Event, Process
+from simpy.events import NORMAL, Event, Process
 from simpy.resources.base import BaseResource
 
-from dsim.kernel.exceptions import as_violation, frames_of
+from dsim.kernel.exceptions import as_violation
 from dsim.kernel.lives import Code, Held, Life, has_clean_up
 from dsim.kernel.log import StepLog
 from dsim.kernel.mistakes import bad_yield
@@ -31,7 +31,6 @@ from dsim_traces.records import Ending
 DEFAULT_MAX_STEPS = 10_000_000
 MAX_EVENTS_AN_INSTANT = 500_000
 _PURGE_FROM = 64
-_resume_process = Process._resume
 
 # time, priority, order among equals, causing step, action, the action's argument
 Entry = tuple[float, int, int, int, Callable[[Any], None], Any]
@@ -120,6 +119,22 @@ class Engine:
         subject["time"] = self.now
         subject["effects"] = log.effects
         log.current = subject  # type: ignore[assignment]
+
+    def begin_delivery(self, life: Life, sender: str, message: int) -> None:
+        """`begin` for the commonest step, whose members are made at once and already sorted."""
+        self.life = life
+        log = self.log
+        log.current = {  # type: ignore[assignment]
+            "cause": log.cause,
+            "effects": log.effects,
+            "from": sender,
+            "kind": "deliver",
+            "message": message,
+            "node": life.node,
+            "step": (number := log.count + 1),
+            "time": self.now,
+        }
+        log.cause = log.count = number
 
     def emit(self, event: str, fields: dict[str, Any]) -> None:
         """Adds an event to the open step, and takes `fields` over."""
@@ -321,17 +336,24 @@ class Task(Process):
             engine.begin(life, {"kind": "wake", "process": self.label})
         else:
             engine.life = life
-        try:
-            _resume_process(self, event)
-        except RuntimeError as error:
-            if "Invalid yield value" not in str(error):
-                raise
-            code: Any = self._generator
-            while hasattr(code.gi_yieldfrom, "gi_frame"):
-                code = code.gi_yieldfrom
-            raise bad_yield(frames_of(error)[-1][0].f_locals["event"], code.gi_frame) from None
-        if self._value is not PENDING:
-            self._finished()
+        # What Process._resume does, with no call of its own, and with advice for a bad yield.
+        env, code = self.env, self._generator
+        env._active_proc = self
+        while True:
+            try:
+                event = code.send(event._value) if event._ok else code.throw(_passed_on(event))
+            except BaseException as ending:
+                self._finish(ending)
+                break
+            try:
+                callbacks = event.callbacks
+            except AttributeError:
+                raise bad_yield(event, code) from None
+            if callbacks is not None:
+                callbacks.append(self._resume)
+                self._target = event
+                env._active_proc = None
+                break
         if life.on_wait is not None:
             life.on_wait()
 
@@ -344,7 +366,12 @@ class Task(Process):
             later.callbacks.append(self._resume)
             self.engine.hold(self.life, self.engine.process_event, later)
 
-    def _finished(self) -> None:
+    def _finish(self, ending: BaseException) -> None:
+        self._ok = isinstance(ending, StopIteration)
+        self._value = ending.value if isinstance(ending, StopIteration) else ending
+        self._target = None  # type: ignore[assignment]
+        self.env.schedule(self)
+        self.env._active_proc = None
         self.life.code.pop(self._generator, None)
         if self._ok:
             return
@@ -353,6 +380,14 @@ class Task(Process):
         unwatched = self.life.node is not None and not self.callbacks
         if unwatched or isinstance(self._value, KeyboardInterrupt | UsageError):
             raise self._value
+
+
+def _passed_on(failed: Event) -> BaseException:
+    """As in SimPy, each waiter gets an exception of its own, and so a traceback of its own."""
+    failed.defused = True
+    copy: BaseException = type(failed._value)(*failed._value.args)
+    copy.__cause__ = failed._value
+    return copy
 
 
 # What a waiting process leaves among an event's callbacks.

@@ -56,7 +56,10 @@ def located(text: str, error: BaseException) -> MistakeError:
     return MistakeError("\n".join([text, *(describe(*each) for each in own[-5:])]))
 
 
-def bad_yield(value: object, frame: FrameType) -> MistakeError:
+def bad_yield(value: object, process: Any) -> MistakeError:
+    while hasattr(process.gi_yieldfrom, "gi_frame"):
+        process = process.gi_yieldfrom
+    frame = process.gi_frame
     if inspect.isgenerator(value):
         advice = "Write `yield from f(...)`, or `yield sim.process(f(...))`"
     elif inspect.isawaitable(value):

@@ -14,10 +14,13 @@ from dsim.kernel.timers import Timer
 
 # An event that lost a race may be yielded again, so the latest few are kept.
 _ABANDONED_KEPT = 8
+_new = object.__new__
 
 
 class Inbox:
     """Lasts for one boot."""
+
+    __slots__ = ("_engine", "_kept", "_life", "_offering", "_tidy_at", "_waiters")
 
     def __init__(self, engine: Engine, life: Life) -> None:
         self._engine = engine
@@ -30,7 +33,9 @@ class Inbox:
 
     def receive(self, timeout: float | None) -> Event:
         engine = self._engine
-        event = Event(engine.env)
+        # Event(env), whose __init__ is a call that would cost a twentieth of a delivery.
+        event = _new(Event)
+        event.env, event.callbacks = engine.env, []
         if self._kept:
             self._offer()
         timer = None
@@ -46,12 +51,10 @@ class Inbox:
         # The usual case, without the search: a process is waiting for just this.
         if waiters and not self._kept:
             event, timer = waiters[0]
-            if (
-                timer is None
-                and event.callbacks
-                and getattr(event.callbacks[0], "__func__", None) is WAKE
-            ):
+            if event.callbacks and getattr(event.callbacks[0], "__func__", None) is WAKE:
                 del waiters[0]
+                if timer is not None:
+                    timer.cancel()
                 self._engine.resolve(event, (sender, payload))
                 return
         if not self._kept and (awaited := self._take_waiter()):

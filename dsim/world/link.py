@@ -26,6 +26,12 @@ class LinkSettings:
 
 
 class Link:
+    # With many hosts, time goes to cache misses, and slots keep a link in one piece.
+    __slots__ = (
+        *("_barrier", "_engine", "_is_smooth", "_least", "_network", "_on_sending", "_random"),
+        *("_receiver", "_sender", "_source", "_spread", "_stalled"),
+    )
+
     def __init__(self, network: "Network", sender: "Host", receiver: "Host") -> None:
         self._network = network
         self._engine = network.sim.engine
@@ -58,7 +64,7 @@ class Link:
             encoded, payload = capture(payload)
         network, engine = self._network, self._engine
         network.sent = message = network.sent + 1
-        effect: Effect = {"send": message, "to": self._receiver.name, "payload": encoded}
+        effect: Effect = {"payload": encoded, "send": message, "to": self._receiver.name}
         if engine.life.node != self._sender:
             effect["node"] = self._sender
         engine.log.effects.append(effect)
@@ -113,8 +119,7 @@ class Link:
             else:
                 self._drop(message, "partition")
         elif host.life.running:
-            subject = {"kind": "deliver", "from": self._sender, "message": message}
-            self._engine.begin(host.life, subject)
+            self._engine.begin_delivery(host.life, self._sender, message)
             host.inbox.deliver(self._sender, message, payload)
         elif host.life.alive:
             self._engine.hold(host.life, self._arrive_late, (host.life, packet))
@@ -125,7 +130,7 @@ class Link:
         """The message has crossed the network already, and waited for a pause to end."""
         life, (message, payload) = waiting
         if life.running:
-            self._engine.begin(life, {"kind": "deliver", "from": self._sender, "message": message})
+            self._engine.begin_delivery(life, self._sender, message)
             self._receiver.inbox.deliver(self._sender, message, payload)
         elif life.alive:
             self._engine.hold(life, self._arrive_late, waiting)

@@ -65,7 +65,7 @@ class OrderedLink(Link):
         self._on_the_way.popleft()
         engine.log.cause = cause
         if life.alive and source is not self._broken:
-            engine.begin(life, {"kind": "deliver", "from": self._sender, "message": message})
+            engine.begin_delivery(life, self._sender, message)
             self._hand_over(message, payload)
         else:
             self._miss(message, payload)

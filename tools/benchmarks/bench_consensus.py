@@ -1,4 +1,4 @@
-"""The memory of long consensus runs, and the speed of Raft."""
+"""The memory of long consensus runs."""
 
 import subprocess
 import sys
@@ -7,12 +7,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from timing import Row, cpu_seconds
-
-import dsim
+from timing import Row
 
 ALGORITHMS = ("raft", "paxos", "multipaxos")
-VIRTUAL_SECONDS = 60
 
 # A process inherits its parent's peak, so a small one stands between this one and dsim.
 _PEAK = """
@@ -50,13 +47,6 @@ def memory(algorithm: str, title: str, faults: object, trace: Path) -> Iterator[
 
 
 def measure(arguments: Namespace) -> Iterator[Row]:
-    options = {"nodes": 5, "clients": 3, "duration": VIRTUAL_SECONDS * dsim.SECOND}
-    (seconds,) = cpu_seconds(lambda: dsim.run("raft", options=options), rounds=3)
-    yield Row(
-        "Raft with five nodes and three clients on lan, checked",
-        VIRTUAL_SECONDS / seconds,
-        unit="virtual seconds a CPU second",
-    )
     with tempfile.TemporaryDirectory() as folder:
         plan = Path(folder, "down.txt")
         plan.write_text("at 1s crash n1\n")

@@ -155,7 +155,7 @@ def _growth(scratch: Path) -> Iterator[Row]:
     work = "from 100,000 to 1,000,000 operations"
     yield _verdicts(work, outcomes)
     detail = f"{small.cpu_s:.1f} s and {large.cpu_s:.1f} s"
-    yield Row(f"{work}, time", large.cpu_s / small.cpu_s, at_most=13, detail=detail)
+    yield Row(f"{work}, time", large.cpu_s / small.cpu_s, at_most=12, detail=detail)
     detail = f"{small.megabytes:.0f} MB and {large.megabytes:.0f} MB"
     yield Row(f"{work}, memory", large.megabytes / small.megabytes, at_most=13, detail=detail)
 
