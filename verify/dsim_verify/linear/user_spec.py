@@ -136,7 +136,7 @@ class UserSpec(Spec):
     def refusal(self, state: State, call: Call) -> str:
         assert isinstance(state, Held)
         reason = self._attempt(state, call, call.operation.result)[1]
-        return f"the state was {self.show(state)}: {reason or 'the model refuses it'}"
+        return reason or f"the model refuses it in the state {self.show(state)}"
 
     def plain(self, state: State) -> Json:
         assert isinstance(state, Held)
