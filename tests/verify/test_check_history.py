@@ -136,3 +136,34 @@ def test_independent_keys_are_detected_but_a_register_may_hold_pairs():
     doubtful = list(history(*writes, ("read", None, ["x", 1])))
     assert "--independent" in dsim.check_history(doubtful).warnings[0]
     assert dsim.check_history(doubtful, independent=True)
+
+
+def test_a_cas_may_name_its_values_only_on_completion():
+    assert dsim.check_history(history(("cas", None, [1, 2]))).verdict == "violated"
+
+
+def test_a_completion_cannot_hide_a_transaction_s_writes():
+    with pytest.raises(dsim.UsageError, match=r"entry 1: .*all 2 steps"):
+        dsim.check_history(history(("txn", [["w", "x", 1], ["r", "y", None]], [["r", "y", 1]])))
+    steps = ("write", {"x": 1}, {"done": True}), ("read", ["x"], {"x": None})
+    assert dsim.check_history(history(*steps), "multi-register").verdict == "violated"
+
+
+def test_a_store_that_starts_as_nil_gets_a_hint():
+    steps = list(history(("get", None, None)))
+    assert "--initial null" in dsim.check_history(steps, "kv").warnings[0]
+    assert dsim.check_history(steps, "kv", initial=None)
+
+
+@pytest.mark.parametrize(
+    ("timed_out", "why"),
+    [
+        (0, "Whatever the order, the register held nil, not 9.\n"),
+        (1, "order:\n  the register held nil, not 9\n  or the register held 0, not 9\n"),
+        (6, "not 9\n  or 4 other reasons\n"),
+        (30, "In the orders tried"),
+    ],
+)
+def test_an_explanation_says_whether_it_covers_every_order(timed_out, why):
+    writes = [("write", n + 10 * (n > 0), ...) for n in range(timed_out)]
+    assert why in dsim.check_history(history(*writes, ("read", None, 9)), "register").explanation

@@ -18,7 +18,7 @@ _USUAL = {
     "mutex": {"acquire", "release"},
     "set": {"add", "remove", "contains", "read"},
 }
-_WITHOUT_ARGUMENT = {"read", "get", "dequeue", "acquire", "release"}
+_WITHOUT_ARGUMENT = {"read", "get", "dequeue", "drain", "acquire", "release"}
 
 
 def inferred_model(operations: list[Operation]) -> str:
@@ -91,7 +91,7 @@ def likely_false_alarms(
     if spec.name in ("register", "cas-register", "kv"):
         f = spec.functions[culprit.f]
         is_read = f in ("read", "get")
-        found = culprit.value[0] if f == "cas" else culprit.result
+        found = (culprit.value or culprit.result)[0] if f == "cas" else culprit.result
         peers = [op for op in operations if op.key == culprit.key and op.status == "ok"]
         is_early = not any(
             spec.functions[op.f] in ("write", "put") and (op.completed or 0) < culprit.invoked
@@ -102,6 +102,8 @@ def likely_false_alarms(
                 "a read of nil means that it saw nil. If here it means that the value is "
                 "unknown, as in Knossos, give --nil-matches-any"
             )
+        elif is_read and found is None and is_early and not initial_given:
+            hints.append('a key starts as "". If yours start as nil, give --initial null')
         elif (is_read or f == "cas") and is_early and not initial_given and found in (0, "", -1):
             hints.append(
                 f"{shown(found)} was seen before any write completed, and {spec.name} starts as "

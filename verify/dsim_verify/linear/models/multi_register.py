@@ -30,18 +30,23 @@ class MultiRegister(Spec):
     description = "Named registers, with txn [[read x 1] [write y 2]]. Each starts as nil"
     functions: ClassVar[dict[str, str]] = {"txn": "txn", "read": "read", "write": "write"}
 
-    def __init__(self, initial: Json = DEFAULT, *, nil_matches_any: bool = False) -> None:
+    def __init__(self, initial: Json = DEFAULT) -> None:
         if initial is DEFAULT or initial is None:
             initial = {}
         if not isinstance(initial, dict):
             raise MisfitError(f'it starts as an object such as {{"x": 0}}, not {shown(initial)}')
-        self._nil_matches_any = nil_matches_any
         self.initial = _without_nil({_name(name): frozen(value) for name, value in initial.items()})
 
     def read(self, f: str, operation: Operation) -> tuple[Any, Any]:
         ok = operation.status == "ok"
-        answered = ok and isinstance(operation.result, list | tuple | dict)
-        steps = _steps(f, operation.result if answered else operation.value, operation)
+        asked, answer = operation.value, operation.result
+        answered = ok and isinstance(answer, list | tuple | dict)
+        if f == "write" and isinstance(asked, dict):
+            answered = False  # Whatever its completion says, it wrote these.
+        elif f != "read" and answered and type(asked) is list and len(answer) < len(asked):
+            cause = f"the completion must repeat all {len(asked):,} steps, writes included"
+            raise MisfitError(cause, operation)
+        steps = _steps(f, answer if answered else asked, operation)
         if ok and not answered and any(action == "read" for action, _, _ in steps):
             raise MisfitError(f"the completion must say what was read, as {_SHAPE}", operation)
         writes: dict[Hashable, Hashable] = {}
@@ -49,7 +54,7 @@ class MultiRegister(Spec):
         for action, name, value in steps:
             if action == "write":
                 writes[name] = value
-            elif ok and not (value is None and self._nil_matches_any):
+            elif ok:
                 known = writes[name] if name in writes else needs.setdefault(name, value)
                 if known != value:
                     needs[name] = _NOTHING
