@@ -15,8 +15,13 @@ from collection_oracle import (
     history,
     written,
 )
+from dsim_traces.histories.writing import entries
+from dsim_traces.operations import Operation
+from dsim_verify.histories import check_history
 from dsim_verify.linear.budget import Budget
 from dsim_verify.linear.calls import Linearizable, Refuted, prefix
+from dsim_verify.linear.history_check import Request, check_operations
+from dsim_verify.linear.limits import Limits
 from dsim_verify.linear.models.queues import FifoQueue, UnorderedQueue
 from dsim_verify.linear.spec import MisfitError
 
@@ -118,3 +123,85 @@ def test_repeated_value_does_not_stop_the_fast_path(kind, model):
     assert isinstance(decided(kind([1]), *rows), Linearizable)
     false_empty = ("dequeue", None, None, 9, 10), ("dequeue", None, 2, 11, 12)
     assert isinstance(decided(kind([1]), *rows, *false_empty), Refuted)
+
+
+def drained(model, *rows, **request):
+    return check_operations(written(*rows), Request(model, **request), Limits())
+
+
+ENQUEUED = ("enqueue", 1, 1, 0, 1), ("enqueue", 2, 2, 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("elements", "in_order", "in_any_order"),
+    [
+        ([1, 2], "ok", "ok"),
+        ([2, 1], "violated", "ok"),
+        ([1], "violated", "violated"),
+        (None, "violated", "violated"),
+        ([1, 2, 2], "violated", "violated"),
+        ([1, 2, 3], "violated", "violated"),
+    ],
+)
+def test_a_drain_gives_each_element_once(elements, in_order, in_any_order):
+    for model, verdict in ("fifo-queue", in_order), ("unordered-queue", in_any_order):
+        outcome = drained(model, *ENQUEUED, ("drain", None, elements, 4, 5))
+        assert (outcome.verdict, outcome.warnings) == (verdict, [])
+        if outcome.explanation:
+            again = list(entries(outcome.explanation.counterexample))
+            assert check_history(again, model).verdict == "violated"
+
+
+def test_overlapping_drains_share_the_elements_and_warn_of_their_order():
+    rows = [*ENQUEUED, ("enqueue", 3, 3, 4, 5), ("drain", None, [1, 3], 6, 9)]
+    outcome = drained("fifo-queue", *rows, ("drain", None, [2], 7, 8))
+    assert outcome.verdict == "ok"
+    assert "during 1 of the drains" in outcome.warnings[0]
+    assert not drained("unordered-queue", *rows, ("drain", None, [2], 7, 8)).warnings
+    assert drained("fifo-queue", *rows, ("drain", None, [], 7, 8)).verdict == "violated"
+
+
+@pytest.mark.parametrize(("ending", "verdict"), [("info", "ok"), ("fail", "violated")])
+def test_a_drain_that_timed_out_may_have_taken_everything(ending, verdict):
+    steps = [("enqueue", "ok", 1), ("drain", ending, None), ("enqueue", "ok", 2)]
+    steps += [("drain", "ok", [])]
+    history = [
+        {"process": process, "type": kind, "f": f, "value": ["q", value]}
+        for process, (f, end, given) in enumerate(steps)
+        for kind, value in (("invoke", given if f == "enqueue" else None), (end, given))
+    ]
+    assert check_history(history, "fifo-queue", initial=[0]).verdict == verdict
+
+
+@pytest.mark.parametrize("elements", ["exhausted", [None]])
+def test_a_drain_must_list_its_elements(elements):
+    with pytest.raises(MisfitError, match="a drain gives a list"):
+        drained("fifo-queue", ("drain", None, elements, 0, 1))
+
+
+def test_a_run_may_not_drain():
+    with pytest.raises(MisfitError, match="Record each dequeue"):
+        FifoQueue().calls(written(("drain", None, [], 0, 1)))
+
+
+@pytest.mark.parametrize(("name", "model"), [("fifo-queue", fifo), ("unordered-queue", bag)])
+def test_drains_of_a_real_queue_raise_no_alarm(name, model):
+    for rng in map(Random, range(60)):
+        state, operations, running = (), [], {}
+        for rank in range(40):
+            process = rng.randrange(3)
+            if process not in running:
+                f = rng.choice(["enqueue", "enqueue", "dequeue", "drain"])
+                op = Operation(process, f, None, rank, [], "info", rank, None, rank, None)
+                operations.append(op)
+                running[process] = op, False
+                continue
+            op, finished = running.pop(process)
+            if finished:
+                op.status, op.completed, op.completed_at = "ok", rank, rank
+            elif rng.random() > 0.05:
+                state, result = rng.choice(model(state, op.f, op.value))
+                finished = op.f != "drain" or result is None
+                op.result = result if op.f != "drain" else op.result + [result] * (not finished)
+                running[process] = op, finished
+        assert check_operations(operations, Request(name), Limits()).verdict == "ok"

@@ -48,7 +48,7 @@ class Request:
 @dataclass(slots=True)
 class Outcome:
     verdict: Verdict
-    # With independent keys, these have their `key` and the inner value.
+    # With independent keys, these have their `key` and the inner value. A drain is its dequeues.
     operations: list[Operation]
     model: str | None = None
     inferred: bool = False
@@ -84,6 +84,8 @@ def check_operations(
         if spec is None:
             spec, outcome.inferred = request.spec(inferred_model(operations)), True
         outcome.model = request.label or spec.name
+        outcome.operations, warnings = spec.rewritten(operations)
+        outcome.warnings += warnings
         parts = _parts(spec, outcome)
         budget = Budget(watch=limits.watch)
         limits.doing = lambda: f"checking, {_share_explained(parts):.0%}"
@@ -102,7 +104,7 @@ def check_operations(
             explanation.is_first &= is_first
             given = request.initial is not DEFAULT
             outcome.warnings += likely_false_alarms(
-                found.spec, explanation.operation, operations, given
+                found.spec, explanation.operation, outcome.operations, given
             )
         if request.order:
             limits.doing = lambda: "working out an order"

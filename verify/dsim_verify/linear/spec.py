@@ -44,6 +44,10 @@ class Spec(ABC):
     def refusal(self, state: State, call: Call) -> str:
         """Why `step` refuses, as a clause that tells of the state: "the register held 2, not 3"."""
 
+    def rewritten(self, operations: list[Operation]) -> tuple[list[Operation], list[str]]:
+        """A whole history in operations that are one call each, and any warnings."""
+        return operations, []
+
     def calls(self, operations: Iterable[Operation]) -> list[Call]:
         """Of operations in the order of invocation. Those that failed are dropped."""
         calls = []

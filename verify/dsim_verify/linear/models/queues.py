@@ -9,6 +9,7 @@ from dsim_traces.operations import Operation
 from dsim_traces.steps import Json
 from dsim_verify.linear.budget import Budget
 from dsim_verify.linear.calls import NEVER, Call, Decision, State
+from dsim_verify.linear.models.queue_drains import without_drains
 from dsim_verify.linear.models.queue_repeats import decide_with_repeats
 from dsim_verify.linear.models.queue_stays import decide_queue
 from dsim_verify.linear.moves import PARTIAL, READ, TOTAL, Machine, Move
@@ -24,6 +25,7 @@ class _Queue(Spec):
     functions: ClassVar[dict[str, str]] = {
         **dict.fromkeys(("enqueue", "enq", "push", "offer", "put", "add"), "enqueue"),
         **dict.fromkeys(("dequeue", "deq", "pop", "poll", "take", "remove"), "dequeue"),
+        "drain": "drain",
     }
     ordered: ClassVar[bool]
     initial: tuple[Hashable, ...]
@@ -37,9 +39,21 @@ class _Queue(Spec):
         held = map(frozen, elements)
         self.initial = tuple(held if self.ordered else sorted(held, key=repr))
 
+    def rewritten(self, operations: list[Operation]) -> tuple[list[Operation], list[str]]:
+        if all(op.f != "drain" for op in operations):
+            return operations, []
+        operations, unordered = without_drains(operations, self.functions, len(self.initial))
+        warning = (
+            f"other operations began or ended during {unordered:,} of the drains, so the order "
+            "of the elements within those was not checked"
+        )
+        return operations, [warning] if unordered and self.ordered else []
+
     def read(self, f: str, operation: Operation) -> tuple[Any, Any]:
         if f == "dequeue":
             return None, frozen(operation.result) if operation.status == "ok" else None
+        if f == "drain":
+            raise MisfitError("only a history may have a drain. Record each dequeue", operation)
         if operation.value is None:
             raise MisfitError("an enqueue needs an element: nil stands for no element", operation)
         return frozen(operation.value), None
