@@ -52,7 +52,7 @@ def view(
     from dsim.cli.verify import initial_value, with_model_loaded
     from dsim.viewer.page import trace_page
     from dsim.viewer.rereading import rereadable
-    from dsim_traces.output import Output
+    from dsim_traces.output import write_whole
     from dsim_traces.reader import is_trace
     from dsim_verify.linear.history_check import Request
 
@@ -74,12 +74,7 @@ def view(
     if output == "-":
         sys.stdout.buffer.write(html.encode())
         return
-    page = Output(output)
-    try:
-        page.write(html.encode())
-        page.finish()
-    finally:
-        page.abandon()
+    write_whole(output, [html.encode()])
     say(f"Wrote {output}. Open it in a browser.")
 
 

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -15,15 +15,28 @@ _GZIP_LEVEL = 1
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
 
 
+def write_whole(path: str | os.PathLike[str], parts: Iterable[bytes]) -> None:
+    """For a file whose start could pass for all of it. It gets its name only once it is whole."""
+    output = Output(path, keeps_start=False)
+    try:
+        for part in parts:
+            output.write(part)
+        output.finish()
+    finally:
+        output.abandon()
+
+
 class Output:
     """A file that is gzipped if its name ends in .gz, and whose every write can be read back.
 
     A new file is written in place, so that a killed run leaves its steps where they are expected.
     An existing one is replaced only by `finish`; until then the data goes to NAME.partial.
+    Without `keeps_start` a new file is written so too, and `abandon` leaves nothing.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, keeps_start: bool = True) -> None:
         self._name = os.fspath(path)
+        self._keeps_start = keeps_start
         # zlib's gzip header, unlike the gzip module's, holds no time and no file name.
         gzipped = self._name.lower().endswith(".gz")
         self._packer = zlib.compressobj(_GZIP_LEVEL, wbits=_GZIP_WINDOW) if gzipped else None
@@ -49,23 +62,33 @@ class Output:
             if self._replacement:
                 partial, target = self._replacement
                 partial.replace(target)
+                self._replacement = None
 
     def abandon(self) -> None:
         """Closes the file as it stands. Does nothing after `finish`."""
         with suppress(OSError):
             self._file.close()
+        if self._replacement and not self._keeps_start:
+            with suppress(OSError):
+                self._replacement[0].unlink()
 
     def _open(self, path: Path) -> BinaryIO:
-        if not path.is_file():
+        if path.is_file():
+            path.open("r+b").close()  # A rename would replace a read-only file without a word.
+        else:
             if not path.parent.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-            return path.open("wb")
+            # A device, a pipe or a link must stay what it is.
+            if self._keeps_start or os.path.lexists(path):
+                return path.open("wb")
         target = path.resolve()
-        target.open("r+b").close()  # A rename would replace a read-only file without a word.
         names = (f"{target.name}.partial{number or ''}" for number in count())
-        partial = next(free for name in names if not (free := target.with_name(name)).exists())
+        partial = next(free for free in map(target.with_name, names) if not os.path.lexists(free))
+        file = partial.open("xb")
         self._replacement = (partial, target)
-        return partial.open("xb")
+        with suppress(OSError):
+            partial.chmod(target.stat().st_mode & 0o777)  # A private file stays private.
+        return file
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

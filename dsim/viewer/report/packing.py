@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from dsim_traces.output import Output
+from dsim_traces.output import write_whole
 
 _CHUNK_BYTES = 1 << 18
 _UNIX = 3
@@ -49,10 +49,5 @@ def write_zip(out: str, files: Iterable[tuple[str, Path]]) -> int:
             entry.file_size = path.stat().st_size
             with path.open("rb") as file, archive.open(entry, "w") as member:
                 shutil.copyfileobj(file, member)
-    output = Output(out)
-    try:
-        output.write(packed.getvalue())
-        output.finish()
-    finally:
-        output.abandon()
+    write_whole(out, [packed.getvalue()])
     return packed.tell()

@@ -11,7 +11,7 @@ from typing import Any
 from dsim_traces.errors import UsageError
 from dsim_traces.histories.pairing import client_of, shown
 from dsim_traces.operations import Operation
-from dsim_traces.output import Output
+from dsim_traces.output import write_whole
 
 _BATCH = 4096
 _KEYWORD = re.compile(r"[a-z][a-z0-9_?!-]*")
@@ -22,16 +22,9 @@ _NOTHING = {"process": "nemesis", "type": "info", "f": "none", "value": None}
 def write_history(operations: Iterable[Operation], path: str | os.PathLike[str]) -> None:
     """EDN if the name ends in .edn or .edn.gz, and otherwise JSON Lines."""
     is_edn = os.fspath(path).lower().removesuffix(".gz").endswith(".edn")
-    lines = map(_edn_line if is_edn else _json_line, entries(list(operations)))
-    batch = list(islice(lines, _BATCH)) or [(_edn_line if is_edn else _json_line)(_NOTHING)]
-    output = Output(path)
-    try:
-        while batch:
-            output.write("".join(batch).encode())
-            batch = list(islice(lines, _BATCH))
-        output.finish()
-    finally:
-        output.abandon()
+    line_of = _edn_line if is_edn else _json_line
+    lines = map(line_of, entries(listed) if (listed := list(operations)) else [_NOTHING])
+    write_whole(path, iter(lambda: "".join(islice(lines, _BATCH)).encode(), b""))
 
 
 def entries(operations: Iterable[Operation]) -> Iterator[dict[str, Any]]:
