@@ -1,4 +1,4 @@
-"""Reads a plain log from any system: JSON Lines, one event a line, with no hashes."""
+"""Reads a plain log from any system: one JSON object an event, with no hashes."""
 
 import codecs
 import json
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import orjson
 
+from dsim_traces.log_layouts import is_spread, spread_objects
 from dsim_traces.source import Source
 from dsim_traces.steps import Event, Json
 
@@ -23,12 +24,8 @@ def read_events(source: Source) -> Iterator[Event]:
     Events get no time, because a log's unit and clocks are unknown.
     """
     has_lines = has_events = False
-    for number, line in source.lines():
-        # Files that were joined end to end each bring their own byte-order mark.
-        if not (line := line.removeprefix(codecs.BOM_UTF8)):
-            continue
+    for number, fields in spread_objects(source) if is_spread(source) else _objects(source):
         has_lines = True
-        fields = _object(source, number, line)
         for member, value in fields.items():
             # Some languages write the term 3 as 3.0.
             if type(value) is float and value.is_integer() and abs(value) < 1 << 53:
@@ -43,6 +40,13 @@ def read_events(source: Source) -> Iterator[Event]:
         raise source.error(None, "the file is empty")
     if not has_events:
         raise source.error(None, f'nothing to check: no line has an "event", as in {_EXAMPLE}')
+
+
+def _objects(source: Source) -> Iterator[tuple[int, dict[str, Json]]]:
+    for number, line in source.lines():
+        # Files that were joined end to end each bring their own byte-order mark.
+        if line := line.removeprefix(codecs.BOM_UTF8):
+            yield number, _object(source, number, line)
 
 
 def _object(source: Source, number: int, line: bytes) -> dict[str, Json]:

@@ -1,4 +1,4 @@
-"""Reads the per-frame log of a game, as JSON Lines or CSV.
+"""Reads the per-frame log of a game, as JSON or CSV.
 
 It is a plain log that may say "peer" for "node", leave out "event" on a frame, and hold NaN.
 """
@@ -13,18 +13,16 @@ from itertools import chain
 import orjson
 
 from dsim_traces.event_log import UNNAMED
+from dsim_traces.log_layouts import DECODER, PEEK_BYTES, first_objects, is_spread, spread_objects
 from dsim_traces.source import Source
 from dsim_traces.steps import Event, Json
 
 _EXAMPLE = '{"peer": "p1", "frame": 120, "checksum": "9f2c"}'
-_PEEK_BYTES = 1 << 20
 _MAX_TITLE_LINES = 20
 _MARK = "\ufeff"
 _BLANK = f"{_MARK} \t"
 # orjson rounds an integer past 64 bits to a float. Those have 19 digits in a row or more.
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
-# A physics engine that blows up logs NaN, which JSON lacks. As text, it equals itself.
-_DECODER = json.JSONDecoder(parse_constant=str)
 _WHOLE = re.compile(r"[0-9]{1,20}(?:[.,]0{1,2})?")
 _ROUNDED = re.compile(r"-?[0-9][.,][0-9]+E\+[0-9]+", re.IGNORECASE)
 _NAMES = ("event", "node", "peer", "frame", "checksum", "confirmed", "state", "inputs")
@@ -32,23 +30,20 @@ _NAMES = ("event", "node", "peer", "frame", "checksum", "confirmed", "state", "i
 
 def is_frame_log(source: Source) -> bool:
     """Whether the first MiB has a frame, or the header of a table of frames."""
-    start = source.peek(_PEEK_BYTES)
+    start = source.peek(PEEK_BYTES)
     if _header(start):
         return True
-    for line in start.split(b"\n"):
-        if b'"frame"' in line:
-            with suppress(ValueError, RecursionError):
-                fields = _DECODER.raw_decode(line.decode().lstrip(_BLANK))[0]
-                is_entry = not isinstance(fields, dict) or {"process", "f"} <= fields.keys()
-                if not is_entry and "frame" in fields and _name(fields) == "frame":
-                    return True
-    return False
+    return b'"frame"' in start and any(
+        "frame" in fields and not {"process", "f"} <= fields.keys() and _name(fields) == "frame"
+        for fields in first_objects(source)
+    )
 
 
 def read_frames(source: Source) -> Iterator[Event]:
-    header = _header(source.peek(_PEEK_BYTES))
+    header = _header(source.peek(PEEK_BYTES))
     is_empty = True
-    for number, fields in _rows(source, *header) if header else _objects(source):
+    objects = spread_objects if is_spread(source) else _objects
+    for number, fields in _rows(source, *header) if header else objects(source):
         is_empty = False
         if (name := fields.get("event")) != "frame" and (name := _name(fields)) is None:
             raise source.error(number, '"event" must be a string')
@@ -108,7 +103,7 @@ def _carefully(source: Source, number: int, line: bytes) -> Iterator[dict[str, J
     try:
         text = line.decode()
         while text := text.lstrip(_BLANK):
-            fields, end = _DECODER.raw_decode(text)
+            fields, end = DECODER.raw_decode(text)
             if not isinstance(fields, dict):
                 raise source.error(number, f"not a JSON object. {advice}")
             yield fields
@@ -156,7 +151,7 @@ def _rows(source: Source, first: int, delimiter: str) -> Iterator[tuple[int, dic
         rest = b""
         for chunk in chain(source.chunks(), [b"\n"]):
             *whole, rest = (rest + chunk).split(b"\n")
-            if len(rest) > _PEEK_BYTES:
+            if len(rest) > PEEK_BYTES:
                 raise source.error(at + 1, "the row is over 1 MiB long")
             for line in whole:
                 at += 1
@@ -188,5 +183,5 @@ def _typed(source: Source, line: int, fields: dict[str, Json]) -> dict[str, Json
     for name in ("state", "inputs"):
         if name in fields:
             with suppress(ValueError, RecursionError):
-                fields[name] = _DECODER.decode(fields[name])
+                fields[name] = DECODER.decode(fields[name])
     return fields

@@ -16,14 +16,16 @@ from types import TracebackType
 from typing import Self
 
 from dsim_traces.errors import CutShortError, InputError
+from dsim_traces.inflation import Inflation
 
 STANDARD_INPUT = "-"
 # After a bundle's name, this picks the original trace over the shrunk one.
 ORIGINAL_SUFFIX = "#original"
 MAX_LINE_BYTES = 64 << 20
-# Real files inflate 5 to 40 times, and deflate itself cannot pass 1,032.
-MAX_INFLATION = 250
-INFLATION_ALLOWANCE_BYTES = 64 << 20
+# A parsed value takes up to 50 times the memory of its text, so length alone is no bound.
+MAX_VALUES = 5_000_000
+MAX_BLANK_LINES = 1_000_000
+TOO_MANY_VALUES = f"has over {MAX_VALUES:,} values"
 
 _CHUNK_BYTES = 1 << 18
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -41,7 +43,8 @@ class Source:
         self.path = given.removesuffix(ORIGINAL_SUFFIX) if self._original else given
         self.name = "standard input" if self.path == STANDARD_INPUT else given
         self._raw = self._read()
-        self._chunks = _with_line_feeds(self._as_utf8(self._inflated(self._raw)))
+        text = _with_line_feeds(self._as_utf8(self._inflated(self._raw)))
+        self._chunks = self._without_endless_blanks(text)
         self._peeked = b""
         self._cut: CutShortError | None = None
 
@@ -87,7 +90,7 @@ class Source:
             if unfinished_bytes + len(whole[0] if whole else rest) > MAX_LINE_BYTES:
                 raise self.error(number + 1, f"the line is over {MAX_LINE_BYTES >> 20} MiB long")
             if whole:
-                whole[0] = b"".join([*unfinished, whole[0]])
+                whole[0] = self.joined(number + 1, [*unfinished, whole[0]])
                 unfinished, unfinished_bytes = [], 0
             unfinished.append(rest)
             unfinished_bytes += len(rest)
@@ -95,12 +98,21 @@ class Source:
                 number += 1
                 if line := line.strip():
                     yield number, line
-        if line := b"".join(unfinished).strip():
+        if line := self.joined(number + 1, unfinished).strip():
             yield number + 1, line
+
+    def joined(self, number: int, parts: list[bytes]) -> bytes:
+        """The line of this number. Only one that spans chunks can have too many values."""
+        line = b"".join(parts)
+        if len(line) > MAX_VALUES and count_values(line) > MAX_VALUES:
+            raise self.error(number, f"the line {TOO_MANY_VALUES}")
+        return line
 
     def _read(self) -> Generator[bytes]:
         try:
             piped = self.path == STANDARD_INPUT
+            if piped and sys.stdin is None:
+                raise self.error(None, "is closed")
             with nullcontext(sys.stdin.buffer) if piped else Path(self.path).open("rb") as file:
                 while chunk := file.read(_CHUNK_BYTES):
                     yield chunk
@@ -119,9 +131,8 @@ class Source:
             yield from chunks
             return
         member = zlib.decompressobj(_GZIP_WINDOW)
-        allowed_bytes = INFLATION_ALLOWANCE_BYTES
+        inflation = Inflation(self.name, "unpack it with gunzip")
         for packed in chain([first], chunks):
-            allowed_bytes += MAX_INFLATION * len(packed)
             while True:
                 if member.eof:
                     # gzip allows further members, and zeros as padding.
@@ -132,16 +143,11 @@ class Source:
                     text = member.decompress(packed, _CHUNK_BYTES)
                 except zlib.error:
                     raise self.error(None, "the gzip data is damaged") from None
-                packed = member.unused_data if member.eof else member.unconsumed_tail
-                allowed_bytes -= len(text)
-                if allowed_bytes < 0:
-                    raise self.error(
-                        None,
-                        f"inflates to over {MAX_INFLATION} times its size. "
-                        "If you trust it, unpack it with gunzip first",
-                    )
+                rest = member.unused_data if member.eof else member.unconsumed_tail
+                inflation.expect(len(packed) - len(rest), len(text))
+                packed = rest
                 if text:
-                    yield text
+                    yield inflation.checked(text)
                 elif not packed:
                     break
         if not member.eof:
@@ -152,13 +158,17 @@ class Source:
 
         bundle = Bundle(self.name, chunks)
         entry = bundle.trace(original=self._original)
-        packed_bytes = min(entry.compress_size, bundle.packed_bytes)
-        if entry.file_size > INFLATION_ALLOWANCE_BYTES + MAX_INFLATION * packed_bytes:
-            raise self.error(
-                None,
-                f"inflates to over {MAX_INFLATION} times its size. If you trust it, unzip it first",
-            )
-        return bundle.read(entry)
+        inflation = Inflation(self.name, "unzip it")
+        inflation.expect(min(entry.compress_size, bundle.packed_bytes), entry.file_size)
+        return map(inflation.checked, bundle.read(entry))
+
+    def _without_endless_blanks(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        blank_lines = 0
+        for chunk in chunks:
+            blank_lines = blank_lines + chunk.count(b"\n") if chunk.isspace() else 0
+            if blank_lines > MAX_BLANK_LINES:
+                raise self.error(None, f"has over {MAX_BLANK_LINES:,} blank lines in a row")
+            yield chunk
 
     def _as_utf8(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         first = next(chunks, b"")
@@ -175,6 +185,11 @@ class Source:
             raise self.error(None, f"starts as {encoding.upper()} text, but is not") from None
         if decoder.getstate()[0]:
             raise CutShortError(self.name, None, "is cut short in the middle of a character")
+
+
+def count_values(text: bytes) -> int:
+    """Near enough: every value of JSON but the first follows a comma or an opening bracket."""
+    return text.count(b",") + text.count(b"[") + text.count(b"{")
 
 
 def _wide_encoding(start: bytes) -> str | None:

@@ -9,7 +9,7 @@ from dsim_traces.histories.edn_atoms import atom
 from dsim_traces.histories.limits import MAX_DEPTH, TOO_DEEP
 from dsim_traces.histories.pairing import same, shown
 from dsim_traces.histories.text import Window
-from dsim_traces.source import Source
+from dsim_traces.source import MAX_VALUES, TOO_MANY_VALUES, Source
 
 _SPACE = r"(?:[\s,\ufeff]++|;[^\n]*+)*+"
 _WORD = r'[^\s,\ufeff;"\\()\[\]{}]'
@@ -60,7 +60,9 @@ def _form(text: str, start: int, whole: bool) -> tuple[Any, int]:
     # Open collections, and prefixes that wait for their value, each with the items so far.
     stack: list[tuple[str, list[Any]]] = []
     value: Any
-    for token in _TOKEN.finditer(text, start):
+    for count, token in enumerate(_TOKEN.finditer(text, start)):
+        if count > MAX_VALUES:
+            raise EdnError(start, f"the entry {TOO_MANY_VALUES}, or is never closed")
         kind = token.lastgroup or "cut"
         word = token[kind]
         if kind == "cut" or (not whole and kind != "close" and token.end() == len(text)):

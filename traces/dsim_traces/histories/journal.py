@@ -20,12 +20,14 @@ from dsim_traces.histories.limits import (
     TOO_DEEP,
     TOO_MANY_DIGITS,
 )
+from dsim_traces.source import MAX_VALUES, count_values
 
 # The first entry. It tells a recording from other histories, and keeps the file from being empty.
 MARK = b'{"process":"nemesis","type":"info","f":"dsim-recording"'
 
 _TOO_LARGE = 10**MAX_DIGITS
 _MAX_VALUE_BYTES = MAX_ENTRY_BYTES // 4  # An entry holds four: process, f, key and value.
+_MAX_VALUES = MAX_VALUES // 5  # The rest is room for the entry's own.
 _ENCODE = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -94,6 +96,8 @@ def encoded(value: object, what: str) -> str:
     text = _ENCODE(value)
     if len(text) > _MAX_VALUE_BYTES - 1024:
         raise UsageError(f"{what} cannot be recorded: it is over {_MAX_VALUE_BYTES >> 20} MiB")
+    if len(text) > _MAX_VALUES and count_values(text.encode()) > _MAX_VALUES:
+        raise UsageError(f"{what} cannot be recorded: it has over {_MAX_VALUES:,} values")
     return text
 
 

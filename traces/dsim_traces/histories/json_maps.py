@@ -36,10 +36,10 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_unique)
 
 
-def parse_json(text: str, start: int = 0) -> tuple[Any, int]:
+def parse_json(text: str, start: int = 0, decoder: json.JSONDecoder = _DECODER) -> tuple[Any, int]:
     """One value and where it ends. Raises JSONDecodeError or BadJsonError."""
     try:
-        value, end = _DECODER.raw_decode(text, start)
+        value, end = decoder.raw_decode(text, start)
     except RecursionError:
         raise BadJsonError(TOO_DEEP) from None
     except json.JSONDecodeError:
@@ -129,7 +129,7 @@ def _careful_lines(source: Source, first: int, lines: list[bytes]) -> Iterator[t
             yield number, value
 
 
-def json_stream(source: Source) -> Iterator[tuple[int, Any]]:
+def json_stream(source: Source, decoder: json.JSONDecoder = _DECODER) -> Iterator[tuple[int, Any]]:
     """Each value at the top or in an array at the top, wherever the lines break."""
     window = Window(source)
     in_array = False
@@ -147,7 +147,7 @@ def json_stream(source: Source) -> Iterator[tuple[int, Any]]:
             window.position = start + 1
             continue
         try:
-            value, window.position = parse_json(text, start)
+            value, window.position = parse_json(text, start, decoder)
         except json.JSONDecodeError as error:
             cut = error.msg.startswith("Unterminated") or error.pos > len(text) - _LONGEST_TOKEN
             if cut and window.extend():

@@ -1,10 +1,9 @@
 """Tells a history's format by its content, and reads it."""
 
 import gc
-import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -12,17 +11,12 @@ from typing import Any
 from dsim_traces.histories.edn import edn_maps
 from dsim_traces.histories.jepsen_log import columns_of, log_entries
 from dsim_traces.histories.journal import MARK
-from dsim_traces.histories.json_maps import (
-    BadJsonError,
-    json_lines,
-    json_stream,
-    parse_json,
-    recorded_lines,
-)
+from dsim_traces.histories.json_maps import json_lines, json_stream, recorded_lines
 from dsim_traces.histories.layouts import assemble, is_client_entry, is_event
 from dsim_traces.histories.pairing import History, PairingError, Watch
 from dsim_traces.histories.table import find_header, table_rows
 from dsim_traces.histories.text import decoded
+from dsim_traces.log_layouts import first_objects
 from dsim_traces.source import Source
 
 _Reader = Callable[[Source], Iterator[tuple[int, Any]]]
@@ -54,15 +48,12 @@ def read_history(source: Source, watch: Watch = None) -> History:
 
 
 def is_event_log(source: Source) -> bool:
-    """Whether the first MiB is JSON Lines with events, none of which is a client's entry."""
+    """Whether the first MiB is JSON with events, none of which is a client's entry."""
     found = False
-    for line in decoded(source.peek(_PEEK_BYTES)).split("\n"):
-        if line.lstrip().startswith("{"):
-            with suppress(json.JSONDecodeError, BadJsonError):
-                entry, _ = parse_json(line.lstrip())
-                if is_client_entry(entry):
-                    return False
-                found = found or is_event(entry)
+    for entry in first_objects(source):
+        if is_client_entry(entry):
+            return False
+        found = found or is_event(entry)
     return found
 
 

@@ -5,24 +5,26 @@ from collections.abc import Iterator
 
 from dsim_traces.errors import InputError
 from dsim_traces.histories.limits import MAX_ENTRY_BYTES, TOO_LONG
-from dsim_traces.source import MAX_LINE_BYTES, Source
+from dsim_traces.source import MAX_LINE_BYTES, MAX_VALUES, TOO_MANY_VALUES, Source, count_values
 
 
 def blocks(source: Source) -> Iterator[tuple[int, bytes]]:
     """Runs of whole lines without the last line feed, each with the number of its first line."""
     number = 1
-    unfinished = bytearray()
+    unfinished: list[bytes] = []
+    unfinished_bytes = 0
     for chunk in source.chunks():
         whole, feed, rest = chunk.rpartition(b"\n")
-        if len(unfinished) + (chunk.index(feed) if feed else len(rest)) > MAX_LINE_BYTES:
+        if unfinished_bytes + (chunk.index(feed) if feed else len(rest)) > MAX_LINE_BYTES:
             raise source.error(number, f"the line is over {MAX_LINE_BYTES >> 20} MiB long")
         if feed:
-            yield number, bytes(unfinished) + whole
+            yield number, source.joined(number, [*unfinished, whole])
             number += whole.count(b"\n") + 1
-            unfinished.clear()
-        unfinished += rest
-    if unfinished:
-        yield number, bytes(unfinished)
+            unfinished, unfinished_bytes = [], 0
+        unfinished.append(rest)
+        unfinished_bytes += len(rest)
+    if unfinished_bytes:
+        yield number, source.joined(number, unfinished)
 
 
 def decoded(data: bytes) -> str:
@@ -60,6 +62,8 @@ class Window:
         unread = self.text[self.position :]
         if len(unread) > MAX_ENTRY_BYTES:
             raise self.error(self.position, TOO_LONG)
+        if len(unread) > MAX_VALUES and count_values(unread.encode(errors="replace")) > MAX_VALUES:
+            raise self.error(self.position, f"the entry {TOO_MANY_VALUES}, or is never closed")
         more = bytearray()
         while not self.ended and len(more) <= min(len(unread), MAX_ENTRY_BYTES - len(unread)):
             chunk = next(self._chunks, None)

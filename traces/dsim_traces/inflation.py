@@ -1,0 +1,46 @@
+"""Bounds what a packed file may unpack to, so that a small file cannot cost much."""
+
+from dsim_traces.errors import InputError
+
+# Real files inflate 5 to 40 times, and deflate itself cannot pass 1,032.
+MAX_INFLATION = 250
+ALLOWANCE_BYTES = 64 << 20
+# Each line or bracket costs a reader far more than a byte does. Real files have up to 3 for each
+# packed byte.
+MAX_MARKS_A_BYTE = 16
+ALLOWANCE_MARKS = 500_000
+
+_MARKS = b"\n\r{[(#"
+
+
+class Inflation:
+    """`advice` says how to unpack the file."""
+
+    def __init__(self, name: str, advice: str) -> None:
+        self._name = name
+        self._advice = advice
+        self._bytes_left = ALLOWANCE_BYTES
+        self._marks_left = ALLOWANCE_MARKS
+        self._is_dense = False
+
+    def expect(self, packed_bytes: int, size_bytes: int) -> None:
+        """Packed bytes were read, which give this many."""
+        self._bytes_left += MAX_INFLATION * packed_bytes - size_bytes
+        self._marks_left += MAX_MARKS_A_BYTE * packed_bytes
+        # Most text is too short to pass the limit even if it were all marks, and is not counted.
+        self._is_dense = size_bytes > MAX_MARKS_A_BYTE * packed_bytes
+        if not self._is_dense:
+            self._marks_left -= size_bytes
+        if self._bytes_left < 0:
+            raise self._error(f"inflates to over {MAX_INFLATION} times its size")
+
+    def checked(self, text: bytes) -> bytes:
+        """`text` is part of what was expected last."""
+        if self._is_dense:
+            self._marks_left -= len(text) - len(text.translate(None, _MARKS))
+            if self._marks_left < 0:
+                raise self._error("inflates to far more lines or brackets than it has bytes")
+        return text
+
+    def _error(self, cause: str) -> InputError:
+        return InputError(self._name, None, f"{cause}. If you trust it, {self._advice} first")
