@@ -102,6 +102,51 @@ def test_accepting_the_same_slots_again_is_not_progress():
     assert judged(calm(), duel, time_outs(0, 3000)) == "violated"
 
 
+def unsettled(time):
+    return [(time, None, "unsettled", {})]
+
+
+@pytest.mark.parametrize("f", ["write", "read"])
+def test_an_operation_from_before_the_calm_must_be_answered_in_it(f):
+    waiting = call(0, 9000, "ok", f), calm(10, "cr"), unsettled(2000)
+    assert judged(*waiting) == "violated"
+    reads = answers(20, 2000, f="read", client="r")
+    assert judged(*waiting, reads) == ("violated" if f == "write" else "held")
+
+
+@pytest.mark.parametrize("f", ["write", "read"])
+def test_each_calm_starts_its_clocks_afresh(f):
+    assert judged(calm(), call(0, 2000, "ok", f), calm(1000)) == "not checked"
+
+
+def test_each_calm_needs_its_own_answers():
+    assert judged(calm(), answers(0, 500), calm(600), unsettled(9000)) == "not checked"
+    assert judged(calm(), answers(0, 500), calm(2000)) == "held"
+
+
+def test_entries_that_arrive_during_the_calm_become_a_backlog():
+    late = calm(), appends("a", range(1, 101), 5, 0), call(1, 5000, "ok")
+    assert judged(*late, appends("b", range(1, 101), 200, 50)) == "held"
+    assert judged(*late, appends("far", range(1, 101), 200, 50)) == "violated"
+
+
+def test_a_node_may_catch_up_again_in_a_later_calm():
+    before = calm(), appends("a", range(1, 101), 0, 0), appends("b", range(1, 101), 0, 0)
+    again = appends("b", range(1, 101), 20, 50)
+    assert judged(*before, calm(10), again, call(10, 5000, "ok")) == "held"
+
+
+def test_a_scenario_s_own_events_are_no_operations():
+    own = [(n, "c", name, {"process": "c"}) for n, name in enumerate(["invoke", "ok"], 500)]
+    assert judged(calm(), own, [(600, "a", "apply", {})], call(0, 2000, "ok")) == "violated"
+    assert judged(calm(), call(0, 10, "ok")[1:]) == "not checked"
+
+
+def test_a_log_with_no_times_is_refused():
+    with pytest.raises(EventError, match="needs times"):
+        Monitor([Check("liveness")]).feed(Event("calm", None, 1, None, calm()[0][3]))
+
+
 @pytest.mark.parametrize("field", ["bound", "nodes", "clients"])
 def test_a_calm_event_needs_its_fields(field):
     events = calm()

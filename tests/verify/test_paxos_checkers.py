@@ -55,6 +55,8 @@ BROKEN = [
     ("only proposed values chosen", "a propose 1 1 x; b decide 1 y"),
     ("only proposed values chosen", "a propose 1 1 x; b decide 2 x"),
     ("only proposed values chosen", "c propose 1 2 y;" + CHOSEN + "a restart"),
+    ("only proposed values chosen", "a propose 2 1 x; a propose 1 1 x; c decide 1 y"),
+    ("promises kept", 'a promise {"$tuple":[2,1]}; a accept 1 [1.0,2] x'),
     ("promises kept", "a promise 5 1; a restart; a accept 1 4 x"),
     ("promises kept", "a promise 5; a promise 3; a accept 9 4 x"),
     ("promises kept", "a promise 5 null 3; a promise 7 null 6; a accept 3 4 x"),
@@ -66,6 +68,8 @@ BROKEN = [
     ("acknowledged durability", "a acknowledge 1 x; b apply 1 y"),
 ]
 SOUND = [
+    CHOSEN + "c quorum 2; c decide 1 x; b accept 1 2 x; c accept 1 2 x",
+    "a propose 1 1 x; b propose 2 1 y; a decide 2 y",
     CHOSEN + "c accept 1 2 y",
     "a quorum 2; a accept 1 1 x; a accept 1 1 x; b decide 1 y",
     "a quorum 2; a accept 1 1 x; b accept 1 2 x; c decide 1 y",
@@ -90,6 +94,32 @@ def test_a_plain_log_may_start_after_a_proposal():
     assert check("a decide 7 x; a propose 8 1 y; a decide 8 y", False).verdict == "ok"
 
 
+def test_a_run_stops_at_a_value_that_nobody_proposed():
+    monitor = Monitor([Check("paxos")])
+    for event in events("a propose 8 1 y; a decide 7 x"):
+        monitor.feed(event)
+    assert [found.property for found in monitor.violations] == ["only proposed values chosen"]
+
+
+@pytest.mark.parametrize(
+    ("script", "checked"),
+    [
+        ("a quorum 2; a promise 1", set()),
+        ("a decide 1 x", {"one value chosen a slot"}),
+        ("a propose 1 1 x", {"one value a ballot"}),
+        ("a quorum 2; a accept 1 1 x", {"one value a ballot", "one value chosen a slot"}),
+        ("a promise 1; a accept 1 1 x", {"one value a ballot", "promises kept"}),
+        (
+            "a propose 1 1 x; a decide 1 x",
+            {"one value a ballot", "one value chosen a slot", "only proposed values chosen"},
+        ),
+    ],
+)
+def test_a_property_counts_as_checked_only_with_its_events(script, checked):
+    findings = check(script)
+    assert (set(findings.checked), findings.warnings) == (checked, ())
+
+
 def test_accepts_show_no_choice_without_a_quorum_size():
     findings = check("a accept 1 1 x; b accept 1 2 y")
     assert findings.checked == ("one value a ballot",)
@@ -100,6 +130,8 @@ def test_accepts_show_no_choice_without_a_quorum_size():
     ("script", "cause"),
     [
         ("a promise true", 'needs "ballot"'),
+        ("a promise []", 'needs "ballot"'),
+        ("a promise [1.5]", 'needs "ballot"'),
         ("a promise [[1]]", 'needs "ballot"'),
         ("a promise 1; a promise [1,2]", "cannot be compared"),
         ("a promise 1 1 1", "not both"),
@@ -132,15 +164,22 @@ def long_run(slots):
 
 
 def test_memory_is_flat_and_going_back_is_unknown(monkeypatch):
-    monkeypatch.setattr(horizon, "MARGIN", 50)
+    monkeypatch.setattr(horizon, "MARGIN", 15)
     peaks = []
-    for slots in (200, 1200):
+    for slots in (60, 360):
         tracemalloc.start()
         assert check(long_run(slots)).verdict == "ok"
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 2 * peaks[0]
-    assert check([*long_run(200), *events("a decide 1 y")]).verdict == "unknown"
+    assert check([*long_run(60), *events("a decide 1 y")]).verdict == "unknown"
+
+
+def test_forgetting_keeps_a_promise_and_blames_no_forgotten_proposal(monkeypatch):
+    monkeypatch.setattr(horizon, "MARGIN", 5)
+    assert check([*long_run(30), *events("a decide 1 x")]).verdict == "unknown"
+    script = "a promise 3; a promise 5 null 2; a snapshot 30; a accept 31 4 x"
+    assert check(script).verdict == "violated"
 
 
 LEADER = {"event": "leader", "term": 1}
