@@ -3,10 +3,12 @@
 Only the command that runs is loaded, and it imports what it needs then. That keeps start-up short.
 """
 
+import errno
 import io
 import os
 import sys
 import traceback
+from contextlib import redirect_stdout, suppress
 from importlib import import_module
 from typing import Annotated
 
@@ -20,6 +22,8 @@ from dsim_traces.errors import UsageError
 INTERNAL_FAULT = 70
 INTERRUPTED = 130
 CLOSED_PIPE = 141
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 # Each command's file, whose function of the same name runs it, in the order of the help.
 COMMANDS = {
@@ -74,10 +78,18 @@ def _options(
 
 
 def main() -> None:
+    # A stream is None if the program was started without it.
+    sys.stdout, sys.stderr = sys.stdout or _nowhere(), sys.stderr or _nowhere()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    sys.exit(dispatch(sys.argv[1:]))
+    status = dispatch(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # Python flushes once more as it exits, and would change the status.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(status)
 
 
 def dispatch(arguments: list[str]) -> int:
@@ -89,24 +101,32 @@ def dispatch(arguments: list[str]) -> int:
             sys.stdout.flush()
     except SystemExit as leaving:
         if isinstance(leaving.__context__, BrokenPipeError):
-            return _closed_pipe()
+            return CLOSED_PIPE
         if isinstance(leaving.__context__, KeyboardInterrupt | typer.Abort):
             return INTERRUPTED
         return leaving.code if isinstance(leaving.code, int) else INTERNAL_FAULT
     except UsageError as error:
-        warn(*f"error: {error}".split("\n"))
-        return BAD_USAGE
+        return _failed(BAD_USAGE, f"error: {error}")
     except BrokenPipeError:
-        return _closed_pipe()
+        return CLOSED_PIPE
     except KeyboardInterrupt:
         return INTERRUPTED
-    except Exception:
-        warn(*traceback.format_exc().splitlines(), "This is a fault in dsim. Please report it.")
-        return INTERNAL_FAULT
+    except MemoryError:
+        return _failed(BAD_USAGE, "error: there is not enough memory")
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            return _failed(BAD_USAGE, f"error: the output cannot be written: {error.strerror}")
+        report = f"{traceback.format_exc()}This is a fault in dsim. Please report it."
+        return _failed(INTERNAL_FAULT, report)
     return 0
 
 
-def _closed_pipe() -> int:
-    # Python flushes standard output once more as it exits.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return CLOSED_PIPE
+def _failed(status: int, message: str) -> int:
+    """The status holds even if the message cannot be shown."""
+    with suppress(OSError), redirect_stdout(_nowhere()):
+        warn(*message.split("\n"))
+    return status
+
+
+def _nowhere() -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(), "utf-8")

@@ -24,14 +24,14 @@ def rereadable(file: Readable) -> Iterator[Callable[[], Source]]:
         return
     with (
         nullcontext(file) if isinstance(file, Source) else Source(file) as original,
-        TemporaryDirectory() as folder,
+        _folder() as folder,
     ):
         copy = Path(folder, "copy")
         try:
             with copy.open("wb") as output, suppress(CutShortError):
                 output.writelines(original.chunks())
         except OSError as error:
-            raise UsageError(f"a temporary file cannot be written: {error.strerror}") from None
+            raise _unwritable(error) from None
 
         def reopen() -> Source:
             source = Source(copy)
@@ -39,3 +39,14 @@ def rereadable(file: Readable) -> Iterator[Callable[[], Source]]:
             return source
 
         yield reopen
+
+
+def _folder() -> TemporaryDirectory[str]:
+    try:
+        return TemporaryDirectory()
+    except OSError as error:
+        raise _unwritable(error) from None
+
+
+def _unwritable(error: OSError) -> UsageError:
+    return UsageError(f"a temporary file cannot be written: {error.strerror}")
