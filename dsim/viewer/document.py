@@ -30,6 +30,8 @@ def page(title: str, data: object, entry: str, *, live: bool = False) -> str:
         policy += "; connect-src 'self'"
     # Without a "<", nothing in the data can end its element or open a comment.
     text = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    # The page may be printed to a terminal.
+    text, title = text.replace("\x7f", "\\u007f"), "".join(filter(str.isprintable, title))
     name = html.escape(title).encode("ascii", "xmlcharrefreplace").decode()
     return f"""<!doctype html>
 <html lang="en">
