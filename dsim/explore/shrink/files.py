@@ -26,7 +26,8 @@ def shrink_trace(
     assert footer is not None
     recorded = footer.violations[0].property if footer.violations else None
     try:
-        shrunk = shrink(recipe_of(reader.header, scenario), budget=budget, expected=recorded)
+        recipe = recipe_of(reader.header, scenario)
+        shrunk = shrink(recipe, budget=budget, expected=recorded, recorded_steps=footer.steps)
     except NoViolationError as error:
         if recorded is None:
             raise UsageError(f"{trace} has no violation, so there is nothing to shrink") from None

@@ -48,12 +48,18 @@ class Shrunk:
     stop: Stop
 
 
-def shrink(recipe: Recipe, *, budget: int = DEFAULT_BUDGET, expected: str | None = None) -> Shrunk:
+def shrink(
+    recipe: Recipe,
+    *,
+    budget: int = DEFAULT_BUDGET,
+    expected: str | None = None,
+    recorded_steps: int | None = None,
+) -> Shrunk:
     """Keeps the first property that `recipe` breaks, which must be `expected` if that is given.
 
     Ctrl-C returns the best so far, with `stop` saying so. The caller should pass it on.
     """
-    trials = Trials(recipe)
+    trials = Trials(recipe, recorded_steps)
     original = trials.original
     if not original.result.violations:
         raise NoViolationError("the run breaks no property")

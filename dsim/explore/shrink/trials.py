@@ -17,6 +17,7 @@ from dsim_traces.steps import Json, Step
 _SET_UP_WORK = 60
 _HANG_WORK = 200_000
 _LEAST_HANG_S = 2
+_SPARE_STEPS = 50_000
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,12 @@ class _Hang(BaseException):
 
 
 class Trials:
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, recorded_steps: int | None = None) -> None:
         """Runs `recipe` itself, whose errors are the caller's."""
         began = process_time()
         run = Run(recipe)
+        if recorded_steps is not None:  # A short trace may ask for a run without end.
+            run.sim.engine.max_steps = min(recipe.max_steps, 10 * recorded_steps + _SPARE_STEPS)
         result = run.execute()
         self._hang_s = max(_LEAST_HANG_S, 10 * (process_time() - began))
         plan = () if run.sim.fault_plan == "swarm" else tuple(map(dict, run.sim.fault_plan))

@@ -116,7 +116,8 @@ def _shrink(report: Report, reader: TraceReader, scenario: str | None, folder: P
     if scenario is None and reader.header.scenario not in BUILT_IN:
         return "that needs the scenario's code, and `--scenario` was not given"
     try:
-        shrunk = shrink(recipe_of(reader.header, scenario), expected=footer.violations[0].property)
+        recipe = recipe_of(reader.header, scenario)
+        shrunk = shrink(recipe, expected=footer.violations[0].property, recorded_steps=footer.steps)
         if shrunk.stop == "interrupted":
             raise KeyboardInterrupt
         result = Run(shrunk.recipe).execute(folder / "run.jsonl")
