@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from dsim_traces.histories.edn_atoms import atom
-from dsim_traces.histories.limits import MAX_DEPTH, TOO_DEEP
+from dsim_traces.histories.limits import MAX_DEPTH, MAX_EDN_TOKENS, TOO_DEEP, TOO_MANY_TOKENS
 from dsim_traces.histories.pairing import same, shown
 from dsim_traces.histories.text import Window
-from dsim_traces.source import MAX_VALUES, TOO_MANY_VALUES, Source
+from dsim_traces.source import Source
 
 _SPACE = r"(?:[\s,\ufeff]++|;[^\n]*+)*+"
 _WORD = r'[^\s,\ufeff;"\\()\[\]{}]'
@@ -61,8 +61,8 @@ def _form(text: str, start: int, whole: bool) -> tuple[Any, int]:
     stack: list[tuple[str, list[Any]]] = []
     value: Any
     for count, token in enumerate(_TOKEN.finditer(text, start)):
-        if count > MAX_VALUES:
-            raise EdnError(start, f"the entry {TOO_MANY_VALUES}, or is never closed")
+        if count > MAX_EDN_TOKENS:
+            raise EdnError(start, TOO_MANY_TOKENS)
         kind = token.lastgroup or "cut"
         word = token[kind]
         if kind == "cut" or (not whole and kind != "close" and token.end() == len(text)):
