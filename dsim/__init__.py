@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dsim.kernel.parameters import Duration, Option
     from dsim.kernel.scenario import scenario
     from dsim.kernel.simulation import Simulation
+    from dsim.world.disk import TORN
     from dsim.world.host import Host
     from dsim.world.network import Network
     from dsim_traces.durations import MS, SECOND
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 __all__ = [
     "MS",
     "SECOND",
+    "TORN",
     "Duration",
     "HistoryResult",
     "Host",
@@ -55,6 +57,7 @@ _HOMES = {
     "dsim.kernel.parameters": ("Duration", "Option"),
     "dsim.kernel.scenario": ("scenario",),
     "dsim.kernel.simulation": ("Simulation",),
+    "dsim.world.disk": ("TORN",),
     "dsim.world.host": ("Host",),
     "dsim.world.network": ("Network",),
     "dsim_traces.durations": ("MS", "SECOND"),

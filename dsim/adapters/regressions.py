@@ -15,7 +15,7 @@ from dsim.adapters.pytest_plugin import MARKER
 from dsim.adapters.saved import read_whole
 from dsim.explore.account import UNSTEADY, Witness, account_lines, rows, verdict_lines
 from dsim.explore.loading import BUILT_IN
-from dsim.explore.replay import ScenarioSource, replay
+from dsim.explore.replay import ScenarioSource, replay_with
 from dsim.explore.rerun import rerun
 from dsim.explore.runner import FilePath, Run
 from dsim_traces.errors import UsageError
@@ -91,7 +91,7 @@ def _check(item: pytest.Function, trace: Path, scenario: ScenarioSource) -> None
 def _check_unchanged(item: pytest.Function, trace: Path, scenario: ScenarioSource) -> None:
     __tracebackhide__ = True
     runs: list[Run] = []
-    outcome = replay(trace, scenario=scenario, prepare=runs.append)
+    outcome = replay_with(runs.append, trace, scenario)
     if (error := runs[0].sim.engine.error) and is_outcome(error):
         raise error
     lines = verdict_lines(outcome.result) if outcome.result.violations else []

@@ -51,7 +51,7 @@ def _compare(
     trace: str, scenario: str | None, until: int | None, pdb: bool, log: str | None, as_json: bool
 ) -> None:
     from dsim.cli.differences import difference_json, difference_lines
-    from dsim.explore.replay import replay
+    from dsim.explore.replay import replay_with
     from dsim.explore.runner import Run
 
     stop = None
@@ -68,7 +68,7 @@ def _compare(
             stop.attach(run)
 
     with keeping_output_clean(as_json), ExitStack() as scope:
-        outcome = replay(trace, scenario=scenario, until=until, prepare=prepare)
+        outcome = replay_with(prepare, trace, scenario, until)
     difference, notes = outcome.difference, list(outcome.notes)
     if stop and not stop.stopped:
         notes.append(stop.why_not_stopped())

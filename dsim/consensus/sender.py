@@ -53,7 +53,7 @@ class Sender:
         self._waiting: deque[Command] = deque()
         self._client: Client | None = None
         self._more: Event | None = None
-        network.injector.actions[ACTION] = self._send
+        network.action(ACTION, self._send)
         if network.sim.fault_plan != "swarm":
             for fault in network.sim.fault_plan:
                 _check(fault)

@@ -54,12 +54,16 @@ def recipe_of(header: Header, scenario: ScenarioSource) -> Recipe:
     )
 
 
-def replay(
+def replay(trace: FilePath, *, scenario: ScenarioSource = None, until: int | None = None) -> Replay:
+    """Runs a trace again, up to the step `until`. A scenario of your own has to be given."""
+    return replay_with(None, trace, scenario, until)
+
+
+def replay_with(
+    prepare: Callable[[Run], None] | None,
     trace: FilePath,
-    *,
-    scenario: ScenarioSource = None,
+    scenario: ScenarioSource,
     until: int | None = None,
-    prepare: Callable[[Run], None] | None = None,
 ) -> Replay:
     """`prepare` is given the run before it starts."""
     with Source(trace) as source:

@@ -14,6 +14,7 @@ from dsim.world.ordered_link import OrderedLink
 from dsim.world.profiles import Profile, Span, check_rate, check_span, profile_named
 from dsim.world.swarm import SwarmLimits
 from dsim_traces.errors import UsageError
+from dsim_traces.steps import Json
 
 if TYPE_CHECKING:
     from dsim.world.aio.runtime import Runtime
@@ -149,6 +150,12 @@ class Network:
             tuple(events),
             spare,
         )
+
+    def action(self, name: str, function: Callable[[Json], object]) -> None:
+        """Lets a fault plan call `function(value)`, with the sentence `do NAME with VALUE`."""
+        if type(name) is not str or not callable(function):
+            raise UsageError('an action is a name and a function: action("deploy", deploy)')
+        self.injector.actions[name] = function
 
     def impose(self, condition: Condition) -> None:
         self._conditions.append(condition)

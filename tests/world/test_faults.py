@@ -45,7 +45,7 @@ def chatter(plan):
 
     def scenario(sim):
         network = dsim.Network(sim, delay=(MS, MS))
-        network.injector.actions["note"] = seen.actions.append
+        network.action("note", seen.actions.append)
         for name in "abc":
             network.host(name, talk)
 

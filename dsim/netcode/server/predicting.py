@@ -41,6 +41,7 @@ class PredictingClient(Client):
         self._free = True
         if self.pending:
             metrics.rollbacks += 1
+            self.sim.emit("rollback", frame=self._frame, to=self.newest.frame)
             self.replay()
         metrics.note_correction(self._shown, self.game.poses())
 
