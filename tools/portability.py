@@ -3,7 +3,8 @@
     .venv/bin/python tools/portability.py python3.11 python3.12 python3.13
 
 Each Python gets the committed tree from a wheel or from a git URL, in turn. It runs the demo, and
-then every built-in scenario in fresh processes: plainly, with another hash seed, and with FMA off.
+then every built-in scenario and an asyncio one in fresh processes: plainly, with another hash
+seed, and with FMA off.
 """
 
 import json
@@ -13,7 +14,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-REPOSITORY = f"git+{Path(__file__).resolve().parents[1].as_uri()}"
+ROOT = Path(__file__).resolve().parents[1]
+REPOSITORY = f"git+{ROOT.as_uri()}"
+ASYNC_RING = f"{ROOT}/tools/benchmarks/rings.py:async_ring"
 CONDITIONS = [
     {"PYTHONHASHSEED": "0"},
     {"PYTHONHASHSEED": "12345"},
@@ -49,7 +52,8 @@ def main() -> None:
             folder, from_wheel = Path(name), number % 2 == 0
             dsim = install(python, folder, from_wheel=from_wheel)
             output(dsim, "demo", "--out", folder, folder=folder)
-            for scenario in json.loads(output(dsim, "list", "--json", folder=folder))["scenarios"]:
+            built_in = json.loads(output(dsim, "list", "--json", folder=folder))["scenarios"]
+            for scenario in *built_in, ASYNC_RING:
                 run = [dsim, "run", scenario, "--seed", 7, "--faults", "swarm", "--json"]
                 for variables in CONDITIONS:
                     result = json.loads(output(*run, folder=folder, **variables))
