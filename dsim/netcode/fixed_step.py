@@ -44,11 +44,6 @@ class Accumulator:
     def due(self) -> int:
         return self._held // SECOND
 
-    @property
-    def alpha(self) -> float:
-        """How far time has gone towards the next step, from 0 to 1."""
-        return min(1.0, self._held / SECOND)
-
 
 class FixedStep:
     """Lasts for one boot of a host."""
@@ -57,9 +52,8 @@ class FixedStep:
         self.accumulator = Accumulator(pacing.catch_up)
         # Below 1, game time passes more slowly than the host's clock.
         self.speed = 1.0
-        # The length of the latest render frame, and the steps in it that were over the cap.
+        # The length of the latest render frame.
         self.elapsed_us = FRAME_US
-        self.over_cap = 0
         self._host = host
         self._pacing = pacing
         self._rng = host.sim.rng(f"render {host.name}")
@@ -81,7 +75,7 @@ class FixedStep:
                 return
             now = host.clock.monotonic()
             self.elapsed_us, last = int((now - last) * self._crystal), now
-            self.over_cap = accumulator.add(int(self.elapsed_us * self.speed))
+            accumulator.add(int(self.elapsed_us * self.speed))
             while accumulator.due and self._running and step():
                 accumulator.take()
             if self._running:

@@ -38,7 +38,6 @@ def test_steps_depend_on_the_time_that_passed_and_not_on_how_it_was_cut(lengths)
             accumulator.take()
             steps += 1
     assert steps == sum(lengths) * 60 // dsim.SECOND
-    assert 0 <= accumulator.alpha < 1
 
 
 @pytest.mark.parametrize("rate", [30, 60, 144])
