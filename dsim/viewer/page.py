@@ -1,11 +1,10 @@
 """The page for a trace. `page` makes one for any other data. web/types.js describes the data."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
-from pathlib import Path, PureWindowsPath
 
 from dsim.viewer.document import page
+from dsim.viewer.folders import without_folders, without_home
 from dsim.viewer.history import trace_history
 from dsim.viewer.netcode import scene_before
 from dsim.viewer.rereading import Readable, rereadable
@@ -25,6 +24,7 @@ WINDOW_STEPS = 120_000
 MAX_WINDOW_STEPS = 500_000
 # The History tab orders all of a trace's operations, which takes memory for each.
 MAX_HISTORY_STEPS = 1_000_000
+_MAX_CLIENTS = 10_000
 
 
 def trace_page(
@@ -80,16 +80,25 @@ def trace_page(
 def header_data(header: Header) -> dict[str, object]:
     """The members of a RunInfo that are known before the run starts."""
     return {
-        "scenario": _without_folders(header.scenario),
+        "scenario": without_folders(header.scenario),
         # A seed may have more digits than JavaScript's numbers.
         "seed": str(header.seed),
         "options": {
-            name: _without_folders(value) if isinstance(value, str) else value
+            name: without_folders(value) if isinstance(value, str) else value
             for name, value in header.options.items()
         },
         "ownUnits": header.own_units,
         "models": [check.model for check in header.checks],
+        "clients": _clients(header),
     }
+
+
+def _clients(header: Header) -> list[str]:
+    """Those of a consensus scenario. Any other is known for a client by its first operation."""
+    count = header.options.get("clients")
+    if type(count) is not int or all(check.model != "liveness" for check in header.checks):
+        return []
+    return [f"c{number}" for number in range(1, min(count, _MAX_CLIENTS) + 1)]
 
 
 def findings_data(findings: Findings) -> dict[str, object]:
@@ -119,22 +128,9 @@ def _extras(
 def _violation_data(violation: Violation) -> dict[str, object]:
     return {
         **asdict(violation),
-        "message": _without_home(violation.message),
-        "traceback": violation.traceback and _without_home(violation.traceback),
+        "message": without_home(violation.message),
+        "traceback": violation.traceback and without_home(violation.traceback),
     }
-
-
-def _without_home(text: str) -> str:
-    """An exception's text may quote a path."""
-    for folder, stand_in in ((Path.cwd(), "."), (Path("~").expanduser(), "~")):
-        if len(folder.parts) > 1:
-            text = re.sub(rf"(?<![\w./-]){re.escape(str(folder))}(?![\w-])", stand_in, text)
-    return text
-
-
-def _without_folders(text: str) -> str:
-    path = PureWindowsPath(text)  # It knows both kinds of separator.
-    return path.name if path.root and len(path.parts) > 2 else text
 
 
 def _bounds(steps: tuple[int | None, int | None], focus: int, total: int) -> tuple[int, int]:

@@ -3,9 +3,13 @@
 import zlib
 from base64 import b64encode
 from collections import OrderedDict, deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import orjson
+
+from dsim.viewer.folders import without_home
 from dsim_traces.reader import TraceReader
+from dsim_traces.records import Note
 from dsim_traces.steps import Effect, Step
 
 # Inflated. A browser's strings end at 512 MiB, and it slows down long before.
@@ -41,6 +45,8 @@ def read_window(reader: TraceReader, first: int, last: int, focus: int = 0) -> W
         if step["step"] < first:
             past.add(step)
             continue
+        if reader.notes or "notes" in step:
+            body = _with_notes(body, reader.notes)
         held.append((body, _lasting(step)))
         held_bytes += len(body)
         if held_bytes > MAX_WINDOW_BYTES and step["step"] >= focus + 1:
@@ -56,6 +62,12 @@ def read_window(reader: TraceReader, first: int, last: int, focus: int = 0) -> W
     text = b"[%b]" % b",".join(body for body, _ in held)
     packed = b64encode(zlib.compress(text, 3, wbits=16 + zlib.MAX_WBITS)).decode()
     return Window(first, first + len(held) - 1, packed, past.steps())
+
+
+def _with_notes(body: bytes, notes: list[Note]) -> bytes:
+    """Of two members with one name a browser takes the last, so the step's own cannot stand in."""
+    shown = [replace(note, note=without_home(note.note)) for note in notes]
+    return b'%b,"notes":%b}' % (body[:-1], orjson.dumps(shown))
 
 
 def _lasting(step: Step) -> Step | None:

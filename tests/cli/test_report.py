@@ -186,3 +186,11 @@ def test_failure_leaves_earlier_files(cli):
     assert cli("report", "bug.zip#original", "-o", "bug.zip").status == 2
     assert cli("shrink", "bug.zip#original", "-o", "bug.zip").status == 2
     assert Path("bug.zip").read_bytes() == earlier
+
+
+def test_logged_lines_are_kept_and_redacted(cli, record):
+    record(ending="import logging; logging.warning('in /home/wilhelmina/x'); raise ValueError")
+    cli("report", "run.jsonl", "-o", "bug.zip", "--scenario", "mine.py:case")
+    for name in "bug.zip", "bug.zip#original":
+        assert "log WARNING root: in ~/x" in cli("show", name).out
+        assert cli("replay", name, "--scenario", "mine.py:case").status == 1

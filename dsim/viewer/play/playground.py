@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dsim.consensus.sender import ACTION
 from dsim.viewer.play.pane import Pane
 from dsim.viewer.play.requests import Action, Cut, Power, Send, SetLoss, SetProfile, Setup
+from dsim_traces.durations import MS
 from dsim_traces.errors import UsageError
 from dsim_traces.plans.reading import MAX_FAULTS
 from dsim_traces.plans.text import describe
@@ -50,13 +51,14 @@ class Playground:
             raise UsageError("the run has stopped. Start a new one")
         if self._faults + 2 > MAX_FAULTS:
             raise UsageError(f"a plan holds up to {MAX_FAULTS:,} faults. Start a new run")
+        at = (self.now // MS + 1) * MS  # The next whole millisecond, for a plan that reads well.
         for fault in self._take_up(action):
-            fault["at"] = self.now + 1
+            fault["at"] = at
             self._faults += 1
             self._sentences.append(describe(fault))
             for pane in self.panes:
                 pane.run.add(fault)
-        self.advance(2)
+        self.advance(at + 1 - self.now)
 
     def counts(self) -> list[int]:
         return [pane.run.engine.log.count for pane in self.panes]

@@ -30,6 +30,8 @@ class Readings:
         self._commits = 0
         self._latencies: deque[float] = deque(maxlen=_LATENCIES_KEPT)
         self._invoked: dict[str, float] = {}
+        # Since when commands have waited with no answer to any.
+        self._silent_since: float | None = None
         self._exchanges: deque[Exchange] = deque(maxlen=_ANSWERS_KEPT)
         self._leader: str | None = None
         # When the cluster lost its leader, or a rival first stood against it.
@@ -61,6 +63,7 @@ class Readings:
             "commits": self._commits,
             "latency": median(latencies[-_IN_THE_MEDIAN:]) if latencies else None,
             "latencies": latencies,
+            "silentSince": self._silent_since,
             "elections": list(self._elections),
             "leader": self._leader,
             "exchanges": list(self._exchanges),
@@ -68,6 +71,8 @@ class Readings:
 
     def _invoke(self, event: Effect, now: float) -> None:
         self._invoked[event["process"]] = now
+        if self._silent_since is None:
+            self._silent_since = now
         if event["process"] == CLIENT:
             self._exchanges.append(Exchange(event["f"], event["key"], event.get("value")))
 
@@ -76,6 +81,7 @@ class Readings:
         if event["event"] != "info":
             self._commits += 1
             self._latencies.append(latency)
+            self._silent_since = now if self._invoked else None
         if event["process"] == CLIENT:
             last = self._exchanges[-1]
             last.outcome, last.result, last.latency = event["event"], event.get("value"), latency

@@ -1,12 +1,12 @@
-"""Copies a trace for sending: its steps as they are, and its first and last line redacted."""
+"""Copies a trace for sending: its steps as they are, and all else redacted."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from dsim.explore.loading import BUILT_IN
 from dsim.viewer.report.privacy import Privacy
 from dsim_traces.reader import TraceReader
-from dsim_traces.records import Footer, Header, Violation
+from dsim_traces.records import Footer, Header, Note, Violation
 from dsim_traces.writer import TraceWriter
 
 
@@ -34,12 +34,19 @@ def copy_trace(reader: TraceReader, path: Path, privacy: Privacy) -> Copy:
     )
     exposed: dict[str, str] = {}
     writer = TraceWriter(path, header)
+
+    def copy_notes() -> None:
+        for note in reader.notes:
+            writer.add_note(Note(**{k: privacy.redact(text) for k, text in asdict(note).items()}))
+
     try:
         for body in reader.bodies():
             for kind in sorted(privacy.found_in_step(reader.parse(body), body)):
                 exposed.setdefault(kind, f"step {reader.steps_read:,}")
+            copy_notes()
             writer.add(body, reader.digest)
         if footer := reader.footer:
+            copy_notes()
             violations = tuple(_redacted(each, redactor) for each in footer.violations)
             footer = replace(footer, violations=violations, stats=redactor.redact(footer.stats))
             writer.finish(footer)

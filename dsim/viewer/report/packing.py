@@ -10,6 +10,7 @@ from pathlib import Path
 from dsim_traces.output import write_whole
 
 _CHUNK_BYTES = 1 << 18
+_STEP_START = b'{"hash":'
 _UNIX = 3
 _PLAIN_FILE = 0o100644
 
@@ -25,16 +26,16 @@ def packed_size(path: Path, most_bytes: int) -> int:
 
 def keep_start(path: Path, most_bytes: int) -> int:
     """Cuts a trace down to the lines that pack into `most_bytes`. Returns the steps left."""
-    packer, size, kept_bytes, lines = zlib.compressobj(), 0, 0, 0
+    packer, size, kept_bytes, steps = zlib.compressobj(), 0, 0, 0
     with path.open("r+b") as file:
         for line in file:
             size += len(packer.compress(line))
-            if size > most_bytes and lines:
+            if size > most_bytes and kept_bytes:
                 break
             kept_bytes += len(line)
-            lines += 1
+            steps += line.startswith(_STEP_START)
         file.truncate(kept_bytes)
-    return lines - 1
+    return steps
 
 
 def write_zip(out: str, files: Iterable[tuple[str, Path]]) -> int:

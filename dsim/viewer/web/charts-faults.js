@@ -1,6 +1,6 @@
 // When each fault was in force.
 
-import { nameText } from "./format.js";
+import { isRecord, nameText } from "./format.js";
 import { LIVE_POINTS_KEPT } from "./run.js";
 import { ownerOf } from "./state.js";
 
@@ -11,11 +11,16 @@ import { ownerOf } from "./state.js";
 
 const EVENTS = ["crash", "pause", "resume", "partition", "heal"];
 
+/** The kind of a span in which a profile that was switched to holds. It is no fault to shade. */
+export const PROFILE = "network";
+
 export class FaultSpans {
   /** @type {FaultSpan[]} In order of their start. One that goes on ends at Infinity. */
   spans = [];
   /** @type {Map<unknown, FaultSpan>} By the active fault, or by the name of the node that is down. */
   #open = new Map();
+  /** @type {FaultSpan | undefined} */
+  #profile;
 
   /** @param {Run} run */
   constructor(run) {
@@ -28,6 +33,7 @@ export class FaultSpans {
   add(step) {
     const effects = step.effects.filter(({ event }) => EVENTS.includes(event ?? ""));
     if (effects.length === 0 && !step.fault && step.kind !== "boot") return;
+    if (isRecord(step.fault) && step.fault.kind === "profile") this.#switch(step, step.fault);
     this.state.apply({ ...step, effects });
     const nodes = [step.node, ...effects.map((effect) => ownerOf(step, effect))];
     this.#compare(step.time, step.step, nodes);
@@ -35,6 +41,17 @@ export class FaultSpans {
       const ended = this.spans.findIndex((span) => span.to < Infinity);
       this.spans.splice(Math.max(0, ended), 1);
     }
+  }
+
+  /**
+   * @param {Step} step
+   * @param {Record<string, unknown>} fault
+   */
+  #switch({ time, step }, { name, loss }) {
+    if (this.#profile) this.#profile.to = time;
+    const lossy = typeof loss === "number" ? `, ${Math.round(loss * 100)}% loss` : "";
+    this.#profile = { kind: PROFILE, who: nameText(name) + lossy, from: time, to: Infinity, step };
+    this.spans.push(this.#profile);
   }
 
   /**

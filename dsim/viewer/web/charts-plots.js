@@ -1,6 +1,7 @@
 // Draws each chart of the Charts tab.
 
 import { write } from "./canvas.js";
+import { PROFILE } from "./charts-faults.js";
 import { cross, diamond, dot, hatching, line, polygon } from "./charts-marks.js";
 import { quantiles } from "./charts-metrics.js";
 import { drawValueAxis, durationText, unitFor } from "./charts-strip.js";
@@ -139,9 +140,9 @@ export function drawFaults(plot, { run, faults }, kinds) {
   const spans = faults.spans.filter((span) => span.to >= plot.from && span.from <= plot.to);
   for (const { kind, who, from, to, step } of spans) {
     const [left, y] = [Math.max(plot.left, plot.x(from)), middle(kind)];
-    const width = Math.max(1.5, Math.min(plot.right, plot.x(to)) - left);
+    const width = Math.max(1.5, plot.x(Math.min(to, plot.to, run.endTime)) - left);
     pen.globalAlpha = 0.28;
-    pen.fillStyle = colors.warn;
+    pen.fillStyle = kind === PROFILE ? colors.accent : colors.warn;
     pen.fillRect(left, y - 6, width, 12);
     pen.globalAlpha = 1;
     pen.fillRect(left, y - 6, 1.5, 12);
@@ -167,13 +168,23 @@ export function drawFaults(plot, { run, faults }, kinds) {
  */
 export function drawBackdrop(plot, { run, faults }) {
   const { pen, colors, height } = plot;
-  const spans = faults.spans.filter((span) => span.to >= plot.from && span.from <= plot.to);
+  const shown = faults.spans.filter((span) => span.to >= plot.from && span.from <= plot.to);
+  const spans = shown.filter((span) => span.kind !== PROFILE);
+  for (const { kind, from } of shown.length <= MOST_LABELS ? shown : []) {
+    if (kind === PROFILE && from >= plot.from)
+      line(pen, [plot.x(from), 14, plot.x(from), height - 10], colors.accent, 1, [2, 3]);
+  }
   pen.globalAlpha = 0.45;
   pen.fillStyle = colors["warn-soft"];
   pen.beginPath();
   for (const { from, to } of spans.length <= MOST_LABELS ? spans : []) {
     const left = Math.max(plot.left, plot.x(from));
-    pen.rect(left, 14, Math.max(1.5, Math.min(plot.right, plot.x(to)) - left), height - 24);
+    pen.rect(
+      left,
+      14,
+      Math.max(1.5, plot.x(Math.min(to, plot.to, run.endTime)) - left),
+      height - 24,
+    );
   }
   pen.fill();
   pen.globalAlpha = 1;

@@ -101,11 +101,15 @@ class ClusterView {
       const stages = journey.stages.map(({ label, step }, index) =>
         button(`${index < done ? "✓ " : ""}${label}`, () => playhead.select(step), {
           class: index < done ? "done" : "",
+          title: label,
         }),
       );
       const title = el("strong", {}, el("b", { class: "key-request" }, "◆ "), request.client);
       title.append(`: ${operation}`);
       fill(this.#strip, title, ...stages);
+      stages[Math.max(0, done - 1)].classList.add("latest");
+      this.#strip.classList.remove("narrow");
+      this.#strip.classList.toggle("narrow", this.#strip.scrollWidth > this.#strip.clientWidth);
     }
     return journey;
   }

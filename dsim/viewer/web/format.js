@@ -59,6 +59,8 @@ export function fieldsText(record, without, most = 200) {
  * @param {unknown} payload
  */
 export function typeOf(payload) {
+  if (isRecord(payload) && typeof payload.tcp === "string")
+    return clipped(`TCP ${payload.tcp}`, 32);
   const items = isRecord(payload) ? payload.$tuple : payload;
   const named = isRecord(payload) ? (payload.$ ?? payload.type ?? payload.kind) : payload;
   const name = Array.isArray(items) ? items[0] : named;

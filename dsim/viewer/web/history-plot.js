@@ -1,6 +1,6 @@
 // Draws operations as bars in lanes, with the order that was found running through them.
 
-import { ticks, write } from "./canvas.js";
+import { font, ticks, write } from "./canvas.js";
 import { cross, dot, hatching, line } from "./charts-marks.js";
 import { count } from "./format.js";
 import { countBefore } from "./sorted.js";
@@ -230,13 +230,12 @@ function drawLabel({ pen, colors }, at, op, next, lit) {
   const y = at.y(layout.row[op]);
   // The counterexample must be readable, so its crowded labels take turns above and below.
   const side = isTight && data.counterexample.indexOf(op) % 2 ? 1 : -1;
-  if (isTight)
-    write(pen, text, at.x(layout.end[op]), y + side * rise, {
-      ...style,
-      most: Math.min(220, at.x(layout.end[op]) - LEFT),
-      align: "right",
-    });
-  else write(pen, text, left, y - rise, style);
+  if (isTight) {
+    pen.font = font(size, 700);
+    const width = Math.min(220, pen.measureText(text).width + 2);
+    const x = Math.max(at.x(layout.end[op]), LEFT + 2 + width);
+    write(pen, text, x, y + side * rise, { ...style, most: 220, align: "right" });
+  } else write(pen, text, left, y - rise, style);
   pen.globalAlpha = 1;
 }
 

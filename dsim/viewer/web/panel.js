@@ -108,7 +108,7 @@ export class Panel {
   /** @param {Step} step */
   #fields(step) {
     const { run, playhead } = this;
-    const { step: number, time, cause, effects, ...own } = step;
+    const { step: number, time, cause, effects, notes = [], ...own } = step;
     const flight = run.flightOf(step);
     const rows = Object.entries(own).flatMap(([name, value]) => [
       el("dt", {}, name),
@@ -130,6 +130,9 @@ export class Panel {
     });
     if (effects.length > MAX_EFFECTS)
       items.push(el("li", {}, `and ${count(effects.length - MAX_EFFECTS)} more`));
+    const logged = notes.map(({ note, level, logger }) =>
+      el("li", {}, el("div", {}, `${level} ${logger}`), el("pre", { class: "mono" }, note)),
+    );
     const lit = playhead.selected === number;
     const toggle = () => (lit ? playhead.deselect() : playhead.select(number));
     const past = lit ? `Causal past: ${count(causalPast(run, number).size)} steps` : "Causal past";
@@ -137,6 +140,7 @@ export class Panel {
       el("p", { class: "eyebrow" }, `Step ${count(number)} · ${run.timeText(time)}`),
       el("h2", {}, stepText(run, step)),
       el("dl", {}, ...rows),
+      logged.length > 0 && el("ul", { class: "effects logged", "aria-label": "Log" }, ...logged),
       items.length > 0 && el("ul", { class: "effects" }, ...items),
       button(past, toggle, { "aria-pressed": String(lit), title: "Lights up in the timeline" }),
     ];

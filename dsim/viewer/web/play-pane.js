@@ -10,7 +10,7 @@ import { Run } from "./run.js";
 import { Viewer } from "./viewer.js";
 
 /** @import { PaneNews, Saved, Side, Update } from "./play-types.js" */
-/** @import { Step, Violation } from "./types.js" */
+/** @import { Violation } from "./types.js" */
 
 /** @typedef {{save: () => void, pause: () => void, onNodeClick: (node: string) => void}} Actions */
 
@@ -49,10 +49,9 @@ export class Pane {
    * @param {Update} update
    * @param {string} [view] The tab to open, if the viewer is new.
    */
-  show(news, { panes, pace, setup }, view) {
+  show(news, { panes, pace }, view) {
     if (news.recap) {
-      const prelude = [introduction(setup.clients), ...news.recap.prelude];
-      const run = new Run(news.recap.info, { live: true, prelude });
+      const run = new Run(news.recap.info, { live: true, prelude: news.recap.prelude });
       run.add(news.steps);
       this.#view(run, this.viewer?.shown ?? view);
     } else if (news.steps.length > 0) {
@@ -123,16 +122,4 @@ export class Pane {
     setText(this.#status, parts.length > 0 ? "✕ violated" : "ended");
     playhead.seekStep(violations[0]?.step ?? run.last);
   }
-}
-
-/**
- * A run knows a client by its first operation. Until then, it would be drawn among the servers.
- * @param {number} clients
- * @returns {Step}
- */
-function introduction(clients) {
-  const effects = Array.from({ length: clients }, (_, number) => `c${number + 1}`).flatMap((node) =>
-    ["invoke", "info"].map((event) => ({ event, node })),
-  );
-  return { step: 0, time: 0, cause: 0, kind: "setup", effects };
 }

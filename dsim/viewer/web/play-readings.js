@@ -7,6 +7,7 @@ import { millisecondsText, onChange, setText } from "./play-fields.js";
 /** @import { Exchange, PaneNews } from "./play-types.js" */
 
 const HEIGHT = 30;
+const STUCK_US = 3e6;
 
 export function readings() {
   const election = reading("Election time", "From losing a leader to having one", 12);
@@ -24,7 +25,11 @@ export function readings() {
       const longest = Math.max(1, ...all.flatMap((each) => each.elections));
       const slowest = Math.max(1, ...all.flatMap((each) => each.latencies));
       election.show(news.elections.at(-1) ?? null, news.elections, longest, "no leader");
-      latency.show(news.latency, news.latencies, slowest, "none yet");
+      // The latency of old answers says nothing of a cluster that has stopped answering.
+      const silence = news.time - (news.silentSince ?? news.time);
+      const isStuck = silence >= STUCK_US;
+      const absent = isStuck ? `none for ${count(Math.floor(silence / 1e6))} s` : "none yet";
+      latency.show(isStuck ? null : news.latency, news.latencies, slowest, absent);
       setText(commits, count(news.commits));
     },
   };

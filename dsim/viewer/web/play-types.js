@@ -27,6 +27,7 @@
  * @property {number} commits
  * @property {number | null} latency
  * @property {number[]} latencies
+ * @property {number | null} silentSince Since when commands have waited with no answer to any.
  * @property {number[]} elections
  * @property {string | null} leader
  * @property {Exchange[]} exchanges

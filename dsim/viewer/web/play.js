@@ -114,6 +114,12 @@ function panes(ask) {
   const pause = () => {
     if (now && !now.over) ask({ type: "pace", ...now.pace, paused: true });
   };
+  // Sides are there to be compared, so they show the same tab.
+  element.addEventListener("click", ({ target }) => {
+    if (!(target instanceof Element) || target.role !== "tab") return;
+    const view = shown.find((pane) => pane.element.contains(target))?.viewer?.shown;
+    for (const pane of shown) pane.viewer?.show(view ?? "");
+  });
   return {
     element,
     /** @param {Saved} saved */

@@ -60,6 +60,8 @@ export class Run {
     this.info = info;
     this.live = live;
     this.microseconds = !info.ownUnits;
+    for (const name of info.clients ?? [])
+      this.state.nodes.set(name, { ...this.state.node(name), role: "client" });
     for (const step of prelude) {
       this.#name(step);
       this.state.apply(step);

@@ -41,8 +41,7 @@ export function drawTimeline(sheet, scene) {
   pen.beginPath();
   pen.rect(GUTTER, AXIS, width - GUTTER, height - AXIS);
   pen.clip();
-  drawFaults(sheet, scene);
-  const captions = drawPhases(sheet, scene);
+  const captions = [...drawFaults(sheet, scene), ...drawPhases(sheet, scene)];
   drawArrows(sheet, scene);
   drawSteps(sheet, scene, steps);
   for (const caption of captions) caption();
@@ -89,10 +88,12 @@ function extent(frame, { from, to }) {
 }
 
 /**
+ * Gives what writes the captions, which belong on top of the marks of other faults' steps.
  * @param {Sheet} sheet
  * @param {Scene} scene
  */
 function drawFaults({ pen, colors, height }, { run, frame }) {
+  const captions = [];
   const middle = frame.yOf(WORLD) ?? 0;
   const rows = 1 + 2 * Math.max(0, Math.floor((frame.laneHeight - 18) / 36));
   const ends = new Array(rows).fill(-Infinity);
@@ -115,9 +116,10 @@ function drawFaults({ pen, colors, height }, { run, frame }) {
     paint(pen, colors["bad-soft"]);
     stroke(pen, colors.bad, 0.5);
     if (box.width < 50) continue;
-    const style = { color: colors.bad, size: 11, most: box.width - 20 };
-    write(pen, faultText(run, span.fault), box.x + 14, y + 0.5, style);
+    const style = { color: colors.bad, size: 11, most: box.width - 20, halo: colors["bad-soft"] };
+    captions.push(() => write(pen, faultText(run, span.fault), box.x + 14, y + 0.5, style));
   }
+  return captions;
 }
 
 /**

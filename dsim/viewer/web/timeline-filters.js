@@ -183,6 +183,7 @@ export class Filters {
       const parts = [step.kind, step.process, stepText(this.run, step)];
       if (flight) parts.push(valueText(flight.payload, SEARCHED_CHARACTERS));
       for (const effect of step.effects) parts.push(...effectText(effect, SEARCHED_CHARACTERS));
+      for (const { level, note } of step.notes ?? []) parts.push(level, note);
       text = parts.join(" ").toLowerCase();
       this.#texts.set(step, text);
     }

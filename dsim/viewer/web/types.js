@@ -20,6 +20,7 @@
  * @property {number} [message]
  * @property {string} [reason]
  * @property {unknown} [fault]
+ * @property {{note: string, level: string, logger: string}[]} [notes] What it logged.
  */
 
 /**
@@ -40,6 +41,7 @@
  * @property {string} seed
  * @property {Record<string, unknown>} options
  * @property {string[]} models The checkers that the scenario asked for.
+ * @property {string[]} [clients] Nodes that are clients even if they never invoke anything.
  * @property {boolean} [ownUnits] Times are in a SimPy model's own unit, even whole ones.
  * @property {"ok" | "violated" | "unknown"} [verdict] Absent while a run goes on.
  * @property {Violation[]} [violations]
