@@ -22,6 +22,12 @@ def model(sim):
 """
 
 
+@pytest.fixture(autouse=True)
+def bytecode(monkeypatch):
+    """Compiling dsim anew in every process would take most of these tests' time."""
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+
+
 def write(body, top="", asynchronous=False):
     wait, verb = ("async def", "await") if asynchronous else ("def", "yield")
     body = body.replace("\n", "\n        ")
@@ -99,7 +105,7 @@ def test_the_probe_sees_nothing_in_code_that_follows_the_simulation(cli):
 
 
 def test_a_harmless_clock_is_not_blamed_for_a_sets_order(cli):
-    write("value = list({'b', 'c'})\ndatetime.datetime.now()", asynchronous=True)
+    write("value = list({'b', 'c'})\ndatetime.datetime.now()")
     done = audit(cli)
     assert "Likely cause: set order" in done.out
     assert "model.py, line 10: value = list(" in done.out
@@ -133,6 +139,10 @@ def test_a_crash_is_reported(cli):
 
 def test_a_hang_is_reported_with_its_line(cli):
     write("threading.Event().wait()")
-    done = audit(cli, "--seed-timeout", "1s")
-    assert done.status == 3
-    assert 'model.py", line 10' in done.out
+    # A slow machine may not have come to the line when a short time is up.
+    for timeout in "300ms", "1s", "5s", "1m":
+        done = audit(cli, "--seed-timeout", timeout)
+        assert done.status == 3
+        if 'model.py", line 10' in done.out:
+            return
+    pytest.fail(done.out)

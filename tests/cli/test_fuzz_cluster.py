@@ -3,7 +3,6 @@ import os
 import socket
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -25,12 +24,13 @@ sys.addaudithook(refuse)
 """
 
 SERVER = """
-import asyncio, pathlib, sys, distributed
+import asyncio, os, sys, distributed
 async def serve():
     where = dict(host="127.0.0.1", dashboard=False, dashboard_address="127.0.0.1:0")
     if sys.argv[1] == "scheduler":
         server = await distributed.Scheduler(port=0, **where)
     else:
+        os.environ["WORKER"] = str(os.getpid())
         server = await distributed.Worker(sys.argv[1], nthreads=1, local_directory=".", **where)
     print(server.address, flush=True)
     await server.finished()
@@ -38,31 +38,45 @@ asyncio.run(serve())
 """
 
 SCENARIO = """
-import os, pathlib, time
+import os, pathlib, signal
 def s(sim, marks=""):
     from rules.limits import EVERY
-    while sim.seed == 60:
+    while sim.seed == 100:
         pass
+    if sim.seed == 60:
+        os._exit(3)
     mark = pathlib.Path(marks, "midway")
-    if sim.seed == 25 and "VICTIM" in os.environ and not mark.exists():
-        mark.with_suffix(".new").write_text(os.environ["VICTIM"])
-        mark.with_suffix(".new").rename(mark)
-        time.sleep(60)
+    if sim.seed == 25 and "WORKER" in os.environ and not mark.exists():
+        mark.touch()
+        os.kill(int(os.environ["WORKER"]), signal.SIGTERM)
+        os._exit(0)
     sim.sometimes("never", False)
     sim.always("rule", lambda: sim.seed % EVERY != EVERY - 1)
 """
-DSIM = [sys.executable, "-c", "from dsim.cli.main import main; main()"]
+
+# No seed but the endless one has a time limit that it could meet, however slow the machine.
+CLIENT = """
+import sys
+from dsim.cli.main import dispatch
+fuzz = ["fuzz", "mine.py:s", "--keep-going", "--json", "--marks", sys.argv[1]]
+cluster = ["--scheduler", sys.argv[2]]
+dispatch([*fuzz, "--seeds", "90", "--seed-timeout", "10m", "--jobs", "2"])
+dispatch([*fuzz, "--seeds", "90", "--seed-timeout", "10m", *cluster])
+dispatch([*fuzz, "--seeds", "100..101", "--seed-timeout", "50ms", *cluster])
+"""
 
 
 @pytest.fixture
 def start(tmp_path):
-    """Starts a process in a folder of its own, and kills it after the test."""
+    """Starts Python code in a folder of its own, and kills it after the test."""
     (tmp_path / "guard").mkdir()
     (tmp_path / "guard/sitecustomize.py").write_text(LOOPBACK_ONLY)
 
-    def begin(folder, *command, **variables):
+    def begin(folder, code, *arguments):
         (tmp_path / folder).mkdir(exist_ok=True)
-        env = {**os.environ, "PYTHONPATH": str(tmp_path / "guard"), **variables}
+        env = {**os.environ, "PYTHONPATH": str(tmp_path / "guard")}
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each would compile dsim anew.
+        command = [sys.executable, "-c", code, *arguments]
         process = stack.enter_context(
             subprocess.Popen(
                 command, cwd=tmp_path / folder, env=env, stdout=subprocess.PIPE, text=True
@@ -81,21 +95,15 @@ def test_a_cluster_that_loses_a_worker_gives_the_results_of_one_machine(start, t
     (client / "mine.py").write_text(SCENARIO)
     (client / "rules/limits.py").write_text("from .numbers import EVERY\n")
     (client / "rules/numbers.py").write_text("EVERY = 40\n")
-    fuzz = [*DSIM, "fuzz", "mine.py:s", "--seeds", "90", "--keep-going", "--json"]
-    fuzz += ["--marks", str(tmp_path), "--seed-timeout", "1s"]
-    scheduler = start("scheduler", sys.executable, "-c", SERVER, "scheduler")
-    local = start("client", *fuzz)
-    address = scheduler.stdout.readline().strip()
-    workers = {it: start(it, sys.executable, "-c", SERVER, address, VICTIM=it) for it in "ab"}
-    expected = json.loads(local.communicate()[0])
-    remote = start("client", *fuzz, "--scheduler", address)
-    while not (tmp_path / "midway").exists() and remote.poll() is None:
-        time.sleep(0.01)
-    workers[(tmp_path / "midway").read_text()].kill()
-    found = json.loads(remote.communicate(timeout=60)[0])
+    address = start("scheduler", SERVER, "scheduler").stdout.readline().strip()
+    workers = [start(name, SERVER, address) for name in "ab"]
+    searches = start("client", CLIENT, str(tmp_path), address).communicate(timeout=300)[0]
+    expected, found, endless = map(json.loads, searches.splitlines())
+    assert [worker.poll() for worker in workers].count(None) == 1
     for name in "verdict", "runs", "failures", "unknown", "unreached":
         assert found[name] == expected[name]
     assert [each["seed"] for each in found["failures"] + found["unknown"]] == [39, 79, 60]
+    assert [(each["seed"], each["kind"]) for each in endless["unknown"]] == [(100, "hung")]
 
 
 def test_a_scheduler_that_cannot_be_reached_is_a_clear_error(cli, monkeypatch):

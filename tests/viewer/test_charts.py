@@ -9,7 +9,7 @@ from dsim.viewer.page import trace_page
 @pytest.fixture
 def raft(cli, visit, tmp_path):
     plan, trace = tmp_path / "plan.txt", str(tmp_path / "t.jsonl")
-    plan.write_text("at 1s crash the leader for 500ms\n")
+    plan.write_text("at 1s crash the leader for 500ms\nat 1500ms switch to wan\n")
     run = cli(
         "run", "raft", "--duration=2s", "--loss=0.05", f"--faults={plan}", "-o", trace, "--json"
     )
@@ -33,11 +33,13 @@ def test_a_click_moves_the_playhead_and_a_fault_says_what_it_was(raft):
     page, _ = raft
     box = page.locator(".chart-axis canvas").bounding_box()
     middle = box["x"] + 76 + (box["width"] - 96) / 2
+    page.mouse.move(middle + (box["width"] - 96) / 4, box["y"] + 24)
+    assert page.inner_text(".chart-axis .chart-tip") == "network wan at 1,500 ms"
     page.mouse.move(middle, box["y"] + 8)
     assert re.fullmatch(
         r"crash n\d at 1,000 ms, for 500 ms", page.inner_text(".chart-axis .chart-tip")
     )
-    page.mouse.click(middle + 200, box["y"] + 30)
+    page.mouse.click(middle + 200, box["y"] + 46)
     page.evaluate("new Promise(requestAnimationFrame)")
     head = page.locator(".chart-latency .chart-playhead").bounding_box()
     assert head["x"] == pytest.approx(middle + 200, abs=2)

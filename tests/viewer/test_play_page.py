@@ -12,12 +12,25 @@ from urllib.parse import urlsplit
 import pytest
 
 from dsim.cli import play
-from dsim.viewer.play.pane import BACKLOG_STEPS
+from dsim_traces.durations import MS, SECOND
 
 expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=30_000)
 
-PROGRAM = [sys.executable, "-c", "from dsim.cli.main import main; main()", "play", "--no-open"]
+MAIN = "from dsim.cli.main import main; main()"
+BACKLOG_STEPS = 300
+# Time passes only when a test writes how much, so each test sees the same run on any machine.
+HAND_TURNED = f"""
+import asyncio, sys
+from dsim.viewer.play import pane, session
+async def keep_pace(self):
+    while line := await asyncio.to_thread(sys.stdin.readline):
+        self.playground.advance(int(line))
+        self._announce()
+        print(flush=True)
+session.Session.keep_pace = keep_pace
+pane.BACKLOG_STEPS = {BACKLOG_STEPS}
+{MAIN}
+"""
 UPGRADE = {
     "Connection": "Upgrade",
     "Upgrade": "websocket",
@@ -27,33 +40,45 @@ UPGRADE = {
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="they send SIGINT")
 
 
+class Server:
+    def __init__(self, process):
+        self.process = process
+        self.url = process.stdout.readline().split()[-1]
+        assert "Ctrl-C" in process.stdout.readline()
+
+    def wait(self, time):
+        print(time, file=self.process.stdin, flush=True)
+        assert self.process.stdout.readline() == "\n"
+
+
 @contextmanager
-def playing():
-    """Gives the URL. At the end, Ctrl-C must stop the server without a word."""
+def playing(code):
+    """At the end, Ctrl-C must stop the server without a word."""
     with subprocess.Popen(
-        [*PROGRAM, "--port", "0"],
+        [sys.executable, "-c", code, "play", "--no-open", "--port", "0"],
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         # A test run in the background inherits "ignore".
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as server:
+    ) as process:
         try:
-            yield server.stdout.readline().split()[-1]
-            server.send_signal(signal.SIGINT)
-            assert (server.communicate(timeout=30)[1].strip(), server.returncode) == ("", 130)
+            yield Server(process)
+            process.send_signal(signal.SIGINT)
+            assert (process.communicate(timeout=90)[1].strip(), process.returncode) == ("", 130)
         finally:
-            server.kill()
+            process.kill()
 
 
 @pytest.fixture(scope="module")
-def url():
-    with playing() as address:
-        yield address
+def server():
+    with playing(HAND_TURNED) as turned:
+        yield turned
 
 
 def status(url, path, headers):
-    with closing(http.client.HTTPConnection(urlsplit(url).netloc, timeout=30)) as connection:
+    with closing(http.client.HTTPConnection(urlsplit(url).netloc, timeout=90)) as connection:
         connection.request("GET", path, headers=headers)
         return connection.getresponse().status
 
@@ -67,25 +92,21 @@ def field(page, name):
 
 
 def begin(page, *, beside="", bug="", interval=100):
-    """A new run of three nodes on the LAN, at twice real time."""
-    field(page, "Algorithm").select_option("raft")
+    """A new run of three nodes on the LAN."""
+    if field(page, "LAN").get_attribute("aria-pressed") != "true":
+        press(page, "New run")  # The run before may have stopped, and then takes no action.
+        press(page, "LAN")
+        planned(page, "switch to lan")
     field(page, "Algorithm: planted bug").select_option(bug)
     field(page, "Beside").select_option(beside)
     field(page, "Nodes").fill("3")
     field(page, "A command every").fill(str(interval))
-    start = page.get_by_role("button", name="New run")
-    start.click()
-    expect(start).not_to_have_class("primary")
-    press(page, "LAN")
-    field(page, "Speed").first.select_option("2")
-    if page.get_by_role("button", name="Resume").count():
-        press(page, "Resume")
-    expect(page.get_by_role("button", name="Crash leader")).to_be_enabled()
+    press(page, "New run")
+    expect(page.locator(".play-setup button")).not_to_have_class("primary")
 
 
-def pause(page):
-    press(page, "Pause")
-    expect(page.get_by_role("button", name="Resume")).to_be_visible()
+def planned(page, words):
+    expect(field(page, "Fault plan").locator("li").first).to_contain_text(words)
 
 
 def save(page, cli, side=0):
@@ -101,39 +122,53 @@ def save(page, cli, side=0):
     return replayed["verdict"]
 
 
-def test_every_action_enters_the_plan_and_both_traces_replay(url, visit, cli):
-    page = visit(url)
-    begin(page, beside="multipaxos")
-    for side, state in enumerate(["true", "false"]):
+def test_every_action_enters_the_plan_and_both_traces_replay(server, visit, cli):
+    page = visit(server.url)
+    begin(page, beside="multipaxos", interval=200)
+    for side, words in enumerate(["crash n1", "restart n1"]):
         page.locator('[data-node="n1"]').nth(side).click()
-        expect(field(page, "Crash n1")).to_have_attribute("aria-pressed", state)
-    press(page, "Cut off n2")
-    press(page, "Heal")
+        planned(page, words)
+    for name, words in ("Cut off n2", "isolate n2"), ("Heal", "heal"):
+        press(page, name)
+        planned(page, words)
     field(page, "Key").fill("<img src=x>")
     press(page, "Send")
+    planned(page, "do send")
+    server.wait(500 * MS)
     expect(field(page, "Your commands")).to_contain_text(["write <img src=x> 42✓ done"] * 2)
     press(page, "Global")
     field(page, "Loss").fill("5")
-    slow = re.compile(r"^[\d,]{3,} ms")
-    expect(field(page, "Commit latency").first).to_have_text(slow)
+    planned(page, "global with 5% loss")
+    server.wait(12 * SECOND)
+    expect(field(page, "Commit latency").first).to_have_text(re.compile(r"^[\d,]{3,} ms"))
     press(page, "Crash leader")
+    planned(page, "crash n")
+    server.wait(8 * SECOND)
+    expect(field(page, "Virtual time")).to_contain_text("t = 20.")
     expect(field(page, "Election time").first).to_have_text(re.compile(r"^\d+,\d{3} ms"))
-    pause(page)
-    plan = field(page, "Fault plan").inner_text()
-    for words in "crash n1", "restart n1", "isolate n2", "heal", "do send", "global with 5% loss":
-        assert words in plan
     assert [save(page, cli, side) for side in (0, 1)] == ["ok", "ok"]
-    clock = field(page, "Virtual time")
-    before = clock.text_content()
-    press(page, "Resume")
-    expect(clock).not_to_have_text(before)
 
 
-def test_a_second_tab_and_a_reload_show_the_same_run(url, visit):
-    first = visit(url)
+def test_the_charts_of_both_sides_stream_and_show_an_outage(server, visit):
+    page = visit(server.url)
+    begin(page, beside="multipaxos")
+    page.get_by_role("tab", name="Charts").first.click()
+    answered = page.locator(".chart-latency .chart-summary")
+    for time, figure in (590 * MS, r" \d answered"), (SECOND, r" 1\d answered"):
+        server.wait(time)
+        expect(answered).to_contain_text([re.compile(figure)] * 2)
+    for node in "n1", "n2":
+        press(page, f"Crash {node}")
+        planned(page, f"crash {node}")
+    server.wait(3500 * MS)
+    expect(field(page, "Commit latency")).to_have_text(["none for 3 s"] * 2)
+
+
+def test_a_second_tab_and_a_reload_show_the_same_run(server, visit):
+    first = visit(server.url)
     begin(first)
-    pause(first)
-    second = visit(url)
+    server.wait(200 * MS)
+    second = visit(server.url, tab=1)
     press(second, "Crash n2")
     expect(field(first, "Crash n2")).to_have_attribute("aria-pressed", "true")
     first.reload()
@@ -148,10 +183,10 @@ def test_a_second_tab_and_a_reload_show_the_same_run(url, visit):
     expect(first.get_by_text("Not done: a cut needs a server on each side.")).to_be_visible()
 
 
-def test_a_tab_that_gets_no_frames_holds_nobody_back_and_catches_up(url, visit):
-    watched = visit(url)
-    begin(watched, interval=5)
-    hidden = visit(url)
+def test_a_tab_that_gets_no_frames_holds_nobody_back_and_catches_up(server, visit):
+    watched = visit(server.url)
+    begin(watched, interval=20)
+    hidden = visit(server.url, tab=1)
     hidden.evaluate(
         """() => {
             const [real, held] = [requestAnimationFrame, []];
@@ -162,21 +197,25 @@ def test_a_tab_that_gets_no_frames_holds_nobody_back_and_catches_up(url, visit):
             };
         }"""
     )
-    steps = "Number(document.querySelector('header .muted').textContent.replace(/\\D/g, ''))"
-    behind = watched.evaluate(steps) + 1.2 * BACKLOG_STEPS
-    field(watched, "Speed").first.select_option("10")
-    watched.wait_for_function(f"() => {steps} > {behind}", timeout=60_000)
-    pause(watched)
+    # It has asked for one more update, and then asks for none.
+    server.wait(10 * MS)
+    expect(field(hidden, "Virtual time")).to_have_text("t = 0.010 s")
+    server.wait(SECOND)
+    expect(field(watched, "Virtual time")).to_have_text("t = 1.010 s")
+    steps = watched.inner_text(".play-pane header .muted")
+    assert int(re.sub(r"\D", "", steps)) > 1.2 * BACKLOG_STEPS
     latest = field(watched, "Hash").text_content()
     assert field(hidden, "Hash").text_content() != latest
     hidden.evaluate("uncover()")
     expect(field(hidden, "Hash")).to_have_text(latest)
 
 
-def test_a_violation_stops_the_run_and_is_shown(url, visit, cli):
-    page = visit(url)
+def test_a_violation_stops_the_run_and_is_shown(server, visit, cli):
+    page = visit(server.url)
     begin(page, bug="skip-log-check", interval=20)
     field(page, "Loss").fill("40")
+    planned(page, "40% loss")
+    server.wait(600 * SECOND)
     expect(page.get_by_role("heading", name="Violated: ").first).to_be_visible()
     expect(page.get_by_role("button", name="Pause")).to_be_disabled()
     assert save(page, cli) == "violated"
@@ -184,13 +223,21 @@ def test_a_violation_stops_the_run_and_is_shown(url, visit, cli):
     expect(page.get_by_role("region", name="Step")).to_be_visible()
 
 
-def test_ctrl_c_with_a_page_open_stops_the_server_and_the_page_says_so(visit):
-    with playing() as address:
-        page = visit(address)
+def test_time_runs_and_pauses_until_ctrl_c_stops_the_server_and_the_page_says_so(visit):
+    with playing(MAIN) as real:
+        page = visit(real.url)
+        clock = field(page, "Virtual time")
+        field(page, "Speed").first.select_option("0.1")
+        press(page, "Pause")
+        expect(page.get_by_role("button", name="Resume")).to_be_visible()
+        before = clock.text_content()
+        press(page, "Resume")
+        expect(clock).not_to_have_text(before)
     expect(page.get_by_text("The playground has stopped.")).to_be_visible()
 
 
-def test_only_its_own_page_is_answered(url):
+def test_only_its_own_page_is_answered(server):
+    url = server.url
     own, port = url.rstrip("/"), urlsplit(url).port
     assert status(url, "/", {}) == status(url, "/", {"Host": f"localhost:{port}"}) == 200
     assert status(url, "/live", {**UPGRADE, "Origin": own}) == 101

@@ -1,7 +1,9 @@
 """The page for a trace, in a real browser."""
 
 import json
+import logging
 import re
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +13,7 @@ from dsim.viewer.page import trace_page
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
+GOLDEN_BUG = Path(__file__).parents[2] / "traces/golden/raft-skip-log-check.jsonl.gz"
 MARKUP = "</script><!--<img src=x onerror=alert(1)>"
 PLAN = """
 at 300ms crash n2 for 300ms
@@ -27,6 +30,11 @@ SPY = """() => {
     fillText.call(this, text, x, y);
   };
 }"""
+PAUSE_ONCE_MOVED = """(step) => {
+  if (document.querySelector(".scrubber input").value === step) return false;
+  document.querySelector("[aria-label=Pause]").click();
+  return true;
+}"""
 TWO_FRAMES = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
@@ -40,6 +48,7 @@ def marked_up(sim):
         yield host.receive()
         sim.emit("constructor", __proto__=MARKUP)
         sim.emit("leader", term={"toString": 1})
+        logging.getLogger("mine").warning("%s in %s", MARKUP, Path.cwd() / "data")
         raise ValueError(MARKUP)
 
     network = dsim.Network(sim)
@@ -68,12 +77,14 @@ def crowd(sim):
         network.host(f"h{number}", member)
 
 
-@pytest.fixture
-def faulty(cli, tmp_path):
-    (tmp_path / "plan.txt").write_text(PLAN)
-    flags = ("--duration", "700ms", "--interval", "50ms", "--faults", "plan.txt")
-    assert cli("run", "raft", "--seed", 1, *flags, "-o", "run.jsonl").status == 0
-    return tmp_path / "run.jsonl"
+@pytest.fixture(scope="module")
+def faulty(tmp_path_factory):
+    trace = tmp_path_factory.mktemp("faulty") / "run.jsonl"
+    options = {"duration": "700ms", "interval": "50ms"}
+    dsim.run(
+        "raft", seed=1, options=options, faults=PLAN.strip().splitlines(), trace=trace
+    ).assert_ok()
+    return trace
 
 
 @pytest.fixture
@@ -102,8 +113,9 @@ def words(page):
     if not page.evaluate("window.spied"):
         page.evaluate(SPY)
         page.evaluate("window.spied = true")
-        page.emulate_media(color_scheme="dark")
-        page.wait_for_timeout(50)
+        is_dark = page.evaluate("matchMedia('(prefers-color-scheme: dark)').matches")
+        page.emulate_media(color_scheme="light" if is_dark else "dark")  # So it draws again.
+        page.wait_for_function("() => document.querySelector('.stage canvas').words")
     page.evaluate(TWO_FRAMES)
     return {word["text"]: word for word in page.locator(".stage canvas").evaluate("c => c.words")}
 
@@ -114,16 +126,21 @@ def position(page):
 
 
 def test_page_opens_at_the_violation_and_its_evidence_leads_to_steps(cli, visit):
-    found = cli("fuzz", "raft", "--bug", "local-read", "--seeds", "0..500", "--jobs", 1, "--json")
-    trace = found.json["failures"][0]["trace"]
+    trace = GOLDEN_BUG
     violation = cli("verify", trace, "--json").json["violations"][0]
     page = visit(trace_page(trace))
     assert position(page) == violation["step"]
-    expect(page.locator(".violation")).to_contain_text(violation["message"].split("\n")[0])
+    expect(page.locator(".violation").first).to_contain_text(violation["message"].split("\n")[0])
     page.locator(".evidence button").first.click()
     assert position(page) == violation["evidence"][0]["step"]
     page.keyboard.press("v")
     assert position(page) == violation["step"]
+
+
+def test_a_client_that_never_sent_a_command_is_not_drawn_as_a_server(cli, visit):
+    cli("run", "raft", "--duration", "10ms", "--interval", "1s", "-o", "idle.jsonl")
+    page = visit(trace_page("idle.jsonl"))
+    expect(page.locator('[data-node="c3"]')).to_have_attribute("title", "c3: client")
 
 
 def test_playback_steps_scrubs_plays_and_keeps_a_link(faulty, visit):
@@ -139,8 +156,8 @@ def test_playback_steps_scrubs_plays_and_keeps_a_link(faulty, visit):
         page.keyboard.press("]")
     expect(page.get_by_label("Speed")).to_have_value("10")
     page.keyboard.press("Space")
-    expect(page.get_by_role("slider", name="Step")).not_to_have_value("99")
-    page.get_by_role("button", name="Pause").click()
+    # In one frame, or on a slow machine it could play to the end before the click.
+    page.wait_for_function(PAUSE_ONCE_MOVED, arg="99")
     assert position(page) == position(page) > 99
 
 
@@ -211,6 +228,7 @@ def test_markup_stays_text(own_page, visit):
     expect(page.locator(".violation")).to_contain_text(MARKUP)
     expect(page.locator(".step")).to_contain_text(f'{MARKUP}: "{MARKUP}", __proto__: {{type: 1}}')
     expect(page.locator(".step")).to_contain_text(f"from {MARKUP}")
+    expect(page.get_by_label("Log", exact=True)).to_have_text(f"WARNING mine{MARKUP} in ./data")
     for tab in page.get_by_role("tab").all():
         tab.click()
         page.evaluate(TWO_FRAMES)
