@@ -110,7 +110,6 @@ def _plan(checks: tuple[Check, ...], request: Request) -> tuple[tuple[Check, ...
             initial=untagged(
                 own.settings.get("initial", DEFAULT) if initial is DEFAULT else initial
             ),
-            nil_matches_any=request.nil_matches_any or bool(own.settings.get("nil_matches_any")),
         )
     # A run's operations have a field for their key, so a pair is only a value.
     request = replace(request, independent=bool(request.independent))
