@@ -18,7 +18,8 @@ def rereadable(file: Readable) -> Iterator[Callable[[], Source]]:
     if callable(file):
         yield file
         return
-    if not isinstance(file, Source) and file != STANDARD_INPUT and Path(file).is_file():
+    # Path.is_file raises for some bad names, which Source reports.
+    if not isinstance(file, Source) and file != STANDARD_INPUT and os.path.isfile(file):  # noqa: PTH113
         path = file
         yield lambda: Source(path)
         return

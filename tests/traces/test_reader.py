@@ -21,6 +21,7 @@ def lines(tmp_path):
 @pytest.fixture
 def read(tmp_path):
     def call(*pieces, partial=False):
+        (tmp_path / "t").unlink(missing_ok=True)  # Rewriting a file makes ext4 wait for the disk.
         (tmp_path / "t").write_bytes(b"".join(pieces))
         with Source(tmp_path / "t") as opened:
             reader = TraceReader(opened, partial=partial)

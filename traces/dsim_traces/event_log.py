@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import orjson
 
-from dsim_traces.log_layouts import is_spread, spread_objects
+from dsim_traces.log_layouts import COMMENT_STARTS, is_spread, spread_objects
 from dsim_traces.source import Source
 from dsim_traces.steps import Event, Json
 
@@ -45,7 +45,8 @@ def read_events(source: Source) -> Iterator[Event]:
 def _objects(source: Source) -> Iterator[tuple[int, dict[str, Json]]]:
     for number, line in source.lines():
         # Files that were joined end to end each bring their own byte-order mark.
-        if line := line.removeprefix(codecs.BOM_UTF8):
+        line = line.removeprefix(codecs.BOM_UTF8)
+        if line and not line.startswith(COMMENT_STARTS):
             yield number, _object(source, number, line)
 
 

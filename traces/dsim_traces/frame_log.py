@@ -13,7 +13,14 @@ from itertools import chain
 import orjson
 
 from dsim_traces.event_log import UNNAMED
-from dsim_traces.log_layouts import DECODER, PEEK_BYTES, first_objects, is_spread, spread_objects
+from dsim_traces.log_layouts import (
+    COMMENT_STARTS,
+    DECODER,
+    PEEK_BYTES,
+    first_objects,
+    is_spread,
+    spread_objects,
+)
 from dsim_traces.source import Source
 from dsim_traces.steps import Event, Json
 
@@ -92,7 +99,7 @@ def _objects(source: Source) -> Iterator[tuple[int, dict[str, Json]]]:
             else b"0" * 19 not in line.translate(_DIGITS_TO_ZERO)
         ):
             yield number, fields
-        else:
+        elif not line.startswith(COMMENT_STARTS):
             for fields in _carefully(source, number, line):
                 yield number, fields
 

@@ -11,11 +11,12 @@ from dsim_traces.source import Source
 from dsim_traces.steps import Json
 
 PEEK_BYTES = 1 << 20
+COMMENT_STARTS = (b"#", b"//")
 # A physics engine that blows up logs NaN, which JSON lacks. As text, it equals itself.
 DECODER = json.JSONDecoder(parse_constant=str)
 
-_SPREAD = re.compile(rb'\s*+(?:\[\s*+\{|\{[ \t]*+\n\s*+")')
-_BETWEEN = re.compile(r"[\s,\[\]\ufeff]*+")
+_SPREAD = re.compile(rb'(?:\s++|(?:#|//)[^\n]*+)*+(?:\[\s*+\{|\{[ \t]*+\n\s*+")')
+_BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff]++|(?:#|//)[^\n]*+)*+")
 
 
 def is_spread(source: Source) -> bool:

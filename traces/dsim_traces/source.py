@@ -6,6 +6,7 @@ size are dealt with once.
 
 import codecs
 import os
+import re
 import sys
 import zlib
 from collections.abc import Generator, Iterable, Iterator
@@ -32,6 +33,7 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
 # A zip's first entry, the end of an empty zip, and the mark of one written for splitting.
 _ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08")
+_FENCED = rb"(?s)(```+)[^\n`]*+(\n.*\n)\1\s*+"
 
 
 class Source:
@@ -44,7 +46,7 @@ class Source:
         self.name = "standard input" if self.path == STANDARD_INPUT else given
         self._raw = self._read()
         text = _with_line_feeds(self._as_utf8(self._inflated(self._raw)))
-        self._chunks = self._without_endless_blanks(text)
+        self._chunks = self._without_endless_blanks(_without_fence(text))
         self._peeked = b""
         self._cut: CutShortError | None = None
 
@@ -204,6 +206,18 @@ def _wide_encoding(start: bytes) -> str | None:
         case [True, False, True, False]:
             return "utf-16-be"
     return None
+
+
+def _without_fence(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """A file that was copied from an issue may have Markdown's fence around it. It is short."""
+    first = next(chunks, b"")
+    if first.startswith(b"```"):
+        first += next(chunks, b"")
+        if len(first) < _CHUNK_BYTES // 4 and (fenced := re.fullmatch(_FENCED, first)):
+            first = fenced[2]
+    if first:
+        yield first
+    yield from chunks
 
 
 def _with_line_feeds(chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -6,10 +6,12 @@ from typing import Any
 
 from dsim_traces.histories.pairing import History, Pairing, PairingError, plain_name, shown
 from dsim_traces.histories.rows import is_row, operations_of_rows, role_of
+from dsim_traces.records import FORMAT
 
 Numbered = Iterable[tuple[int, Any]]
 
 _EXAMPLE = '{"process": 0, "type": "invoke", "f": "write", "value": 3}'
+_RESAVED_TRACE = "this is a trace's header. A trace starts with it, and has one object a line"
 _MEMBERS = frozenset({"process", "type", "event", "f", "key", "value"})
 _TYPES = ("invoke", "ok", "fail", "info")
 _MAX_CACHED_SHAPES = 1000
@@ -21,6 +23,8 @@ def assemble(maps: Numbered, format: str, unit: str) -> History:
     if first is None:
         return History([], format)
     everything: Numbered = chain([first], rest)
+    if isinstance(first[1], Mapping) and first[1].get("format") == FORMAT:
+        raise PairingError(first[0], _RESAVED_TRACE)
     if isinstance(first[1], Mapping) and is_row(first[1]):
         operations, warnings = operations_of_rows(everything, unit)
         if unused := [name for name in first[1] if not role_of(name)]:

@@ -8,7 +8,7 @@ from dsim_traces.errors import UsageError
 from dsim_traces.plans.schema import shown
 from dsim_traces.steps import Json
 
-_GAP = re.compile(r"(?:\s++|#[^\n]*+)*+")
+_GAP = re.compile(r"(?:\s++|(?:#|//)[^\n]*+)*+")
 
 
 class JsonError(UsageError):
