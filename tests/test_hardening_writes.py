@@ -1,10 +1,11 @@
 """What is left when a write fails, is interrupted or is killed."""
 
+import io
 import json
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -116,13 +117,14 @@ def test_a_private_file_stays_private_when_it_is_replaced(tmp_path):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
-def test_output_that_cannot_be_written_looks_like_neither_a_violation_nor_a_fault(tmp_path):
-    with Path("/dev/full").open("wb") as full:
-        done = program("--version", stdout=full, stderr=subprocess.PIPE)
-        assert done.returncode == 2
-        assert done.stderr.startswith(b"error: the output cannot be written: No space")
+def test_output_that_cannot_be_written_looks_like_neither_a_violation_nor_a_fault(cli):
+    with Path("/dev/full").open("wb", buffering=0) as full:
         closed = {"preexec_fn": lambda: os.close(1)}
-        assert program("show", tmp_path / "absent", stderr=full, **closed).returncode == 2
+        assert program("show", "absent", stderr=full, **closed).returncode == 2
+        with redirect_stdout(io.TextIOWrapper(full, "utf-8")):
+            done = cli("verify", "history")
+    assert done.status == 2
+    assert done.err.startswith("error: the output cannot be written: No space")
 
 
 def test_a_closed_pipe_ends_a_command_quietly():
