@@ -176,6 +176,16 @@ def test_the_violation_is_where_brute_force_finds_it(model, seed, timeouts, over
     assert not checker.finish().undecided
 
 
+@pytest.mark.parametrize(
+    ("model", "seed", "overlap"),
+    [("own", 0, 0.1), ("own", 105, 0.6), ("fifo-queue", 2, 0.1), ("fifo-queue", 47, 0.6)],
+)
+def test_rare_histories_agree_with_brute_force(model, seed, overlap):
+    """Each needs a part of the checker which few others do, and was found by breaking that part."""
+    entries = history(model, random.Random(seed), 40, timeouts=0.1, overlap=overlap)
+    assert check(model, entries, stride=1)[0] == first_impossible(model, entries)
+
+
 @pytest.mark.parametrize("model", ["cas-register", "mutex", "set"])
 @settings(max_examples=60)
 @given(st.integers(0, 2**32))

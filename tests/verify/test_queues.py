@@ -75,6 +75,10 @@ def test_closure_of_a_linearizable_history_is_linearizable(kind, model, rng, dis
     check_closure(rng, *case(rng, kind, model, distinct))
 
 
+def test_rare_history_agrees_with_brute_force():
+    assert check_shortcut(*case(Random(650), FifoQueue, fifo, distinct=True, most=12))
+
+
 def test_only_the_fifo_queue_refuses_overtaking():
     rows = ("enqueue", 4, 4, 0, 1), ("enqueue", 7, 7, 2, 3), ("dequeue", None, 7, 4, 5)
     assert decided(FifoQueue(), *rows) == Refuted(5, 5)

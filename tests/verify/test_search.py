@@ -160,6 +160,25 @@ def test_search_agrees_with_brute_force(model, turn_work, seed, size):
         assert_agrees(model, Random(seed), size)
 
 
+# Histories that need a part of the walk which few others do, found by breaking that part.
+RARE = {
+    "cas-register": (8, 53, 111, 2871),
+    "kv": (0, 3, 17, 25, 34, 2568),
+    "multi-register": (2, 27, 412, 566, 619, 1088),
+}
+
+
+@pytest.mark.parametrize("turn_work", [1, 400], ids=["with windows", "plainly"])
+@pytest.mark.parametrize("counts", [True, False])
+def test_rare_histories_agree_with_brute_force(monkeypatch, turn_work, counts):
+    monkeypatch.setattr(search, "_TURN_WORK", turn_work)
+    if not counts:
+        monkeypatch.setattr(search, "first_shortage", lambda machine: None)
+    for model, seeds in RARE.items():
+        for seed in seeds:
+            assert_agrees(model, Random(seed), 16)
+
+
 def calls_of(model, *steps, **options):
     entries = [
         {"process": 0, "type": kind, "f": f, "value": value}

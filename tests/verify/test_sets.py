@@ -80,6 +80,11 @@ def test_read_lists_each_element_once_in_any_order():
     assert spec.refusal(spec.initial, read) == "the read listed 1 more than once"
 
 
+def test_repeat_in_a_read_cannot_stand_for_a_missing_element():
+    rows = ("add", 1, 1, 0, None), ("add", 2, 2, 1, None), ("read", None, [1], 2, 4)
+    assert decided(Set(), *rows, ("read", None, [2, 2], 3, 5)) == Refuted(5, 5)
+
+
 def test_read_of_nil_saw_an_empty_set():
     assert isinstance(decided(Set(), ("read", None, None, 0, 1)), Linearizable)
     assert decided(Set([1]), ("read", None, None, 0, 1)) == Refuted(1, 1)
