@@ -85,9 +85,13 @@ export function journeyOf(run, { client, invoked, ended, result }) {
   const last = Math.min(ended?.step ?? run.last, invoked.step + MAX_STEPS_FOLLOWED);
   const steps = run.steps.slice(Math.max(0, invoked.step - run.first), last + 1 - run.first);
   const messages = new Set();
+  const isOtherClient = (/** @type {string | undefined} */ name) =>
+    name !== undefined && name !== client && run.state.node(name).role === "client";
   /** @param {Step | null | undefined} step */
   const followBack = (step) => {
     for (let at = step; at && at.step > invoked.step; at = run.step(at.cause)) {
+      // Another client's message may have set this one going, but it did not carry it.
+      if (isOtherClient(at.node) || isOtherClient(at.from)) break;
       if (at.message !== undefined) messages.add(at.message);
     }
   };
