@@ -67,7 +67,7 @@ export function drawFlights({ pen, colors }, spots, cuts, playhead, followed) {
     pen.globalAlpha = 1 - fading ** 3;
     const crowded = labels.some(({ x, y }) => Math.abs(x - at.x) < 90 && Math.abs(y - at.y) < 15);
     const place = { x: at.x, y: at.y - 19 };
-    const covers = (watched ? [...spots.values()] : [from, to]).some(
+    const covers = (from.client || to.client ? [...spots.values()] : [from, to]).some(
       (spot) =>
         Math.abs(spot.x - place.x) < spot.radius + 38 &&
         Math.abs(spot.y - place.y) < spot.radius + 26,
