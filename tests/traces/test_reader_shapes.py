@@ -86,6 +86,7 @@ def test_only_a_model_s_own_units_are_floats(path, own_units):
         (0, {"draws": {"a": ["0"]}}, '"a" has the wrong type'),
         (0, {"draws": {"a": [0.5, 1]}}, "from 0 to below 1"),
         (0, {"draws": {"a": [-0.5]}}, "from 0 to below 1"),
+        (0, {"faults": [{"kind": "none such"}]}, "in fault 1 of the header"),
         (-1, {"ending": "finished"}, '"ending" has the wrong type or value'),
         (-1, {"ending": ...}, '"ending" is missing'),
         (-1, {"hash": "00"}, "do not give the footer's hash"),

@@ -67,6 +67,12 @@ def test_no_model_stands_in_for_the_scenario_s_own(verify, request_):
     assert "only the hash chain" in findings.warnings[0]
 
 
+def test_operations_that_no_check_names_are_judged_only_on_request(verify):
+    write = [{**entry, "f": "write"} for entry in read(1)]
+    assert not verify([*write, *read(2)], request=Request(whole=True)).checked
+    assert verify([*write, *read(2)], request=Request(order=True)).verdict == "violated"
+
+
 def test_an_event_is_seen_however_its_name_is_spelled(verify):
     body = chain.canonical(step(1, 0, 0, "setup", *TWO_LEADERS)).replace(b'"event', b'"\\u0065vent')
     assert verify([body], [Check("raft")]).verdict == "violated"

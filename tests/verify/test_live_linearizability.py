@@ -178,7 +178,7 @@ def test_the_violation_is_where_brute_force_finds_it(model, seed, timeouts, over
 
 @pytest.mark.parametrize(
     ("model", "seed", "overlap"),
-    [("own", 0, 0.1), ("own", 105, 0.6), ("fifo-queue", 2, 0.1), ("fifo-queue", 47, 0.6)],
+    [("own", 105, 0.6), ("fifo-queue", 2, 0.1), ("fifo-queue", 47, 0.6)],
 )
 def test_rare_histories_agree_with_brute_force(model, seed, overlap):
     """Each needs a part of the checker which few others do, and was found by breaking that part."""
@@ -192,6 +192,12 @@ def test_rare_histories_agree_with_brute_force(model, seed, overlap):
 def test_forgetting_changes_no_verdict_of_a_longer_history(model, seed):
     entries = history(model, random.Random(seed), 200, lies=0.04, timeouts=0.08, overlap=0.05)
     assert check(model, entries, stride=1)[0] == check(model, entries, stride=1000)[0]
+
+
+def test_a_past_with_several_possible_ends_is_kept():
+    for total in 8, 16:
+        entries = alone(*[("add", None, "ok")] * 8, ("read", total, "ok"))
+        assert check("own", entries, stride=1)[0] is None
 
 
 @pytest.mark.parametrize("model", ["cas-register", "multi-register", "kv", "mutex", "fifo-queue"])

@@ -119,6 +119,11 @@ def test_each_calm_starts_its_clocks_afresh(f):
     assert judged(calm(), call(0, 2000, "ok", f), calm(1000)) == "not checked"
 
 
+def test_reads_show_nothing_while_an_earlier_command_went_unanswered():
+    reads = answers(20, 2000, f="read", client="r")
+    assert judged(call(0, 500, "info"), calm(10, "cr"), reads) == "not checked"
+
+
 def test_each_calm_needs_its_own_answers():
     assert judged(calm(), answers(0, 500), calm(600), unsettled(9000)) == "not checked"
     assert judged(calm(), answers(0, 500), calm(2000)) == "held"

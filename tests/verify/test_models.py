@@ -180,3 +180,22 @@ def test_a_part_that_needs_more_than_its_first_share_is_still_decided(monkeypatc
     steps = [("enqueue", n, n, key) for key in "ab" for n in range(5)]
     result = dsim.check_history(history(*steps, ("dequeue", None, 1, "a")), "fifo-queue")
     assert result.verdict == "violated"
+
+
+def test_timed_out_calls_of_two_processes_are_not_the_same_to_a_model_that_asks():
+    def step(state, op):
+        if op.f == "sign":
+            return [*state, op.process]
+        return state if op.result == state else dsim.Refuse
+
+    entries = history(("sign", None, ...), ("sign", None, ...), ("get", None, [1]))
+    assert dsim.check_history(entries, dsim.Model([], step))
+
+
+def test_a_run_keeps_the_past_in_which_a_timed_out_call_may_have_acted():
+    def step(state, op):
+        after = {"add": state + 1, "double": state * 2}
+        return after.get(op.f, state if op.result == state else dsim.Refuse)
+
+    entries = history(("add", None, ...), *[("double", None, None)] * 70, ("get", None, 2**71))
+    assert in_a_run(entries, dsim.Model(1, step)).verdict == "ok"

@@ -156,6 +156,12 @@ BROKEN = {
     ],
     "a skipped first frame": [*sessions(), *frames([2], p1=1, p2=1)],
     "a return to the start": [*sessions(), *frames([1, 0], p1=1, p2=1)],
+    "two frames of leaving, before a return": [
+        *sessions(3),
+        leave("p1", 2, 5),
+        leave("p2", 2, 6),
+        said("p3", "session", player=2, frame=9),
+    ],
     "a second guess": [predicted(1), predicted(2), moved(1)],
 }
 SOUND = {
@@ -386,4 +392,4 @@ def test_memory_is_flat_although_a_peer_falls_silent(short_memory):
         finally:
             tracemalloc.stop()
 
-    assert peak(1200) < 1.3 * peak(400)
+    assert 1.3 * peak(400) > peak(1200)

@@ -175,6 +175,15 @@ def test_a_drain_that_timed_out_may_have_taken_everything(ending, verdict):
         for kind, value in (("invoke", given if f == "enqueue" else None), (end, given))
     ]
     assert check_history(history, "fifo-queue", initial=[0]).verdict == verdict
+    more = [{**entry, "process": 9} for entry in history[:2]]
+    assert check_history(more * 3 + history, "fifo-queue").verdict == verdict
+
+
+def test_a_drain_may_end_before_an_enqueue_that_it_overlaps():
+    rows = ("drain", None, [1], 0, 5), ("enqueue", 1, 1, 1, 2), ("enqueue", 2, 2, 3, 4)
+    assert drained("fifo-queue", *rows).verdict == "ok"
+    rows = ("enqueue", 2, 2, 0, None), ("drain", None, [1, 2], 1, 3), ("enqueue", 1, 1, 2, None)
+    assert drained("fifo-queue", *rows).warnings
 
 
 @pytest.mark.parametrize("elements", ["exhausted", [None]])

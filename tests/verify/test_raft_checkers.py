@@ -152,6 +152,9 @@ SOUND = {
     ),
     "an acknowledged command that is committed": "z acknowledge 1 x; b append 1 1 x; b commit 1",
     "a value that only one copy gives": "a append 1 1; a commit 1; b append 1 1 x; b commit 1",
+    "a leader whose stale entries an untold snapshot replaced": (
+        "a append 1 1; b append 1 2; b commit 1 2; a append 3 2; a leader 3"
+    ),
     "no appends": "a leader 1; a commit 5 1; b leader 2",
 }
 
@@ -302,7 +305,7 @@ def test_memory_is_flat_in_a_long_run(monkeypatch):
         finally:
             tracemalloc.stop()
 
-    assert peak(300) < 1.5 * peak(50)
+    assert 1.5 * peak(50) > peak(300)
 
 
 @pytest.mark.parametrize("late", ["c leader 1", "b apply 1 y", "a vote 1 b", "a acknowledge 1 y"])
