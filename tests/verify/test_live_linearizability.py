@@ -233,10 +233,12 @@ def test_either_of_two_timed_out_operations_may_be_the_one_left(later):
 
 @pytest.mark.parametrize("left", [0, 1])
 def test_a_stretch_that_used_one_of_two_timed_out_operations_is_kept(left):
-    start = alone(("cas", [0, 7], "info"), ("cas", [1, 7], "info"), *FILLER[:3])
-    either = [(1, "invoke", "read", None), *alone(("write", 1, "ok")), (1, "ok", "read", 7)]
-    later = alone(*FILLER[:6], ("write", left, "ok"), ("read", 7, "ok"))
-    assert check("cas-register", start + either + later, stride=1)[0] is None
+    entries = []
+    for seen in 8, 7:  # The first doubt keeps the past, so that only later stretches can go.
+        entries += alone(("cas", [0, seen], "info"), ("cas", [1, seen], "info"), *FILLER[:3])
+        entries += (1, "invoke", "read", None), *alone(("write", 1, "ok")), (1, "ok", "read", seen)
+    entries += alone(*FILLER[:6], ("write", left, "ok"), ("read", 7, "ok"))
+    assert check("cas-register", entries, stride=1)[0] is None
 
 
 def test_a_write_that_was_read_cannot_fail():
