@@ -18,7 +18,8 @@ _OUTCOMES = (pytest.skip.Exception, pytest.xfail.Exception, pytest.exit.Exceptio
 
 def bind(test: Callable[..., object], fixtures: Mapping[str, object]) -> Callable[..., None]:
     """The result takes `sim`, and as its options the parameters that `fixtures` does not fill."""
-    if inspect.iscoroutinefunction(test) or inspect.isasyncgenfunction(test):
+    inner = inspect.unwrap(test)  # pytest-asyncio wraps it.
+    if inspect.iscoroutinefunction(inner) or inspect.isasyncgenfunction(inner):
         raise UsageError(
             "a dsim test sets a run up and returns, so it is a plain def. "
             "Put the async code in a host: network.host(name, function)"

@@ -110,4 +110,7 @@ def _rerun(trace: str, scenario: str | None, as_json: bool) -> None:
             say(f"  So are {outcome.runs - 1} nearby schedules under the same faults.")
         elif outcome.runs > 1:
             say(f"  The recorded schedule passes. This is nearby schedule {outcome.runs - 1}.")
+    broken = {violation.property for violation in outcome.result.violations}
+    if broken and outcome.recorded and broken.isdisjoint(outcome.recorded):
+        warn(f'This is another failure than the trace\'s, which broke "{outcome.recorded[0]}".')
     exit_with(outcome.result.verdict)

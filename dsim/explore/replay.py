@@ -30,6 +30,9 @@ class Replay:
     def verdict(self) -> str:
         return "diverged" if self.difference else self.result.verdict
 
+    def __bool__(self) -> bool:
+        return self.verdict == "ok"
+
 
 def recipe_of(header: Header, scenario: ScenarioSource) -> Recipe:
     """A trace is untrusted, so no code is run on its word alone but a built-in scenario."""

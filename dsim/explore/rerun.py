@@ -28,6 +28,8 @@ class Rerun:
     recipe: Recipe
     result: Result
     runs: int
+    # The properties that the trace had broken.
+    recorded: tuple[str, ...]
 
 
 def rerun(trace: FilePath, *, scenario: ScenarioSource = None) -> Rerun:
@@ -36,18 +38,19 @@ def rerun(trace: FilePath, *, scenario: ScenarioSource = None) -> Rerun:
         reader = TraceReader(source, partial=True)
         for _ in reader.bodies():
             pass
+    recorded = tuple(each.property for each in reader.footer.violations) if reader.footer else ()
     recipe = recipe_of(reader.header, scenario)
     run = Run(recipe)
     made: dict[str, list[float]] = {}
     run.sim.draws_made = made
     own = run.execute()
     if own.verdict != "ok":
-        return Rerun(recipe, own, 1)
+        return Rerun(recipe, own, 1, recorded)
     schedules = min(MOST_SCHEDULES, max(LEAST_SCHEDULES, _STEPS_IN_ALL // own.steps))
     for number, nearby in zip(range(schedules), _nearby(recipe, made), strict=False):
         if (result := Run(nearby).execute()).verdict == "violated":
-            return Rerun(nearby, result, number + 2)
-    return Rerun(recipe, own, schedules + 1)
+            return Rerun(nearby, result, number + 2, recorded)
+    return Rerun(recipe, own, schedules + 1, recorded)
 
 
 def _nearby(recipe: Recipe, made: Draws) -> Iterator[Recipe]:

@@ -72,6 +72,9 @@ class Result:
     unreached: tuple[str, ...]
     _recipe: Recipe | None = field(default=None, compare=False, repr=False)
 
+    def __bool__(self) -> bool:
+        return self.verdict == "ok"
+
     def assert_ok(self) -> None:
         """Fails a test, with an account of the run, unless the verdict is `ok`."""
         __tracebackhide__ = True

@@ -15,6 +15,7 @@ from functools import wraps
 from traceback import walk_stack
 from typing import TYPE_CHECKING, Any
 
+from dsim.kernel.copies import Site, sites_in
 from dsim.kernel.streams import Stream
 from dsim_traces.durations import SECOND
 from dsim_traces.errors import UsageError
@@ -27,9 +28,6 @@ EPOCH_US = 1_893_456_000 * SECOND
 _MAX_READINGS_A_STEP = 1_000_000
 _real_urandom = os.urandom  # noqa: TID251
 
-# A namespace, and a name in it that holds one of the real functions.
-Site = tuple[dict[str, Any], str]
-
 
 class Ambient:
     def __init__(self, sim: "Simulation") -> None:
@@ -38,6 +36,16 @@ class Ambient:
         self.sim = sim
         self._entropy: Stream | None = None
         self._step = self._readings = 0
+        self._known_loops = [None, _real_loop()]
+
+    def monotonic(self) -> float:
+        if (loop := _real_loop()) not in self._known_loops:
+            self._known_loops.append(loop)  # So that it can clean up.
+            raise UsageError(
+                "asyncio.run() starts a real event loop, which would wait for ever on the "
+                "simulation's clock. Make the async function a host: network.host(name, function)"
+            )
+        return self.microseconds(of_day=False) / SECOND
 
     def microseconds(self, *, of_day: bool) -> float:
         engine = self.sim.engine
@@ -56,8 +64,8 @@ class Ambient:
     def sleep(self, seconds: float) -> None:
         if self.slept is not None:
             self.slept += seconds
-        elif _SLEEP_WARNING not in self.sim.warnings:
-            self.sim.warnings.append(_SLEEP_WARNING)
+        else:
+            self.sim.warn(_SLEEP_WARNING)
 
     def urandom(self, size: int) -> bytes:
         # An import happens in a process's first run only, and may be making a real secret.
@@ -74,6 +82,12 @@ _SLEEP_WARNING = (
     "time.sleep() returned at once, since it cannot pass simulated time. "
     "Use `yield sim.timeout(...)` or `await asyncio.sleep(...)`."
 )
+
+
+def _real_loop() -> object:
+    asyncio = sys.modules.get("asyncio.events")  # It is slow to import.
+    loop = asyncio and asyncio._get_running_loop()
+    return None if getattr(loop, "is_simulated", False) else loop
 
 
 class _Current(threading.local):
@@ -119,7 +133,7 @@ def _stand_ins() -> Iterator[tuple[Any, Any]]:
     yield _stand_in(time.time, seconds)
     yield _stand_in(time.time_ns, lambda a: int(a.microseconds(of_day=True) * 1000))
     for steady in time.monotonic, time.perf_counter:
-        yield _stand_in(steady, lambda a: a.microseconds(of_day=False) / SECOND)
+        yield _stand_in(steady, Ambient.monotonic)
     for steady_ns in time.monotonic_ns, time.perf_counter_ns:
         yield _stand_in(steady_ns, lambda a: int(a.microseconds(of_day=False) * 1000))
     yield from map(of_now, (time.gmtime, time.localtime, time.ctime))
@@ -150,7 +164,7 @@ class _Replacement:
             if len(sys.modules) != self._modules_seen:
                 self._search_modules()
             sites = [site for _, found in self._sites.values() if found for site in found]
-            for home, name in sites + self._sites_in(namespace):
+            for home, name in sites + sites_in(namespace, self._by_id):
                 if pair := self._by_id.get(id(home.get(name))):
                     self._replaced.append(((home, name), *pair))
                     home[name] = pair[1]
@@ -169,11 +183,7 @@ class _Replacement:
             if self._sites.get(name, (None,))[0] is not module and _follows(name):
                 # Read without the module's own hooks, which may import lazily.
                 members = object.__getattribute__(module, "__dict__") if _has_dict(module) else {}
-                self._sites[name] = module, self._sites_in(members)
-
-    def _sites_in(self, namespace: dict[str, Any]) -> list[Site]:
-        found = [name for name, value in list(namespace.items()) if id(value) in self._by_id]
-        return [(namespace, name) for name in found]
+                self._sites[name] = module, sites_in(members, self._by_id)
 
 
 def _has_dict(module: object) -> bool:

@@ -7,7 +7,7 @@ SimPy's own queue, but has no Event, which would double its cost.
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from hashlib import sha256
 from heapq import heapify, heappop, heappush
 from typing import Any
@@ -18,7 +18,7 @@ from simpy.events import NORMAL, Event, Process
 from simpy.resources.base import BaseResource
 
 from dsim.kernel.exceptions import as_violation
-from dsim.kernel.lives import Code, Held, Life, has_clean_up
+from dsim.kernel.lives import Code, Held, Life, close_for_good, has_clean_up
 from dsim.kernel.log import StepLog
 from dsim.kernel.mistakes import bad_yield
 from dsim.kernel.payloads import capture, is_flat
@@ -247,8 +247,7 @@ class Engine:
         for life in self.life, *self._lives:
             life.alive = life.running = False
         for code in [code for life in self._lives for code in life.code]:
-            with suppress(Exception):
-                code.close()
+            close_for_good(code)
         self._queue.clear()
 
     def process_event(self, event: Event) -> None:

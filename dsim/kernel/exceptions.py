@@ -20,11 +20,19 @@ def as_violation(error: BaseException, step: int, time: float) -> Violation:
     """Raises a UsageError instead if the exception shows that dsim was misused."""
     from dsim.kernel.mistakes import refuse_if_mistake
 
-    refuse_if_mistake(error)
+    first = error
+    while isinstance(first, BaseExceptionGroup):  # A TaskGroup's says nothing of its own.
+        first = first.exceptions[0]
+    refuse_if_mistake(first)
+    message = summary(first)
+    if (cause := first.__cause__) is not None and type(cause) is not type(first):
+        message += f" (caused by {summary(cause)})"
+    if isinstance(error, BaseExceptionGroup) and len(error.exceptions) > 1:
+        message += f" (the first of {len(error.exceptions)} in a group)"
     return Violation(
-        property=f"no exception ({type(error).__name__})",
+        property=f"no exception ({type(first).__name__})",
         step=step,
-        message=summary(error),
+        message=message,
         time=time,
         recorded=True,
         traceback=user_traceback(error),
@@ -57,6 +65,8 @@ def frames_of(error: BaseException) -> list[tuple[FrameType, int]]:
         assert cause is not None
         error = cause
         frames += traceback.walk_tb(error.__traceback__)
+    if isinstance(error, BaseExceptionGroup):
+        frames += frames_of(error.exceptions[0])
     return frames
 
 

@@ -35,6 +35,12 @@ def _stamp(record: logging.LogRecord, sim: "Simulation") -> None:
     record.sim_host = (engine.life.node or step.get("process", "-")) if step else "-"
     record.sim_step = engine.log.count
     record.relativeCreated = engine.now / MS
+    error = record.exc_info[1] if record.exc_info else None
+    # Web servers log what a handler raises, and go on. A lost connection is an everyday event.
+    is_failure = record.levelno >= logging.ERROR and not isinstance(error, OSError | EOFError)
+    if error and is_failure and engine.life.alive:
+        text = summary(error)[:200]
+        sim.warn(f"{record.name} logged an exception, which is no violation once caught: {text}")
     notes = engine.log.notes
     if notes is None or not engine.life.alive:
         return

@@ -4,7 +4,7 @@ import inspect
 import linecache
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine, Generator
 from pathlib import PurePath
 from traceback import walk_stack
 from types import FrameType
@@ -17,6 +17,11 @@ FORGOTTEN_WAIT = (
     "host.receive() was called and not waited for. Write `sender, message = yield host.receive()`, "
     "or `await` in an `async def`"
 )
+PREDICATE, CALLBACK = "a property's predicate", "a timer's callback"
+_ROLES = {
+    PREDICATE: "Make it a plain function that returns a bool, as with all(...) or any(...)",
+    CALLBACK: "Make it a plain function, which may call sim.process(...), or use a task",
+}
 # Above this, a float is more likely to be the right number of microseconds, such as 0.1 * MS.
 FEW_MICROSECONDS = 60
 
@@ -34,6 +39,8 @@ class MistakeError(UsageError):
 
 
 def refuse_if_mistake(error: BaseException) -> None:
+    if isinstance(error, UsageError):
+        raise error
     frames = frames_of(error)
     if not frames or type(error) not in (TypeError, ValueError, AttributeError):
         return
@@ -76,6 +83,18 @@ def bad_yield(value: object, process: Any) -> MistakeError:
     return MistakeError(
         f"a process yielded {what}, which is not an event. {advice}\n"
         + describe(frame, frame.f_lineno)
+    )
+
+
+def refuse_if_not_run(result: object, function: object, role: str) -> None:
+    """For what `function` returned. A generator or a coroutine is true, and has done nothing."""
+    if isinstance(result, Generator | Coroutine):
+        result.close()
+    elif not isinstance(result, map | filter):
+        return
+    raise MistakeError(
+        f"{role} gave a {type(result).__name__}, which nothing runs. {_ROLES[role]}"
+        + definition_of(function)
     )
 
 

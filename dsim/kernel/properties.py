@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from dsim.kernel.exceptions import as_violation
+from dsim.kernel.mistakes import PREDICATE, refuse_if_not_run
 from dsim_traces.durations import format_time
 from dsim_traces.errors import UsageError
 from dsim_traces.records import Check, Evidence, Violation
@@ -77,7 +78,7 @@ class Properties:
             return
         if callable(condition):
             self.invariants.append(_Polled("sometimes", name, condition))
-        elif condition:
+        elif _is_true(condition, None):
             self.reached[name] = True
 
     def report(self, violation: Violation) -> None:
@@ -95,7 +96,7 @@ class Properties:
         for polled in self.invariants:
             try:
                 if polled.kind == "always":
-                    if polled.predicate():
+                    if (held := polled.predicate()) is True or _is_true(held, polled.predicate):
                         continue
                     message = f'"{polled.name}" became false.'
                     self.report(Violation(polled.name, step, message, time, recorded=True))
@@ -145,7 +146,7 @@ class Properties:
 
     def _is_settled(self, polled: _Polled, step: int, time: float) -> bool:
         if polled.kind == "sometimes":
-            if not self.reached[polled.name] and polled.predicate():
+            if not self.reached[polled.name] and _is_true(polled.predicate(), polled.predicate):
                 self.reached[polled.name] = True
             return self.reached[polled.name]
         # A timer would change the hash, so the first step past the deadline notices it.
@@ -154,7 +155,7 @@ class Properties:
                 polled, step, time, f"did not become true by t = {self.time_text(polled.deadline)}"
             )
             return True
-        if not polled.predicate():
+        if not _is_true(polled.predicate(), polled.predicate):
             return False
         if len(self._names) < MAX_NAMES_LISTED:
             self._names[polled.name] = None
@@ -174,3 +175,9 @@ class Properties:
     def _forget(self, settled: list[_Polled]) -> None:
         gone = set(settled)
         self.invariants = [polled for polled in self.invariants if polled not in gone]
+
+
+def _is_true(value: object, predicate: object) -> bool:
+    if type(value) is not bool:
+        refuse_if_not_run(value, predicate, PREDICATE)
+    return bool(value)

@@ -41,7 +41,8 @@ class Scenario:
         if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
             raise UsageError(
                 f"{name} yields or awaits. A scenario sets a run up and returns: "
-                "put that code in a function of its own, and start it with sim.process(...)"
+                "put that code in a function of its own, and start it with sim.process(...), "
+                "or if it is async, with dsim.Network(sim).host(name, function)"
             )
         if not inspect.signature(function).parameters:
             raise UsageError(f"{name} must take the simulation as its first parameter")

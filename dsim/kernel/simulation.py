@@ -28,6 +28,7 @@ FaultPlan = Literal["swarm"] | tuple[Json, ...]
 
 TIES = "dsim ties"
 MAX_DRAWS_RECORDED = 2_000
+_MAX_WARNINGS = 20
 
 
 class RunEndedError(Exception):
@@ -75,6 +76,10 @@ class Simulation(simpy.Environment):
 
     def time_text(self, time: float) -> str:
         return format_time(float(time) if self.own_units else time)
+
+    def warn(self, text: str) -> None:
+        if len(self.warnings) < _MAX_WARNINGS and text not in self.warnings:
+            self.warnings.append(text)
 
     def checked_delay(self, delay: Any) -> SimTime:
         """For a delay that the user gave, and that is not an `int`."""
@@ -191,6 +196,9 @@ class Simulation(simpy.Environment):
     def process(self, generator: ProcessGenerator) -> simpy.Process:
         if inspect.isgeneratorfunction(generator):
             raise TypeError(f"call the function first: sim.process({generator.__name__}(...))")
+        if inspect.iscoroutine(generator):
+            generator.close()
+            raise UsageError("async code runs on a host: dsim.Network(sim).host(name, function)")
         return Task(self.engine, self.engine.life, generator)
 
     def schedule(

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from dsim.kernel.mistakes import CALLBACK, refuse_if_not_run
+
 if TYPE_CHECKING:
     from dsim.kernel.engine import Engine
     from dsim.kernel.lives import Life
@@ -30,7 +32,8 @@ class Timer:
         if self._life.running:
             self.pending = False
             self._engine.begin(self._life, {"kind": "timer", "name": self._name})
-            self._callback()
+            if (result := self._callback()) is not None:
+                refuse_if_not_run(result, self._callback, CALLBACK)
         else:
             self.pending = self._life.alive
             self._engine.hold(self._life, Timer.fire, self)

@@ -86,11 +86,9 @@ def _checked(operations: list[Operation], checks: Sequence[Check], request: Requ
             reason = f"the scenario {whose}. Name one with dsim view --model to see an order"
             return Outcome("unknown", operations, undecided=[reason])
         request = replace(request, model=own.model)
-    if own and own.model == (request.model if isinstance(request.model, str) else OWN):
-        if request.initial is DEFAULT:
-            request = replace(request, initial=untagged(own.settings.get("initial", DEFAULT)))
-        if own.settings.get("nil_matches_any"):
-            request = replace(request, nil_matches_any=True)
+    named = request.model if isinstance(request.model, str) else OWN
+    if own and own.model == named and request.initial is DEFAULT:
+        request = replace(request, initial=untagged(own.settings.get("initial", DEFAULT)))
     # A run's operations have a field for their key, so a pair is only a value.
     request = replace(request, order=True, independent=bool(request.independent))
     try:

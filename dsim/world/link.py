@@ -61,7 +61,11 @@ class Link:
         if type(payload) is dict and is_flat(payload):
             encoded, payload = payload.copy(), payload.copy()
         else:
-            encoded, payload = capture(payload)
+            try:
+                encoded, payload = capture(payload)
+            except TypeError as error:
+                self._network.sim.warn(f"The code caught this error: {error}")
+                raise
         network, engine = self._network, self._engine
         network.sent = message = network.sent + 1
         effect: Effect = {"payload": encoded, "send": message, "to": self._receiver.name}

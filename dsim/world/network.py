@@ -207,7 +207,10 @@ class Network:
 
     def named(self, name: str) -> Host:
         if name not in self.hosts:
-            raise ValueError(f"there is no host {name!r}. {suggestion(str(name), self.hosts)}")
+            text = f"there is no host {name!r}. {suggestion(str(name), self.hosts)}"
+            if type(name) is str:
+                self.sim.warn(f"The code caught this error: {text}")  # If not, nobody sees this.
+            raise ValueError(text)
         return self.hosts[name]
 
     def _filter(self, condition: Condition) -> Filter:

@@ -179,6 +179,12 @@ def test_rerun_tells_whether_a_bug_is_fixed(cli):
     assert replay(cli, "unlucky", "--rerun").status == 0
 
 
+def test_rerun_says_when_the_failure_is_another(cli):
+    record(cli, "unlucky")
+    edit("sim.seed != 0", "1 / 0")
+    assert "another failure" in replay(cli, "unlucky", "--rerun").err
+
+
 def test_rerun_finds_a_bug_that_was_only_hidden(cli):
     record(cli, "unlucky")
     edit("sim.seed != 0", "sim.seed == 0")

@@ -50,3 +50,14 @@ def test_option_that_a_trace_cannot_hold_is_refused_before_writing(tmp_path):
 def test_seed_must_survive_json(seed):
     with pytest.raises(dsim.UsageError, match="seed"):
         dsim.run("raft", seed=seed)
+
+
+@pytest.mark.parametrize("holds", [True, False])
+def test_a_result_is_true_only_if_it_is_ok(holds, tmp_path):
+    def scenario(sim):
+        sim.always("it holds", lambda: holds)
+
+    trace = tmp_path / "t.jsonl"
+    assert bool(dsim.run(scenario, trace=trace)) is holds
+    assert bool(dsim.replay(trace, scenario=scenario)) is holds
+    assert bool(dsim.fuzz(scenario, seeds=range(2))) is holds

@@ -4,6 +4,7 @@ import secrets
 import threading
 import time
 import uuid
+from dataclasses import dataclass, field
 from time import monotonic as imported_early
 
 import pytest
@@ -98,3 +99,21 @@ def test_waiting_for_the_clock_in_a_loop_is_an_error_and_no_hang():
 
     with pytest.raises(dsim.UsageError, match="waits for the clock"):
         seen_by(wait)
+
+
+@dataclass
+class Stamped:
+    at: float = field(default_factory=time.time)
+    clock = time.monotonic
+
+
+def read(clock=time.monotonic, *, other=time.perf_counter):
+    return clock(), other()
+
+
+def test_copies_in_defaults_and_classes_follow_the_run_and_are_put_back():
+    def readings():
+        return Stamped().at - time.time(), Stamped().clock(), read()
+
+    assert seen_by(readings)[0] == (0, 2, (2, 2))
+    assert (read.__defaults__, Stamped.clock) == ((time.monotonic,), time.monotonic)

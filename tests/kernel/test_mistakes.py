@@ -59,3 +59,19 @@ def test_computed_delays_that_are_all_tiny_get_a_warning(cli):
     done = run(cli, code.format(""))
     assert (done.status, "If they are seconds" in done.out) == (0, True)
     assert "seconds" not in run(cli, code.format("* dsim.MS")).out
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "sim.always('p', later)",
+        "sim.always('p', lambda: (x for x in [False]))",
+        "sim.eventually('p', later)",
+        "sim.sometimes('p', (x for x in [False]))",
+        "sim.timer(1, later)",
+    ],
+)
+def test_a_predicate_or_callback_that_would_never_run_is_refused(cli, call):
+    Path("model.py").write_text(f"async def later():\n return False\ndef model(sim):\n {call}")
+    done = cli("run", "model.py:model")
+    assert (done.status, "which nothing runs" in done.err) == (2, True)

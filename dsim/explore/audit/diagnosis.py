@@ -65,12 +65,13 @@ def _diagnose(laboratory: Laboratory, left: Outcome, right: Outcome, step: int) 
         # A coin can come down the same way a few times, so toss it some more.
         experiment, causes = _experiment(laboratory, left, right, step, _MORE_LAYOUTS)
     ranked = [each for each in seen if each.cause in causes]
+    if not ranked and len(causes) == 1:
+        text = "its line was not seen: look in libraries too"
+        ranked = [Sighting(causes[0], text, step)]
     ranked += [each for each in chancy if each not in ranked]
     if _shows_an_address(left, right, step):
         text = "the step holds the default repr of an object"
         ranked = [s for s in seen if s.cause == "address"] or [Sighting("address", text, step)]
-    if not ranked and len(causes) == 1:
-        ranked = [Sighting(causes[0], "it was not seen in your code: look in libraries", step)]
     return Diagnosis(experiment, next(iter(ranked), None), tuple(ranked[1 : 1 + _MAX_OTHERS]))
 
 

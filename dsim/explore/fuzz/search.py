@@ -65,6 +65,9 @@ class FuzzResult:
     wall_s: float
     cpu_s: float
 
+    def __bool__(self) -> bool:
+        return self.verdict == "ok"
+
 
 class Search:
     """One search. Its counters may be read, and `interrupt` called, while it runs."""

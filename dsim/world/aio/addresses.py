@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 Address = tuple[str, int]
 
 _FIRST = IPv4Address("10.0.0.1")
-_ITSELF = (None, "", "localhost", "127.0.0.1", "::1", "0.0.0.0", "::")
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_ITSELF = (None, "", *LOOPBACK, "0.0.0.0", "::")
 
 
 def address_of(host: "Host") -> str:
@@ -31,7 +32,7 @@ def resolve(name: str | bytes | None, asker: "Host") -> "Host":
     for host in hosts.values():
         if wanted in (host.name.lower(), address_of(host)):
             return host
-    raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+    raise socket.gaierror(socket.EAI_NONAME, f"Name or service not known: {text!r}")
 
 
 @dataclass

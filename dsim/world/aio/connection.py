@@ -115,7 +115,7 @@ class Connection:
         if segment["tcp"] == "connect":
             runtime = self._host.network.runtime
             loop = runtime.loops.get(self._host.name) if runtime else None
-            server = loop.servers.get(self.local[1]) if loop and loop.life.alive else None
+            server = loop.server_for(self) if loop else None
             if loop is not None and server is not None:
                 self._open(loop)
                 self._send("accept")

@@ -28,6 +28,7 @@ class DatagramEndpoint(asyncio.DatagramTransport):
         super().__init__(
             SocketView(socket.SOCK_DGRAM, (address_of(loop.host), port), remote).extra()
         )
+        self.is_local = False
         self._loop = loop
         self._protocol = protocol
         self._port = port

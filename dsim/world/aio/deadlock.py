@@ -1,10 +1,9 @@
 """Tells tasks that wait on each other for ever from a host that is only idle."""
 
-import asyncio
-from dataclasses import dataclass
-from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from dsim.world.aio.waits import Task, Wait, name_of, place_of, wait_of
 from dsim_traces.records import Evidence, Violation
 
 if TYPE_CHECKING:
@@ -13,37 +12,62 @@ if TYPE_CHECKING:
 PROPERTY = "no deadlock"
 _MAX_LISTED = 20
 
-Task = asyncio.Task[Any]
 
-
-@dataclass(frozen=True)
-class _Wait:
-    what: str
-    # It cannot go on until one of these has, or with `needs_all`, every one.
-    tasks: tuple[Task, ...] = ()
-    needs_all: bool = True
-    # "work" is a queue's next item, "signal" an event or a plain future.
-    kind: str = "other"
-
-
-def deadlock_in(loop: "Loop", step: int, time: float, *, idle: bool) -> Violation | None:
-    """`idle` says that nothing is left to happen in the whole run."""
-    if loop.deadlines or loop.is_awake:  # A time-out may yet cancel a wait.
+def deadlock_among(
+    loops: Sequence["Loop"], step: int, time: float, *, idle: bool
+) -> Violation | None:
+    """`idle` says that nothing is left to happen in the run. What is in doubt is a warning."""
+    hosts = {loop: {task: wait_of(task) for task in loop.tasks} for loop in loops}
+    for loop, waits in hosts.items():
+        if stuck := _stuck_on(loop, waits, time, idle=idle):
+            return _violation(loop.host.name, {task: waits[task] for task in stuck}, step, time)
+    if not idle:
         return None
-    waits = {task: _wait_of(task) for task in loop.tasks}
+    # Each end of a connection may wait for the other.
+    streams = {
+        (wait.kind, wait.ends): (loop, task)
+        for loop, waits in hosts.items()
+        for task, wait in waits.items()
+        if wait.ends
+    }
+    for (kind, (near, far)), (loop, task) in streams.items():
+        other, partner = streams.get((kind, (far, near)), (None, None))
+        if other is None or partner is None:
+            continue
+        names, network = (loop.host.name, other.host.name), loop.host.network
+        if kind == "drain" and not (network.is_cut(*names) or network.is_cut(*names[::-1])):
+            both = {task: hosts[loop][task], partner: hosts[other][partner]}
+            return _violation(" and ".join(dict.fromkeys(names)), both, step, time)
+        if task is loop.main:  # A subscriber does this too.
+            line = _line(task, hosts[loop][task])
+            loop.host.sim.warn(f"On {names[0]}, {line}. So does the other end, on {names[1]}.")
+    return None
+
+
+def _stuck_on(loop: "Loop", waits: dict[Task, Wait], time: float, *, idle: bool) -> list[Task]:
+    if loop.is_awake:
+        return []
     stuck = _beyond_help(waits)
-    if not stuck and idle and _is_stranded(loop, waits):
-        stuck = list(waits)
-    if not stuck:
-        return None
-    lines = [f"{_name(task)} waits for {waits[task].what}{_place(task)}" for task in stuck]
-    count = f"{len(stuck)} tasks on {loop.host.name} wait" if len(stuck) > 1 else None
-    message = f"{count or f'A task on {loop.host.name} waits'} for ever."
-    evidence = tuple(Evidence(step, line) for line in lines[:_MAX_LISTED])
-    return Violation(PROPERTY, step, message, time, evidence, recorded=True)
+    if stuck and loop.deadlines and not _outlasts_timers(loop, stuck, time):
+        loop.host.sim.warn(
+            f"Tasks on {loop.host.name} wait for each other, unless a timer would have ended it: "
+            f"{_line(stuck[-1], waits[stuck[-1]])}."
+        )
+        return []
+    if stuck or not idle:
+        return stuck
+    if _is_stranded(loop, waits):
+        return list(waits)
+    return [task for task, wait in waits.items() if wait.kind == "leak"]
 
 
-def _beyond_help(waits: dict[Task, _Wait]) -> list[Task]:
+def _outlasts_timers(loop: "Loop", stuck: list[Task], time: float) -> bool:
+    """A time-out may yet cancel a wait, but not a heartbeat that has come and gone many times."""
+    began = max(getattr(task, "_dsim_waits_from", -1) for task in stuck)
+    return began >= 0 and time - began > 10 * loop.longest_timer_us()
+
+
+def _beyond_help(waits: dict[Task, Wait]) -> list[Task]:
     """Those that stay blocked even if every message, item and signal were to come."""
     stuck = dict(waits)
     while True:
@@ -58,7 +82,7 @@ def _beyond_help(waits: dict[Task, _Wait]) -> list[Task]:
             del stuck[task]
 
 
-def _is_stranded(loop: "Loop", waits: dict[Task, _Wait]) -> bool:
+def _is_stranded(loop: "Loop", waits: dict[Task, Wait]) -> bool:
     """Whether the host's function is unfinished, and nothing from outside can reach it."""
     listens = loop.servers or loop.endpoints or loop.connections or loop.mailbox.waiters
     if listens or loop.main not in waits:
@@ -68,65 +92,11 @@ def _is_stranded(loop: "Loop", waits: dict[Task, _Wait]) -> bool:
     return waits[loop.main].kind != "signal" or any(wait.kind != "work" for wait in others)
 
 
-def _wait_of(task: Any) -> _Wait:
-    for frame in _frames(task):
-        names, function = frame.f_locals, frame.f_code.co_name
-        if not _is_asyncio(frame):
-            continue
-        subject = names.get("self")
-        if isinstance(subject, asyncio.Lock):
-            holder = getattr(subject, "_dsim_holder", None)
-            if holder is None:
-                return _Wait("a lock")
-            if holder.done():
-                # Any task may release a lock, so only a run that is stranded settles this.
-                return _Wait(f"a lock that {_name(holder)} held when it ended")
-            return _Wait(f"a lock that {_name(holder)} holds", (holder,))
-        if isinstance(subject, asyncio.TaskGroup):
-            return _for_tasks(list(vars(subject)["_tasks"]), True)
-        if function == "_wait" and "return_when" in names:
-            return _for_tasks(list(names["fs"]), names["return_when"] == asyncio.ALL_COMPLETED)
-        if isinstance(subject, asyncio.Queue):
-            what = {"get": "an item from", "put": "room in"}.get(function, "the end of the work in")
-            return _Wait(f"{what} a queue", kind="work" if function == "get" else "other")
-        if isinstance(subject, asyncio.Event):
-            return _Wait("an event", kind="signal")
-        if isinstance(subject, asyncio.Semaphore | asyncio.Condition | asyncio.Barrier):
-            return _Wait(f"a {type(subject).__name__.lower()}")
-    awaited = task._fut_waiter
-    if isinstance(awaited, asyncio.Task) or hasattr(awaited, "_children"):
-        return _for_tasks(getattr(awaited, "_children", [awaited]), True)
-    return _Wait("a future", kind="signal")
+def _violation(hosts: str, stuck: dict[Task, Wait], step: int, time: float) -> Violation:
+    who = f"{len(stuck)} tasks on {hosts} wait" if len(stuck) > 1 else f"A task on {hosts} waits"
+    evidence = tuple(Evidence(step, _line(*each)) for each in list(stuck.items())[:_MAX_LISTED])
+    return Violation(PROPERTY, step, f"{who} for ever.", time, evidence, recorded=True)
 
 
-def _for_tasks(futures: list[Any], needs_all: bool) -> _Wait:
-    pending = [future for future in futures if not future.done()]
-    names = [_name(each) if isinstance(each, asyncio.Task) else "a future" for each in pending]
-    listed = (" and " if needs_all else " or ").join(names[:5]) + (", ..." if names[5:] else "")
-    return _Wait(listed, tuple(pending), needs_all)
-
-
-def _frames(task: Task) -> list[Any]:
-    """Outermost first."""
-    frames = []
-    code: Any = task.get_coro()
-    while (frame := getattr(code, "cr_frame", None)) is not None:
-        frames.append(frame)
-        code = code.cr_await
-    return frames
-
-
-def _is_asyncio(frame: Any) -> bool:
-    return f"{frame.f_globals.get('__name__')}.".startswith(("asyncio.", "dsim.world."))
-
-
-def _name(task: Task) -> str:
-    function = getattr(task.get_coro(), "__name__", None)
-    return f"{task.get_name()} ({function})" if function else task.get_name()
-
-
-def _place(task: Task) -> str:
-    own = [frame for frame in _frames(task) if not _is_asyncio(frame)]
-    if not own:
-        return ""
-    return f", at {PurePath(own[-1].f_code.co_filename).name} line {own[-1].f_lineno}"
+def _line(task: Task, wait: Wait) -> str:
+    return f"{name_of(task)} waits for {wait.what}{place_of(task)}"

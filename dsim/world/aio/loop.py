@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +9,13 @@ import simpy
 
 from dsim.kernel import ambient
 from dsim.kernel.exceptions import as_violation, summary
+from dsim.kernel.lives import close_for_good
 from dsim.world.aio.mailbox import Mailbox
 from dsim.world.aio.networking import Networking
-from dsim.world.aio.ordering import Task
 from dsim.world.aio.refusals import with_refusals
 from dsim.world.aio.runtime import Runtime
+from dsim.world.aio.takeover import taken_over
+from dsim.world.aio.tasks import Task, is_a_slip
 from dsim_traces.durations import MS, SECOND
 from dsim_traces.errors import UsageError
 
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 # Under faults these are everyday events, which a real server logs before it goes on.
 _LOST_PEER = (ConnectionError, asyncio.IncompleteReadError)
-_MAX_CLOSES = 20
 
 
 def boot(host: "Host", code: Coroutine[Any, Any, Any]) -> None:
@@ -128,12 +128,15 @@ class Loop(Networking):
         """asyncio logs these when the task is collected, which is no fixed moment."""
         failed, self._failed = self._failed, {}
         for task, (step, time) in failed.items():
-            if task._log_traceback and (error := task.exception()) and not self._excuses(error):
-                violation = as_violation(error, step, time)
-                where = f"in {task.get_name()} on {self.host.name}, which nothing awaited"
-                message = f"{violation.message} ({where})"
-                if self._exception_handler is None:
-                    self.engine.properties.report(replace(violation, message=message))
+            error = task._log_traceback and task.exception()
+            # Had the host not crashed, it might have awaited the task and expected this.
+            if not error or self._excuses(error, not self.life.alive and not is_a_slip(error)):
+                continue
+            violation = as_violation(error, step, time)
+            where = f"in {task.get_name()} on {self.host.name}, which nothing awaited"
+            message = f"{violation.message} ({where})"
+            if self._exception_handler is None:
+                self.engine.properties.report(replace(violation, message=message))
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         if not self.life.alive:
@@ -150,18 +153,20 @@ class Loop(Networking):
         if error is not None and "future" not in context and not self._excuses(error):
             self.failure = self.failure or error
 
-    def _excuses(self, error: BaseException) -> bool:
-        if not isinstance(error, _LOST_PEER):
-            return False
-        warning = f"A task on {self.host.name} ended with {summary(error)}"
-        if len(self.host.sim.warnings) < 20:
-            self.host.sim.warnings.append(warning)
-        return True
+    def _excuses(self, error: BaseException, may_be_expected: bool = False) -> bool:
+        if is_excused := may_be_expected or isinstance(error, _LOST_PEER):
+            self.host.sim.warn(f"A task on {self.host.name} ended with {summary(error)}")
+        return is_excused
 
     def _on_done(self, task: Any) -> None:
         del self.tasks[task]
         is_unwatched = task in self.unwatched
         self.unwatched.discard(task)
+        if task is self.main and task.cancelled() and not task.cancelling():
+            try:  # Nobody cancelled the host's function: it awaited something that was cancelled.
+                task.result()
+            except asyncio.CancelledError as error:
+                self.failure = error
         if task.cancelled() or task._exception is None:
             return
         if task is self.main or isinstance(task._exception, UsageError):
@@ -213,14 +218,9 @@ class _Remains:
         self._loop = loop
 
     def close(self) -> None:
-        loop, outer = self._loop, asyncio._get_running_loop()
+        loop = self._loop
         loop.drop_connections()
-        asyncio._set_running_loop(loop)
-        for task in list(loop.tasks):
-            code: Any = task.get_coro()
-            # Each `await` in a `finally` block takes another try.
-            for _ in range(_MAX_CLOSES):
-                with suppress(BaseException):
-                    code.close()
-                    break
-        asyncio._set_running_loop(outer)
+        with taken_over():
+            asyncio._set_running_loop(loop)
+            for task in list(loop.tasks):
+                close_for_good(task.get_coro())

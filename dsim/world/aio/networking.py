@@ -7,7 +7,7 @@ from collections.abc import Container
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from dsim.world.aio.addresses import Address, ProtocolFactory, address_of, resolve
+from dsim.world.aio.addresses import LOOPBACK, Address, ProtocolFactory, address_of, resolve
 from dsim.world.aio.connection import Connection, os_error
 from dsim.world.aio.datagrams import Datagram, DatagramEndpoint
 from dsim.world.aio.refusals import TLS, refusal
@@ -92,11 +92,11 @@ class Networking(Scheduler):
         start_serving: bool = True,
         **_: object,
     ) -> Server:
-        """A host has one address, so `host` makes no difference."""
         _refuse_tls("create_server", ssl)
         if sock is not None:
             raise refusal("loop.create_server(sock=...)", "Pass a host and a port")
         server = Server(self, protocol_factory, self._bind(port, self.ports))
+        server.is_local = host in LOOPBACK
         if start_serving:
             await server.start_serving()
         return server
@@ -118,13 +118,28 @@ class Networking(Scheduler):
         port = self._bind(local_addr and local_addr[1], self.endpoints)
         protocol = protocol_factory()
         endpoint = self.endpoints[port] = DatagramEndpoint(self, protocol, port, remote)
+        endpoint.is_local = bool(local_addr) and local_addr[0] in LOOPBACK
         protocol.connection_made(endpoint)
         return endpoint, protocol
 
     def on_datagram(self, sender: str, datagram: Datagram) -> None:
-        if endpoint := self.endpoints.get(datagram.port):
+        endpoint = self.endpoints.get(datagram.port)
+        if endpoint and self._admits(sender == self.host.name, endpoint.is_local, datagram.port):
             source = address_of(self.host.network.hosts[sender]), datagram.source_port
             endpoint.receive(source, datagram.data)
+
+    def server_for(self, connection: Connection) -> Server | None:
+        (address, port), (source, _) = connection.local, connection.remote
+        server = self.servers.get(port) if self.life.alive else None
+        return server if server and self._admits(source == address, server.is_local, port) else None
+
+    def _admits(self, from_itself: bool, is_local: bool, port: int) -> bool:
+        if is_local and not from_itself:
+            self.host.sim.warn(
+                f"Port {port} of {self.host.name} is bound to loopback, and so turned another "
+                "host away. Bind it to 0.0.0.0."
+            )
+        return from_itself or not is_local
 
     def drop_connections(self) -> None:
         for connection in list(self.connections):

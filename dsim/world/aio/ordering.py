@@ -1,19 +1,7 @@
 """Takes addresses out of the order in which asyncio does things."""
 
-import asyncio
 from collections.abc import Iterable, Iterator
 from typing import Any
-
-
-class Task(asyncio.Task[Any]):
-    """Hashes by its number, so that a set of tasks has the same order in every run."""
-
-    def __init__(self, code: Any, number: int, **options: Any) -> None:
-        self._number = number
-        super().__init__(code, **options)
-
-    def __hash__(self) -> int:
-        return self._number
 
 
 class OrderedSet(set[Any]):

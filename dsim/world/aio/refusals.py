@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
+from dsim.kernel import ambient
 from dsim_traces.errors import UsageError
 
 T = TypeVar("T")
@@ -39,6 +40,9 @@ _METHODS = {
 
 
 def refusal(call: str, advice: str) -> UsageError:
+    if world := ambient.current():
+        # Only a run that goes on has warnings to show.
+        world.sim.warn(f"{call} was refused, and the code caught the error. {advice}.")
     return UsageError(f"{call} would leave the simulation, so it could not replay. {advice}")
 
 

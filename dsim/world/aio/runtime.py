@@ -3,7 +3,7 @@
 import gc
 from typing import TYPE_CHECKING
 
-from dsim.world.aio.deadlock import deadlock_in
+from dsim.world.aio.deadlock import deadlock_among
 from dsim.world.aio.takeover import taken_over
 
 if TYPE_CHECKING:
@@ -43,10 +43,8 @@ class Runtime:
     def _conclude(self, idle: bool) -> None:
         engine = self._engine
         for loop in self.loops.values():
-            if loop.life.alive:
-                loop.report_unseen_failures()
-        for loop in self.loops.values():
-            if loop.life.running and not engine.properties.broken:
-                violation = deadlock_in(loop, engine.log.count, engine.now, idle=idle)
-                if violation is not None:
-                    engine.properties.report(violation)
+            loop.report_unseen_failures()
+        if not engine.properties.broken:
+            loops = [loop for loop in self.loops.values() if loop.life.running]
+            if violation := deadlock_among(loops, engine.log.count, engine.now, idle=idle):
+                engine.properties.report(violation)

@@ -31,8 +31,9 @@ _MAX_BUSY_STEPS = 20_000
 
 
 class _Timeout(TimerHandle):
-    __slots__ = ("due_us",)
+    __slots__ = ("due_us", "length_us")
     due_us: int
+    length_us: int
     __hash__ = object.__hash__
 
     def __eq__(self, other: object) -> bool:
@@ -92,12 +93,18 @@ class Scheduler(asyncio.AbstractEventLoop):
         now_us = int(self.host.clock.monotonic())
         is_later = when > now_us / SECOND
         handle.due_us = due_us = max(round(when * SECOND), now_us + 1) if is_later else now_us
+        handle.length_us = due_us - now_us
         if due_us not in self.deadlines:
             delay = self.host.clock.span(due_us - now_us)
             timer = self.engine.timer(self.life, delay, "asyncio", partial(self._fire, due_us))
             self.deadlines[due_us] = timer, {}
         self.deadlines[due_us][1][handle] = None
         return handle
+
+    def longest_timer_us(self) -> int:
+        """Of those that are pending, from when it was set."""
+        pending = (handle for _, handles in self.deadlines.values() for handle in handles)
+        return max((handle.length_us for handle in pending), default=0)
 
     def run_ready(self) -> None:
         """Runs callbacks within the open step. Set `is_awake` first, then make some ready."""

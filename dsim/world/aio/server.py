@@ -17,6 +17,7 @@ class Server(asyncio.AbstractServer):
         self.sockets: tuple[SocketView, ...] = (
             SocketView(socket.SOCK_STREAM, (address_of(loop.host), port)),
         )
+        self.is_local = False
         self._loop = loop
         self._factory = factory
         self._port = port

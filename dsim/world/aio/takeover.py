@@ -5,7 +5,8 @@ import gc
 import sys
 import threading
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import Any
 
 import simpy
@@ -17,6 +18,7 @@ _ABSENT: Any = object()
 _real_all_tasks = asyncio.all_tasks
 _real_acquire = asyncio.Lock.acquire
 _real_start = threading.Thread.start
+_real_wait = threading.Condition.wait
 
 
 def _simulated_loop() -> Any:
@@ -26,7 +28,7 @@ def _simulated_loop() -> Any:
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event in AUDITED and _simulated_loop():
-        if event == "socket.bind" and arguments[1][1:2] == (0,):
+        if event == "socket.bind" and arguments[1][:2] == ("::1", 0):
             return  # Libraries do this on import, to see whether the machine has IPv6.
         raise refusal(*AUDITED[event])
 
@@ -40,9 +42,37 @@ def _all_tasks(loop: Any = None) -> set[asyncio.Task[Any]]:
 
 async def _acquire(lock: Any) -> bool:
     """Notes who holds the lock, for the report of a deadlock."""
+    task = _note_waiting()
     await _real_acquire(lock)
-    lock._dsim_holder = asyncio.current_task()
+    lock._dsim_holders = [task]
     return True
+
+
+async def _enter_semaphore(semaphore: Any) -> None:
+    """Only `async with` makes a holder. A bare `acquire` is often a wait for a signal."""
+    task = _note_waiting()
+    await semaphore.acquire()
+    vars(semaphore).setdefault("_dsim_holders", []).append(task)
+
+
+async def _leave_semaphore(semaphore: Any, *_: object) -> None:
+    semaphore.release()
+    with suppress(AttributeError, ValueError, RuntimeError):
+        semaphore._dsim_holders.remove(asyncio.current_task())
+
+
+def _note_waiting() -> Any:
+    task: Any = asyncio.current_task()
+    if task is not None and (loop := _simulated_loop()):
+        task._dsim_waits_from = loop.engine.now
+    return task
+
+
+def _wait_for_thread(condition: threading.Condition, timeout: float | None = None) -> bool:
+    """Queues, events and futures of threads all wait here."""
+    if timeout != 0 and _simulated_loop():
+        raise refusal("Waiting for another thread", "Use asyncio's queues, events and futures")
+    return _real_wait(condition, timeout)
 
 
 def _start_thread(thread: threading.Thread) -> None:
@@ -64,9 +94,20 @@ _CHANGES = (
     (asyncio.tasks, "all_tasks", _all_tasks),
     (asyncio, "all_tasks", _all_tasks),
     (asyncio.Lock, "acquire", _acquire),
+    (asyncio.Semaphore, "__aenter__", _enter_semaphore),
+    (asyncio.Semaphore, "__aexit__", _leave_semaphore),
     (threading.Thread, "start", _start_thread),
+    (threading.Condition, "wait", _wait_for_thread),
     (simpy.Event, "__await__", _await_event),
 )
+
+
+def _changes() -> list[tuple[Any, str, Any]]:
+    changes: list[tuple[Any, str, Any]] = list(_CHANGES)
+    if "anyio" in sys.modules:  # It cancels the scopes of a task group in the order of a set.
+        with suppress(ImportError):
+            changes.append((import_module("anyio._backends._asyncio"), "set", OrderedSet))
+    return changes
 
 
 class _Shared:
@@ -84,9 +125,9 @@ class _Shared:
         with self._lock:
             self._runs += 1
             if self._runs == 1:
-                self._before = [vars(home).get(name, _ABSENT) for home, name, _ in _CHANGES]
-                for change in _CHANGES:
-                    setattr(*change)
+                for home, name, stand_in in _changes():
+                    self._before.append((home, name, vars(home).get(name, _ABSENT)))
+                    setattr(home, name, stand_in)
                 # Finalizers close connections and generators, so the loops say when to collect.
                 self._was_collecting = gc.isenabled()
                 gc.disable()
@@ -95,7 +136,8 @@ class _Shared:
         with self._lock:
             self._runs -= 1
             if self._runs == 0:
-                for (home, name, _), before in zip(_CHANGES, self._before, strict=True):
+                while self._before:
+                    home, name, before = self._before.pop()
                     if before is _ABSENT:
                         delattr(home, name)
                     else:
