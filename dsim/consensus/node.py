@@ -66,10 +66,16 @@ class Node:
         return self.rng.randint(*self._network.profile.election_timeout)
 
     def send(self, to: str, message: object) -> None:
-        self._output(self._host.send, to, message)
+        if self._awaited > self._synced:
+            self._held.append((self._awaited, self._host.send, to, message))
+        else:
+            self._host.send(to, message)
 
     def emit(self, event: str, /, **fields: object) -> None:
-        self._output(self._publish, event, fields)
+        if self._awaited > self._synced:
+            self._held.append((self._awaited, self._publish, event, fields))
+        else:
+            self._publish(event, fields)
 
     def save(self, record: object, *, wait: bool = True) -> None:
         """Adds a record to the journal. With `wait=False`, no output waits for it."""
@@ -86,7 +92,8 @@ class Node:
 
     def set_timer(self, name: str, delay: int) -> None:
         """Has `on_timer(name)` called after `delay`, in place of any timer of that name."""
-        self.cancel_timer(name)
+        if name in self._timers:
+            self._timers[name].cancel()
         self._timers[name] = self._host.timer(delay, partial(self._on_timer, name), name)
 
     def cancel_timer(self, name: str) -> None:
@@ -113,7 +120,8 @@ class Node:
         self._algorithm = algorithm = build(self)
         algorithm.start(self._recover())
         while True:
-            self._sync()
+            if self._saved > self._synced:
+                self._sync()
             sender, message = yield self._host.receive()
             if type(message) is Command and sender == message.client:
                 algorithm.on_command(message)
@@ -132,12 +140,6 @@ class Node:
         del self._timers[name]
         self._algorithm.on_timer(name)
         self._sync()
-
-    def _output(self, action: Callable[[str, Any], None], name: str, value: object) -> None:
-        if self._awaited > self._synced:
-            self._held.append((self._awaited, action, name, value))
-        else:
-            action(name, value)
 
     def _publish(self, event: str, fields: dict[str, object]) -> None:
         self._host.sim.engine.emit(event, fields)

@@ -55,8 +55,8 @@ class Engine:
         self.scope = ExitStack()
         self.started = False
         self.advancing = False
-        self._queue: list[Entry] = env._queue  # type: ignore[assignment]
-        self._order: Iterator[int] = env._eid
+        self.queue: list[Entry] = env._queue  # type: ignore[assignment]
+        self.order: Iterator[int] = env._eid
         self._cancelled = 0
         self._events_this_instant = 0
         self._process_names: Counter[tuple[str | None, str]] = Counter()
@@ -67,8 +67,8 @@ class Engine:
         self, delay: float, action: Callable[[Any], None], argument: Any, priority: int = NORMAL
     ) -> None:
         """Queues `action(argument)`, which calls `begin` unless it finds nothing to do."""
-        entry = (self.now + delay, priority, next(self._order), self.log.cause, action, argument)
-        heappush(self._queue, entry)
+        entry = (self.now + delay, priority, next(self.order), self.log.cause, action, argument)
+        heappush(self.queue, entry)
 
     def hold(self, life: Life, action: Callable[[Any], None], argument: Any) -> None:
         """Keeps an entry of a paused life until it resumes. That of an ended one is dropped."""
@@ -76,36 +76,37 @@ class Engine:
             life.held.append((self.log.cause, action, argument))
 
     def release(self, held: Held, delay: float = 0, priority: int = NORMAL) -> None:
-        heappush(self._queue, (self.now + delay, priority, next(self._order), *held))
+        heappush(self.queue, (self.now + delay, priority, next(self.order), *held))
 
     def resume(self, life: Life) -> None:
         life.running = life.alive
         held, life.held = life.held, []
         # They fell due one after another, so they keep their order even if ties are shuffled.
-        for order, entry in zip(sorted(next(self._order) for _ in held), held, strict=True):
-            heappush(self._queue, (self.now, NORMAL, order, *entry))
+        for order, entry in zip(sorted(next(self.order) for _ in held), held, strict=True):
+            heappush(self.queue, (self.now, NORMAL, order, *entry))
 
     def shuffle_ties(self, draw: Callable[[], float]) -> None:
         """A draw decides among equals, and then the count, so zeros give first-come order."""
-        self._order = (int(draw() * 2**32) << 64 | number for number in self._order)
-        waiting = sorted(self._queue, key=lambda entry: entry[2])
-        self._queue[:] = [(*entry[:2], next(self._order), *entry[3:]) for entry in waiting]
-        heapify(self._queue)
+        self.order = (int(draw() * 2**32) << 64 | number for number in self.order)
+        waiting = sorted(self.queue, key=lambda entry: entry[2])
+        self.queue[:] = [(*entry[:2], next(self.order), *entry[3:]) for entry in waiting]
+        heapify(self.queue)
 
     def timer(self, life: Life, delay: float, name: str, callback: Callable[[], object]) -> Timer:
         if not delay >= 0:
             raise ValueError(f"a timer's delay cannot be {delay}")
         timer = Timer(self, life, name, callback)
         if delay != math.inf:
-            self.after(delay, Timer.fire, timer)
+            entry = (self.now + delay, NORMAL, next(self.order), self.log.cause, Timer.fire, timer)
+            heappush(self.queue, entry)
         return timer
 
     def note_cancelled(self) -> None:
         """Purges cancelled timers once they are half the queue, so each costs constant time."""
         self._cancelled += 1
-        if self._cancelled >= _PURGE_FROM and 2 * self._cancelled > len(self._queue):
-            self._queue[:] = [e for e in self._queue if e[4] is not Timer.fire or e[5].pending]
-            heapify(self._queue)
+        if self._cancelled >= _PURGE_FROM and 2 * self._cancelled > len(self.queue):
+            self.queue[:] = [e for e in self.queue if e[4] is not Timer.fire or e[5].pending]
+            heapify(self.queue)
             self._cancelled = 0
 
     def begin(self, life: Life, subject: dict[str, object]) -> None:
@@ -198,7 +199,7 @@ class Engine:
             self._drive(once)
 
     def _drive(self, once: bool) -> None:
-        queue, log, env, fire_timer = self._queue, self.log, self.env, Timer.fire
+        queue, log, env, fire_timer = self.queue, self.log, self.env, Timer.fire
         while True:  # CPython 3.11 specialises no loop that has a condition here.
             if not queue or self.ending is not None:
                 break
@@ -248,7 +249,7 @@ class Engine:
             life.alive = life.running = False
         for code in [code for life in self._lives for code in life.code]:
             close_for_good(code)
-        self._queue.clear()
+        self.queue.clear()
 
     def process_event(self, event: Event) -> None:
         """Does what Environment.step does, with a step for each callback that is not SimPy's."""
@@ -293,8 +294,9 @@ class Engine:
         # chain.canonical and chain.link, inlined because they run for every step.
         body = dumps(step, None, CANONICAL)
         log.digest = digest = sha256(log.digest + body).digest()
-        for observe in log.observers:
-            observe(step, body, digest)
+        if log.observers:
+            for observe in log.observers:
+                observe(step, body, digest)
         if log.has_events:
             log.has_events = False
             for watch in log.watchers:

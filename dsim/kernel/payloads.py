@@ -108,13 +108,16 @@ def _dataclass(kind: Any) -> Capture:
     frozen = kind.__dataclass_params__.frozen
 
     def capture_fields(value: Any, depth: int) -> tuple[Json, Any]:
-        encoded = {"$": label}
+        encoded: dict[str, Json] = {"$": label}
         duplicate = value if frozen else copy.copy(value)
         for name in names:
             item = getattr(value, name)
             item_kind = type(item)
             if (item_kind is int and _LEAST_EXACT <= item <= _EXACT) or item_kind is bool:
                 encoded[name] = item
+                continue
+            if item_kind is tuple and not item:
+                encoded[name] = {"$tuple": []}
                 continue
             encoded[name], item_copy = capture(item, depth + 1)
             # A frozen value is shared unless something in it can change.

@@ -59,11 +59,10 @@ class Host:
 
     def send(self, to: str, payload: object) -> None:
         """Sends a copy of `payload` as it is now."""
-        link = self._links.get(to)
-        if link is None:
-            link = self._links[to] = self.network.link_between(self, to)
+        if to not in self._links:
+            self._links[to] = self.network.link_between(self, to)
         if self.life.alive and self._engine.life.alive:
-            link.send(payload)
+            self._links[to].send(payload)
 
     def receive(self, timeout: int | None = None) -> Any:
         """Yield or await it for `(sender, payload)`, or for None if `timeout` passes first."""
@@ -83,7 +82,8 @@ class Host:
         name = name or getattr(callback, "__name__", "timer")
         # Code that has just restarted its own host must leave nothing to the new boot.
         life = self.life if self._engine.life.alive else self._engine.life
-        return self._engine.timer(life, self._really(delay), name, callback)
+        span = delay if type(delay) is int and not self.clock.drift else self._really(delay)
+        return self._engine.timer(life, span, name, callback)
 
     def crash(self, disk: PowerLoss = "lose") -> None:
         """Ends the host's processes and timers with no clean-up. Does nothing if it is down.

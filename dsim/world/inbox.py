@@ -14,7 +14,12 @@ from dsim.kernel.timers import Timer
 
 # An event that lost a race may be yielded again, so the latest few are kept.
 _ABANDONED_KEPT = 8
-_new = object.__new__
+
+
+class Receipt(Event):
+    """SimPy's __init__ only sets `env` and `callbacks`, and calling it slows every delivery."""
+
+    __init__ = object.__init__
 
 
 class Inbox:
@@ -33,15 +38,15 @@ class Inbox:
 
     def receive(self, timeout: float | None) -> Event:
         engine = self._engine
-        # Event(env), whose __init__ is a call that would cost a twentieth of a delivery.
-        event = _new(Event)
-        event.env, event.callbacks = engine.env, []
+        event: Event = Receipt()
+        event.env = engine.env
+        event.callbacks = []
         if self._kept:
             self._offer()
         timer = None
         if timeout is not None:
             timer = engine.timer(self._life, timeout, "receive", lambda: self._expire(event))
-        if len(self._waiters) >= self._tidy_at:
+        if self._waiters and len(self._waiters) >= self._tidy_at:
             self._forget_abandoned()
         self._waiters.append((event, timer))
         return event

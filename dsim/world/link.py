@@ -1,8 +1,11 @@
 """One direction between two hosts. Each message travels alone, like a datagram."""
 
 from dataclasses import dataclass
+from heapq import heappush
 from math import floor
 from typing import TYPE_CHECKING, Any
+
+from simpy.events import NORMAL
 
 from dsim.kernel.lives import Held
 from dsim.kernel.payloads import capture, is_flat
@@ -72,10 +75,12 @@ class Link:
         if engine.life.node != self._sender:
             effect["node"] = self._sender
         engine.log.effects.append(effect)
-        # _draw_delay, inlined because it runs for every message.
+        # _draw_delay and engine.after, inlined because they run for every message.
         delay = self._least + floor(self._random() * self._spread)
         if self._is_smooth:
-            engine.after(delay, self._arrive, (message, payload))
+            due, packet = engine.now + delay, (message, payload)
+            entry = (due, NORMAL, next(engine.order), engine.log.cause, self._arrive, packet)
+            heappush(engine.queue, entry)
         else:
             self._send_roughly(delay, message, payload, effect)
 

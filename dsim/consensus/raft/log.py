@@ -24,7 +24,8 @@ class Log:
 
     def has(self, index: int, term: int) -> bool:
         """What the snapshot covers is committed, so it matches the log of any current leader."""
-        return index <= self.base or (index <= self.last_index and self[index].term == term)
+        place = index - self.base
+        return place <= 0 or (place < len(self._entries) and self._entries[place].term == term)
 
     def since(self, index: int, limit: int) -> tuple[Entry, ...]:
         place = self._place(index)

@@ -196,7 +196,8 @@ class Raft:
     def _on_append_reply(self, peer: str, reply: AppendReply) -> None:
         progress = self.progress[peer]
         next_before = progress.next_index
-        progress.round = max(progress.round, reply.round)
+        if reply.round > progress.round:
+            progress.round = reply.round
         if not reply.success:
             progress.next_index = max(progress.match_index, min(reply.index, next_before - 1)) + 1
         elif reply.index > progress.match_index:
@@ -248,8 +249,9 @@ class Raft:
             index = self._last_possible_match(request)
             self.node.send(leader, AppendReply(self.term, False, index, request.round))
             return
-        covered = max(0, self.log.base - request.prev_index)
-        self._merge(request.prev_index + covered + 1, request.entries[covered:])
+        if request.entries:
+            covered = max(0, self.log.base - request.prev_index)
+            self._merge(request.prev_index + covered + 1, request.entries[covered:])
         verified = request.prev_index + len(request.entries)
         self._follow_commit(request.commit, verified)
         self.node.send(leader, AppendReply(self.term, True, verified, request.round))
