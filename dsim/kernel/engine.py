@@ -324,6 +324,7 @@ class Task(Process):
         self.life = life
         self.label = engine.name_process(life, self.name)
         life.code[code] = None
+        self._wake = self._resume  # Bound once, and not for each wait.
         if at_once:
             self._target.callbacks.clear()
             self._resume(self._target)
@@ -351,7 +352,7 @@ class Task(Process):
             except AttributeError:
                 raise bad_yield(event, code) from None
             if callbacks is not None:
-                callbacks.append(self._resume)
+                callbacks.append(self._wake)
                 self._target = event
                 env._active_proc = None
                 break
@@ -374,6 +375,7 @@ class Task(Process):
         self.env.schedule(self)
         self.env._active_proc = None
         self.life.code.pop(self._generator, None)
+        del self._wake  # A cycle would leave the task to the garbage collector.
         if self._ok:
             return
         # SimPy passes a failure on in a later event. Ctrl-C cannot wait for that, and a host's

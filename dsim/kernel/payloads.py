@@ -16,8 +16,8 @@ from dsim_traces.steps import Json
 
 MAX_DEPTH = 64
 # Larger integers are not exact in JSON readers that use doubles.
-_EXACT = 2**53
-_LEAST_EXACT = -_EXACT
+_EXACT_BITS = 53
+_EXACT = 2**_EXACT_BITS
 
 Capture = Callable[[Any, int], tuple[Json, Any]]
 
@@ -34,7 +34,7 @@ def is_flat(members: dict[Any, Any]) -> bool:
     for key, item in members.items():
         kind = type(item)
         if kind is int:
-            if not _LEAST_EXACT <= item <= _EXACT:
+            if item.bit_length() > _EXACT_BITS:
                 return False
         elif not (item.isascii() if kind is str else item is None or kind is bool):
             return False
@@ -48,7 +48,7 @@ def _itself(value: object, depth: int) -> tuple[Json, Any]:
 
 
 def _int(value: int, depth: int) -> tuple[Json, Any]:
-    return value if _LEAST_EXACT <= value <= _EXACT else {"$int": str(value)}, value
+    return value if abs(value) <= _EXACT else {"$int": str(value)}, value
 
 
 def _float(value: float, depth: int) -> tuple[Json, Any]:
@@ -113,7 +113,7 @@ def _dataclass(kind: Any) -> Capture:
         for name in names:
             item = getattr(value, name)
             item_kind = type(item)
-            if (item_kind is int and _LEAST_EXACT <= item <= _EXACT) or item_kind is bool:
+            if (item_kind is int and item.bit_length() <= _EXACT_BITS) or item_kind is bool:
                 encoded[name] = item
                 continue
             if item_kind is tuple and not item:

@@ -32,7 +32,7 @@ class Link:
     # With many hosts, time goes to cache misses, and slots keep a link in one piece.
     __slots__ = (
         *("_barrier", "_engine", "_is_smooth", "_least", "_network", "_on_sending", "_random"),
-        *("_receiver", "_sender", "_source", "_spread", "_stalled"),
+        *("_receiver", "_sender", "_source", "_spread", "_stalled", "_on_arrival"),
     )
 
     def __init__(self, network: "Network", sender: "Host", receiver: "Host") -> None:
@@ -43,6 +43,7 @@ class Link:
         self._receiver = receiver
         self._random = network.sim.rng(f"link {sender.name}>{receiver.name}").random
         self._stalled: list[Held] = []
+        self._on_arrival = self._arrive  # Bound once, and not for each message.
         self.refresh()
 
     def refresh(self) -> None:
@@ -74,12 +75,14 @@ class Link:
         effect: Effect = {"payload": encoded, "send": message, "to": self._receiver.name}
         if engine.life.node != self._sender:
             effect["node"] = self._sender
-        engine.log.effects.append(effect)
+        log = engine.log
+        log.effects.append(effect)
         # _draw_delay and engine.after, inlined because they run for every message.
-        delay = self._least + floor(self._random() * self._spread)
+        draw = self._random
+        delay = self._least + floor(draw() * self._spread)
         if self._is_smooth:
             due, packet = engine.now + delay, (message, payload)
-            entry = (due, NORMAL, next(engine.order), engine.log.cause, self._arrive, packet)
+            entry = (due, NORMAL, next(engine.order), log.cause, self._on_arrival, packet)
             heappush(engine.queue, entry)
         else:
             self._send_roughly(delay, message, payload, effect)
