@@ -73,6 +73,8 @@ if not TYPE_CHECKING:
             if name in names:
                 globals()[name] = getattr(import_module(module), name)
                 return globals()[name]
+        if name in ("consensus", "netcode"):
+            return import_module(f"dsim.{name}")
         raise AttributeError(f"module 'dsim' has no attribute {name!r}")
 
     def __dir__():

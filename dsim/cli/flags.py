@@ -74,3 +74,9 @@ def refuse_to_replace(flag: str, out: str, file: str) -> None:
     with suppress(OSError):
         if Path(out).samefile(path):
             raise UsageError(f"{flag} would replace {path}. Name another file")
+
+
+StepBudgetOption = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Steps to simulate in shrinking. [default: 400000]"),
+]

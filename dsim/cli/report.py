@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from dsim.cli.flags import CodeOption, JsonFlag, TraceArgument
+from dsim.cli.flags import CodeOption, JsonFlag, StepBudgetOption, TraceArgument
 from dsim.cli.summary import keeping_output_clean
 from dsim.cli.terminal import say, say_json, warn
 
@@ -18,6 +18,7 @@ def report(
     include_scenario: Annotated[
         bool, typer.Option("--include-scenario", help="Put the file that --scenario names in too.")
     ] = False,
+    step_budget: StepBudgetOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Bundle a trace for a bug report, and print a summary.
@@ -37,6 +38,7 @@ def report(
             output,
             scenario=scenario,
             include_scenario=include_scenario,
+            step_budget=step_budget,
             summarize=summary_of,
         )
     if not output.lower().endswith(".zip"):

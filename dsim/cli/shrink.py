@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dsim.cli.flags import CodeOption, JsonFlag, TraceArgument
+from dsim.cli.flags import CodeOption, JsonFlag, StepBudgetOption, TraceArgument
 from dsim.cli.summary import keeping_output_clean
 from dsim.cli.terminal import command, say, say_json, warn
 
@@ -20,10 +20,7 @@ def shrink(
         str, typer.Option("--out", "-o", metavar="OUT", help="The smaller trace; .gz packs it.")
     ],
     scenario: CodeOption = None,
-    step_budget: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="Steps to simulate in all. [default: 400000]"),
-    ] = None,
+    step_budget: StepBudgetOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Make a smaller trace that breaks the same property.

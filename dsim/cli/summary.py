@@ -1,17 +1,27 @@
 """How the result of a run reads."""
 
+import os
 import sys
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext, redirect_stdout
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dsim.explore.runner import Result
 
 
-def keeping_output_clean(as_json: bool) -> AbstractContextManager[object]:
-    """With --json, what a scenario prints goes to standard error."""
-    return redirect_stdout(sys.stderr) if as_json else nullcontext()
+@contextmanager
+def keeping_output_clean(as_json: bool) -> Iterator[None]:
+    """With --json, what a scenario prints goes to standard error, also from compiled code."""
+    with ExitStack() as stack:
+        if as_json:
+            sys.stdout.flush()
+            with suppress(OSError):  # One of them is closed.
+                stack.callback(os.close, real := os.dup(1))
+                stack.callback(os.dup2, real, 1)
+                os.dup2(2, 1)
+            stack.enter_context(redirect_stdout(sys.stderr))
+        yield
 
 
 def result_json(result: "Result") -> dict[str, object]:

@@ -85,7 +85,8 @@ def verify(
             message = str(error) if isinstance(error, InputError) else f"{file}: {error}"
             warn(f"error: {message}")
             if as_json:
-                say_json({"file": file, "error": message})
+                nothing: dict[str, object] = {"verdict": None, "violations": [], "check_s": 0.0}
+                say_json({"file": file, **nothing, "error": message})
             statuses.append(BAD_USAGE)
             continue
         if as_json:

@@ -44,6 +44,14 @@ class Scenario:
                 "put that code in a function of its own, and start it with sim.process(...), "
                 "or if it is async, with dsim.Network(sim).host(name, function)"
             )
+        if isinstance(function, type) and (
+            hasattr(function, "on_message") or hasattr(function, "step")
+        ):
+            raise UsageError(
+                f"{function.__name__} is a class. Make a scenario of it, and name that: "
+                f"dsim.consensus.cluster({function.__name__}) for an algorithm, or one such as "
+                f"dsim.netcode.rollback({function.__name__}) for a game"
+            )
         if not inspect.signature(function).parameters:
             raise UsageError(f"{name} must take the simulation as its first parameter")
         return cls(name, function, getattr(function, "dsim_revision", 1), parameters_of(function))

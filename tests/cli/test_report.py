@@ -194,3 +194,12 @@ def test_logged_lines_are_kept_and_redacted(cli, record):
     for name in "bug.zip", "bug.zip#original":
         assert "log WARNING root: in ~/x" in cli("show", name).out
         assert cli("replay", name, "--scenario", "mine.py:case").status == 1
+
+
+@pytest.mark.parametrize("code", ["primary_backup.py:replicated", "tag.py:rollback"])
+def test_the_scenarios_file_is_the_users_even_if_dsim_made_the_function(cli, code):
+    scenario = f"{GOLDEN.parents[1] / 'docs/examples'}/{code}"
+    cli("run", scenario, "--duration", "50ms", "-o", "t.jsonl")
+    flags = "--scenario", scenario, "--include-scenario", "--json"
+    files = cli("report", "t.jsonl", "-o", "b.zip", *flags).json["files"]
+    assert f"scenario/{code.partition(':')[0]}" in files

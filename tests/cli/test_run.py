@@ -1,3 +1,6 @@
+import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -134,3 +137,17 @@ def test_help_lists_the_parameters(cli):
 def test_scenario_can_be_named_by_its_module(cli):
     Path("importable_model.py").write_text(MODEL)
     assert cli("run", "importable_model:knobs", "--json").json["stats"]["size"] == 2
+
+
+def test_json_is_alone_on_standard_output_whatever_the_scenario_writes(tmp_path):
+    (tmp_path / "raw.py").write_text(
+        "import os, dsim\ndef raw(sim):\n dsim.netcode.Game, dsim.consensus.Node, os.write(1, b'x')"
+    )
+    command = [Path(sys.executable).with_name("dsim"), "run", "raw.py:raw", "--json"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True)
+    assert (json.loads(done.stdout)["verdict"], done.stderr) == ("ok", b"x")
+
+
+def test_an_algorithm_in_place_of_its_scenario_gets_advice(cli):
+    example = Path(__file__).parents[2] / "docs/examples/primary_backup.py"
+    assert "cluster(PrimaryBackup)" in cli("run", f"{example}:PrimaryBackup").err

@@ -74,7 +74,8 @@ def test_several_files_exit_with_the_worst_status(cli):
     assert cli("verify", unknown, bad, ok).status == 1
     done = cli("verify", "missing", bad, "--json")
     first, second = map(json.loads, done.out.splitlines())
-    assert (done.status, list(first)) == (2, ["file", "error"])
+    assert (done.status, first["verdict"], first["violations"]) == (2, None, [])
+    assert "missing" in first["error"]
     assert (second["verdict"], second["models"]) == ("violated", ["raft"])
     assert second["check_s"] >= 0
 

@@ -111,3 +111,38 @@ def test_a_trace_is_checked_on_its_operations_against_any_model(cli):
     for file in ("t.jsonl", "small.jsonl"):
         found = cli("verify", file, "--model", "own_register.py:model", "--json").json
         assert found["explanation"]["reasons"] == ["mine held 2"]
+
+
+def entries(*rows):
+    names = ("process", "type", "f", "value", "time")
+    return "".join(json.dumps(dict(zip(names, row, strict=False))) + "\n" for row in rows)
+
+
+WRITE = entries((0, "invoke", "write", 1, 10), (0, "ok", "write", 1, 90))
+
+
+@pytest.mark.parametrize(
+    ("text", "status", "words"),
+    [
+        (WRITE + entries((1, "invoke", "read", None, 20), (1, "ok", "read", 1, 30)), 0, "far back"),
+        ('{"event": "leader", "node": "a", "term": 1}\n' + WRITE, 0, "not the events ['leader']"),
+        (
+            entries((0, "invoke", "read")) + '{"process":0, "type":"ok", "f":"read", "result":9}',
+            2,
+            'line 2: what an operation returned goes under "value"',
+        ),
+        ("f,value,start_ms,end_us\nwrite,1,1,2000\n", 2, "different units"),
+        ("peer,frame,hash,inputs\na,1,aa,3\nb,1,ab,3\n", 0, "only inputs were compared"),
+    ],
+)
+def test_what_a_file_holds_is_not_passed_over_in_silence(cli, text, status, words):
+    Path("file").write_text(text)
+    done = cli("verify", "file")
+    assert (done.status, words in done.out + done.err) == (status, True)
+
+
+@pytest.mark.parametrize("refusal", ["None", "False", "(False, state)"])
+def test_a_model_that_refuses_in_another_way_gets_a_warning(cli, refusal):
+    Path("file").write_text(WRITE)
+    Path("m.py").write_text(f"import dsim\nmodel = dsim.Model(0, lambda state, op: {refusal})")
+    assert "raise dsim.Refuse" in cli("verify", "file", "--model", "m.py:model").err

@@ -222,6 +222,8 @@ def _from_footer(footer: Footer, found: Findings, raised: list[Violation]) -> Fi
 
 
 def _verify_log(source: Source, model: str | None, limits: Limits) -> Verification:
+    from dsim_verify.netcode.desync import FRAMES, INPUTS
+
     candidates = LOG_MODELS if model is None else (model,)
     ignored: dict[str, None] = {}
     count = 0
@@ -255,6 +257,9 @@ def _verify_log(source: Source, model: str | None, limits: Limits) -> Verificati
     findings, check_s = _check(monitor, events, source, limits)
     if ignored:
         warning = f"events that {model} does not know were ignored: {', '.join(ignored)}"
+        findings += Findings(warnings=(warning,))
+    if INPUTS in findings.checked and FRAMES not in findings.checked:
+        warning = 'only inputs were compared. To find a desync, log a "checksum" or a "state"'
         findings += Findings(warnings=(warning,))
     if not findings.checked and not findings.undecided:
         findings += Findings(warnings=("nothing was checked: no property has the events it needs",))

@@ -1,9 +1,9 @@
 """Decides what goes into a bundle, and writes it."""
 
-import inspect
 import json
 import platform
 import shutil
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from dsim.explore.loading import BUILT_IN, load_scenario
 from dsim.explore.replay import recipe_of
 from dsim.explore.runner import Run
-from dsim.explore.shrink import NoViolationError, shrink
+from dsim.explore.shrink import DEFAULT_BUDGET, NoViolationError, shrink
 from dsim.version import VERSION
 from dsim.viewer.page import trace_page
 from dsim.viewer.report.copies import Copy, copy_trace
@@ -60,6 +60,7 @@ def make_report(
     scenario: str | None,
     include_scenario: bool,
     summarize: Callable[[Report], str],
+    step_budget: int | None = None,
 ) -> Report:
     _check_target(Source(trace).path, out)
     if include_scenario and scenario is None:
@@ -73,7 +74,7 @@ def make_report(
                 reader = TraceReader(source, partial=True)
                 original = copy_trace(reader, folder / bundle.ORIGINAL, privacy)
             report = Report(privacy.redact(Path(out).name), privacy, original, versions=_versions())
-            if reason := _shrink(report, reader, scenario, folder):
+            if reason := _shrink(report, reader, scenario, folder, step_budget or DEFAULT_BUDGET):
                 report.notes.append(f"Not shrunk: {reason}.")
             # From the most useful to the least. `dsim view` can make the page again.
             report.files[report.main.path.name] = report.main.path
@@ -106,7 +107,9 @@ def _versions() -> dict[str, str]:
     }
 
 
-def _shrink(report: Report, reader: TraceReader, scenario: str | None, folder: Path) -> str | None:
+def _shrink(
+    report: Report, reader: TraceReader, scenario: str | None, folder: Path, budget: int
+) -> str | None:
     """Returns why the trace was not shrunk, if it was not."""
     footer = reader.footer
     if footer is None:
@@ -117,7 +120,12 @@ def _shrink(report: Report, reader: TraceReader, scenario: str | None, folder: P
         return "that needs the scenario's code, and `--scenario` was not given"
     try:
         recipe = recipe_of(reader.header, scenario)
-        shrunk = shrink(recipe, expected=footer.violations[0].property, recorded_steps=footer.steps)
+        shrunk = shrink(
+            recipe,
+            expected=footer.violations[0].property,
+            budget=budget,
+            recorded_steps=footer.steps,
+        )
         if shrunk.stop == "interrupted":
             raise KeyboardInterrupt
         result = Run(shrunk.recipe).execute(folder / "run.jsonl")
@@ -138,8 +146,9 @@ def _shrink(report: Report, reader: TraceReader, scenario: str | None, folder: P
 
 
 def _add_scenario(report: Report, function: Callable[..., object]) -> None:
-    code = getattr(inspect.unwrap(function), "__code__", None)
-    if code is None or not (path := Path(code.co_filename)).is_file():
+    """`cluster(...)` and the like make the function in dsim, and give it their caller's module."""
+    home = sys.modules.get(getattr(function, "func", function).__module__)
+    if not (path := Path(getattr(home, "__file__", None) or "")).is_file():
         raise UsageError("--include-scenario cannot find the file that defines the scenario")
     report.files[bundle.SCENARIO_FOLDER + report.privacy.redact(path.name)] = path
     report.notes.append("The scenario's file is in `scenario/`. Read it before you run it.")

@@ -1,6 +1,7 @@
 """Makes a history of maps, which are either Jepsen's entries or one row an operation."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -14,7 +15,9 @@ _EXAMPLE = '{"process": 0, "type": "invoke", "f": "write", "value": 3}'
 _RESAVED_TRACE = "this is a trace's header. A trace starts with it, and has one object a line"
 _MEMBERS = frozenset({"process", "type", "event", "f", "key", "value"})
 _TYPES = ("invoke", "ok", "fail", "info")
+_RESULTS = ("result", "output")
 _MAX_CACHED_SHAPES = 1000
+_MAX_NAMES_SHOWN = 6
 
 
 def assemble(maps: Numbered, format: str, unit: str) -> History:
@@ -31,9 +34,17 @@ def assemble(maps: Numbered, format: str, unit: str) -> History:
             # One of them may be the key or the result, under a name that we do not know.
             warnings += (f"these columns are ignored: {shown(unused)}",)
         return History(operations, f"{format}, one row an operation", warnings)
+    skipped: dict[str, None] = {}
     if isinstance(first[1], Mapping) and is_event(first[1]):
-        everything = _client_events(everything)
-    return _paired(everything, format, unit)
+        everything = _client_events(everything, skipped)
+    history = _paired(everything, format, unit)
+    if not skipped:
+        return history
+    warning = (
+        f"only the clients' operations are checked, and not the events {shown(list(skipped))}. "
+        "If they are of Raft, Paxos or a game, verify the file with that --model too"
+    )
+    return replace(history, warnings=(*history.warnings, warning))
 
 
 def is_event(entry: Mapping[Any, Any]) -> bool:
@@ -56,7 +67,7 @@ def _lowered(entry: Mapping[Any, Any]) -> dict[str, Any]:
     return {plain_name(str(name)): value for name, value in entry.items()}
 
 
-def _client_events(maps: Numbered) -> Iterator[tuple[int, Any]]:
+def _client_events(maps: Numbered, skipped: dict[str, None]) -> Iterator[tuple[int, Any]]:
     found = False
     for at, entry in maps:
         if not isinstance(entry, Mapping):
@@ -68,6 +79,8 @@ def _client_events(maps: Numbered) -> Iterator[tuple[int, Any]]:
         if _is_type(type) and ("process" in names or "f" in names):
             found = True
             yield at, names | {"type": type}
+        elif isinstance(name := names.get("event"), str) and len(skipped) < _MAX_NAMES_SHOWN:
+            skipped[name] = None
     if not found:
         raise PairingError(1, f"these are events, and none is a client's entry like {_EXAMPLE}")
 
@@ -77,6 +90,9 @@ def _paired(maps: Numbered, format: str, unit: str) -> History:
     add = pairing.add
     harmless: set[object] = set(_MEMBERS)  # Names that are no other spelling of a member.
     is_plain = harmless.issuperset
+    earliest: int | None = None
+    latest, any_completed = 0, False
+    warnings: tuple[str, ...] = ()
     for at, found in maps:
         entry = found
         if found.__class__ is not dict or not is_plain(found):
@@ -88,20 +104,37 @@ def _paired(maps: Numbered, format: str, unit: str) -> History:
                 f"the process is missing. An entry looks like {_EXAMPLE}, and a row has "
                 "a function, a call time and a return time",
             )
-        add(process, get("type"), get("f"), get("key"), get("value"), at)
-    return History(pairing.operations, format)
+        operation = add(process, get("type"), get("f"), get("key"), get("value"), at)
+        if type(time := found.get("time")) is int and operation:
+            if earliest is None:
+                earliest = latest = time
+            elif time > latest:
+                latest = time
+            # Clocks wobble, but a log that was joined on starts again from about the beginning.
+            elif 2 * time < earliest + latest and any_completed and not warnings:
+                warnings = (
+                    f"the time goes far back at {unit} {at}, but entries count in the order of "
+                    "the file. If it was joined from several, sort it by time",
+                )
+            any_completed |= operation.completed is not None
+    return History(pairing.operations, format, warnings)
 
 
 def _respelled(entry: object, at: int, harmless: set[object]) -> dict[str, Any]:
     if not isinstance(entry, Mapping):
         raise PairingError(at, f"an entry is a map such as {_EXAMPLE}, but this is {shown(entry)}")
     members: dict[str, Any] = {}
+    result = None
     for written, value in entry.items():
         name = plain_name(str(written))
         if name in members:
             raise PairingError(at, f"the entry has {shown(name)} twice")
         if name in _MEMBERS:
             members[name] = value
+        elif name in _RESULTS:
+            result = result if value is None else name
         elif len(harmless) < _MAX_CACHED_SHAPES:
             harmless.add(written)
+    if result and members.get("value") is None and plain_name(str(members.get("type"))) == "ok":
+        raise PairingError(at, f'what an operation returned goes under "value", not "{result}"')
     return members

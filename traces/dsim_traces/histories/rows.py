@@ -26,7 +26,7 @@ _NAMES = {
     "status": "status outcome ok success type",
 }
 _ROLES = {name: (role, order) for role in _NAMES for order, name in enumerate(_NAMES[role].split())}
-_TIME_NAME = re.compile(r"(?:time|t)?(\w+?)(?:timestamp|time|ts|at)?(?:ns|us|ms|s)?")
+_TIME_NAME = re.compile(r"(?:time|t)?(\w+?)(?:timestamp|time|ts|at)?(ns|us|ms|s)?")
 _STATUS_WORDS: dict[Status, str] = {
     "ok": "ok success succeeded true",
     "fail": "fail failed",
@@ -57,6 +57,11 @@ def is_row(row: Mapping[Any, Any]) -> bool:
     return any(role[0] == "call" for name in row if (role := role_of(name)))
 
 
+def _unit_of(written: object) -> str | None:
+    timed = _TIME_NAME.fullmatch(_letters(str(written)))
+    return timed and timed[2]
+
+
 def _letters(text: str) -> str:
     return re.sub(r"[\W_]", "", text.lower())
 
@@ -75,6 +80,9 @@ def _columns(names: tuple[object, ...]) -> dict[str, object]:
                     'If one is the result, name it "output"'
                 )
             found[role] = name
+    times = [name for (role, _), name in found.items() if role in ("call", "return")]
+    if len({unit for name in times if (unit := _unit_of(name))}) > 1:
+        raise ValueError(f"the times {shown(times)} have different units. Give them one")
     return {role: found[role, order] for role, order in sorted(found, reverse=True)}
 
 

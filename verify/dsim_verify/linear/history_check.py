@@ -106,6 +106,8 @@ def check_operations(
             outcome.warnings += likely_false_alarms(
                 found.spec, explanation.operation, outcome.operations, given
             )
+        elif isinstance(spec, UserSpec):
+            outcome.warnings += spec.doubts()
         if request.order:
             limits.doing = lambda: "working out an order"
             try:

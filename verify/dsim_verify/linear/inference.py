@@ -129,7 +129,7 @@ def likely_false_alarms(
                 f"the {describe(sources[-1])} failed, which means that it did not happen. "
                 "If its client could not know that, record it as info"
             )
-    if spec.functions and culprit.key is None and _is_pair(culprit.result):
+    if spec.functions and culprit.key is None and _is_pair(culprit.result) and culprit.f != "txn":
         some = operations[:100]
         if all(_is_pair(op.value) or _is_pair(op.result) for op in some if op.status == "ok"):
             hints.append("if values are Jepsen's [key value] pairs, give --independent")

@@ -58,6 +58,9 @@ class UserSpec(Spec):
         # While this is set, the search counts calls from different processes as twins.
         self.anonymous = False
         self._process_matters = False
+        self._has_refused = False
+        # Something that the step returned, and perhaps meant as a refusal.
+        self._doubtful: str | None = None
         reads = [model.reads] if isinstance(model.reads, str) else model.reads
         self._reads = {f.lower() for f in reads}
         try:
@@ -162,7 +165,27 @@ class UserSpec(Spec):
             raise _mistake(step, call, "changed the operation that it was given")
         if call.f in self._reads and any(each != state for each in after):
             raise _mistake(step, call, f'returned another state, but "{call.f}" is among its reads')
+        if not after:
+            self._has_refused = True
+        elif not self._doubtful and call.has_result:
+            self._doubtful = _as_a_refusal(after[0].value, state.value)
         return after, reason
+
+    def doubts(self) -> list[str]:
+        """About a check that has found nothing."""
+        if self._has_refused or not self._doubtful:
+            return []
+        return [
+            f"the model refused nothing, and returned {self._doubtful}, which counts as the next "
+            "state. To refuse an operation, raise dsim.Refuse"
+        ]
+
+
+def _as_a_refusal(returned: object, state: object) -> str | None:
+    if (returned is None or returned is False) and type(state) is not type(returned):
+        return str(returned)
+    is_pair = type(returned) is tuple and len(returned) == 2 and type(returned[0]) is bool
+    return "a bool and a state" if is_pair and type(state) is not tuple else None
 
 
 class _StepRaisedError(InputError):

@@ -93,7 +93,12 @@ class LeaderCompleteness:
             self._judge(tenure)
         checked = self._has_leaders and bool(self._commits.kept)
         needs = "leader, append, and commit with a term or by a leader"
-        return coverage(LEADER_COMPLETENESS, checked, needs)
+        findings = coverage(LEADER_COMPLETENESS, checked, needs)
+        has_rivals = len({tenure.node.name for tenure in self._tenures}) > 1
+        if checked and has_rivals and not self._has_follower_appends and not self._live:
+            warning = "leader completeness is checked only in part: no follower logs an append"
+            findings += Findings(warnings=(warning,))
+        return findings
 
     def _elected(self, event: Event, node: Node) -> None:
         self._has_leaders = True
