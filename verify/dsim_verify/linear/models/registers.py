@@ -1,7 +1,7 @@
 """One value that can be read, written and, in a `cas-register`, compared and set."""
 
 from bisect import bisect
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, ClassVar
 
 from dsim_traces.operations import Operation
@@ -79,6 +79,7 @@ class Register(Spec):
         by_value: dict[Hashable, list[Call]] = {}
         for call in changes:
             by_value.setdefault(_gives(call), []).append(call)
+        sources: dict[Hashable, Callable[[Call], list[Call]]] = {}
         kept = dict.fromkeys(chosen)
         waiting = list(kept)
         while waiting:
@@ -86,9 +87,9 @@ class Register(Spec):
             if call.f == "write" or (call.f == "read" and self._sees_nothing(call)):
                 continue
             needs = self._needs(call)
-            for source in recency.visible(
-                changes if needs is ASK else by_value.get(needs, []), call
-            ):
+            if needs not in sources:
+                sources[needs] = recency.among(changes if needs is ASK else by_value.get(needs, []))
+            for source in sources[needs](call):
                 if source not in kept:
                     kept[source] = None
                     waiting.append(source)
