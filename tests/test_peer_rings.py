@@ -32,6 +32,6 @@ def test_a_peer_that_is_not_installed_is_named_and_sets_no_target(
     bench = benchmark_module("bench_peers")
     monkeypatch.setattr(bench, "PEERS", {"no_such_simulator": None})
     monkeypatch.setattr(bench, "DELIVERIES", 1000)
-    monkeypatch.setattr(bench, "cpu_seconds", lambda *works: [1.0] * len(works))
+    monkeypatch.setattr(bench, "cpu_seconds", lambda *works, rounds: [1.0] * len(works))
     assert [row.at_least for row in bench.measure(None)] == [None] * 3
     assert "no_such_simulator" in capsys.readouterr().err

@@ -17,7 +17,7 @@ def circle(deliveries: int, hosts: int = 5) -> dsim.Result:
 
 def measure(arguments: Namespace) -> Iterator[Row]:
     ours, plain = cpu_seconds(
-        lambda: circle(DELIVERIES), lambda: plain_simpy_ring(5, DELIVERIES), rounds=15
+        lambda: circle(DELIVERIES), lambda: plain_simpy_ring(5, DELIVERIES), rounds=30
     )
     yield Row(
         "ring with hashing, against plain SimPy",
@@ -25,10 +25,10 @@ def measure(arguments: Namespace) -> Iterator[Row]:
         at_least=2,
         detail=f"{DELIVERIES / ours:,.0f} and {DELIVERIES / plain:,.0f} deliveries a CPU second",
     )
-    short, long, wide = cpu_seconds(
-        lambda: circle(DELIVERIES),
+    ten, long, wide = cpu_seconds(
+        lambda: [circle(DELIVERIES) for _ in range(10)],
         lambda: circle(10 * DELIVERIES),
         lambda: circle(10 * DELIVERIES, hosts=1_000),
     )
-    yield Row("ring: time of ten times the messages", long / short, at_most=12)
+    yield Row("ring: time of ten times the messages", 10 * long / ten, at_most=12)
     yield Row("ring: time a step with 1,000 hosts, against 5", wide / long, at_most=2)

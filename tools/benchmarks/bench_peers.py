@@ -30,7 +30,7 @@ def measure(arguments: Namespace) -> Iterator[Row]:
     works = {name: partial(dsim.run, run, options=options) for name, run in ours.items()}
     for name, run in {**peers, "plain SimPy": plain_simpy_ring}.items():
         works[name] = partial(run, HOSTS, DELIVERIES)
-    seconds = dict(zip(works, cpu_seconds(*works.values()), strict=True))
+    seconds = dict(zip(works, cpu_seconds(*works.values(), rounds=12), strict=True))
 
     for name in works:
         work = f"{name} with hashing" if name in ours else f"ring on {name}"

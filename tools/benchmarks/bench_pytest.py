@@ -11,7 +11,7 @@ from pathlib import Path
 
 from timing import Row
 
-ROUNDS = 15
+ROUNDS = 40
 
 
 def measure(arguments: Namespace) -> Iterator[Row]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from timing import Row
 
 OPERATIONS = 20
-ROUNDS = 15
+ROUNDS = 40
 DSIM = "from dsim.cli.main import main; main()"
 BARE = """
 import typer

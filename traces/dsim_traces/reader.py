@@ -1,6 +1,7 @@
 """Reads a trace as a stream, checking every line against its hash."""
 
 import re
+from binascii import hexlify
 from collections.abc import Iterator
 from hashlib import sha256
 from typing import TypeVar, cast
@@ -60,12 +61,14 @@ class TraceReader:
 
     def bodies(self) -> Iterator[bytes]:
         """The canonical JSON of each step. Comparing these is much quicker than parsing them."""
+        offset, short = chain.BODY_OFFSET, chain.SHORT_HASH_BYTES
         try:
             for number, line in self._lines:
                 self.line = number
-                body = b"{" + line[chain.BODY_OFFSET :]
-                digest = chain.link(self.digest, body)
-                if line != chain.step_line(body, digest):
+                # chain.link and chain.step_line, inlined because they run for every step.
+                body = b"{" + line[offset:]
+                digest = sha256(self.digest + body).digest()
+                if not line.startswith(b'{"hash":"%b",' % hexlify(digest[:short])):
                     members = self._members(line)
                     if "note" in members and "effects" not in members:
                         self._read_note(line, members)

@@ -104,7 +104,7 @@ def check_operations(
             explanation.is_first &= is_first
             given = request.initial is not DEFAULT
             outcome.warnings += likely_false_alarms(
-                found.spec, explanation.operation, outcome.operations, given
+                found.spec, explanation.operation, outcome.operations, given, unit == "step"
             )
         elif isinstance(spec, UserSpec):
             outcome.warnings += spec.doubts()

@@ -84,7 +84,7 @@ def with_independent_keys(operations: list[Operation]) -> list[Operation]:
 
 
 def likely_false_alarms(
-    spec: Spec, culprit: Operation, operations: list[Operation], initial_given: bool
+    spec: Spec, culprit: Operation, operations: list[Operation], initial_given: bool, in_run: bool
 ) -> list[str]:
     """Other meanings of the history under which the culprit would not be at fault."""
     hints = []
@@ -98,10 +98,11 @@ def likely_false_alarms(
             for op in peers
         )
         if is_read and found is None and spec.name != "kv":
-            hints.append(
-                "a read of nil means that it saw nil. If here it means that the value is "
-                "unknown, as in Knossos, give --nil-matches-any"
-            )
+            if not in_run:
+                hints.append(
+                    "a read of nil means that it saw nil. If here it means that the value is "
+                    "unknown, as in Knossos, give --nil-matches-any"
+                )
         elif is_read and found is None and is_early and not initial_given:
             hints.append('a key starts as "". If yours start as nil, give --initial null')
         elif (is_read or f == "cas") and is_early and not initial_given and found in (0, "", -1):
