@@ -1,10 +1,14 @@
 import json
+import os
 from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
 
 from dsim.cli.main import dispatch
+
+# Many tests start processes, and each would compile dsim anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

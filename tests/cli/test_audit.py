@@ -22,12 +22,6 @@ def model(sim):
 """
 
 
-@pytest.fixture(autouse=True)
-def bytecode(monkeypatch):
-    """Compiling dsim anew in every process would take most of these tests' time."""
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-
-
 def write(body, top="", asynchronous=False):
     wait, verb = ("async def", "await") if asynchronous else ("def", "yield")
     body = body.replace("\n", "\n        ")

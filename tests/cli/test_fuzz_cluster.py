@@ -75,7 +75,6 @@ def start(tmp_path):
     def begin(folder, code, *arguments):
         (tmp_path / folder).mkdir(exist_ok=True)
         env = {**os.environ, "PYTHONPATH": str(tmp_path / "guard")}
-        env.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each would compile dsim anew.
         command = [sys.executable, "-c", code, *arguments]
         process = stack.enter_context(
             subprocess.Popen(

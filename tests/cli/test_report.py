@@ -2,12 +2,10 @@ import gzip
 import re
 import shlex
 import zipfile
-from functools import partial
 from pathlib import Path
 
 import pytest
 
-from dsim.explore.shrink import shrink
 from dsim.viewer.report import making
 
 GOLDEN = Path(__file__).parents[2] / "traces" / "golden"
@@ -27,7 +25,7 @@ def case(sim, note: str = ""):
 
 @pytest.fixture(autouse=True)
 def sender(monkeypatch):
-    monkeypatch.setattr(making, "shrink", partial(shrink, budget=2_000))
+    monkeypatch.setattr(making, "DEFAULT_BUDGET", 2_000)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, "/home/wilhelmina")
     monkeypatch.setenv("USER", "wilhelmina")
