@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from dsim.explore.fuzz import pool
+
 SCENARIOS = """
 import os, signal, sys
 from typing import Annotated
@@ -96,9 +98,22 @@ def test_a_budget_ends_an_open_range(fuzz):
     assert not Path("failures").exists()
 
 
+@pytest.fixture
+def only_the_endless_seed_takes_time(monkeypatch):
+    """No other seed can meet the time limit, however slow the machine."""
+    watch = pool._Worker.watch
+
+    def watch_endless(worker):
+        seed, spent_s = watch(worker)
+        return seed, spent_s if seed == 30 else 0
+
+    monkeypatch.setattr(pool._Worker, "watch", watch_endless)
+
+
+@pytest.mark.usefixtures("only_the_endless_seed_takes_time")
 @pytest.mark.parametrize(("flags", "status", "runs"), [("-j1", 3, 60), ("-j2 --fails 50", 1, 51)])
 def test_seeds_that_hang_or_crash_are_reported_and_the_rest_go_on(fuzz, flags, status, runs):
-    done = fuzz(f"hostile --seeds 60 --seed-timeout 700ms --json {flags}")
+    done = fuzz(f"hostile --seeds 60 --seed-timeout 100ms --json {flags}")
     lost = [(each["seed"], each["kind"]) for each in done.json["unknown"]]
     assert lost == [(30, "hung"), (40, "crashed"), (41, "crashed")]
     assert (done.status, done.json["runs"]) == (status, runs)
