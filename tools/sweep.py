@@ -3,13 +3,13 @@
 .venv/bin/python tools/sweep.py raft paxos multipaxos --seeds 5000
 """
 
-import argparse
-import os
 import shlex
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import NamedTuple
+
+from sweeping import sweep_parser, sweeping
 
 import dsim
 from dsim.cli.terminal import say
@@ -67,20 +67,8 @@ def sweep(pool: ProcessPoolExecutor, scenario: str, seeds: range) -> list[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("scenarios", nargs="+", metavar="SCENARIO")
-    parser.add_argument("--seeds", type=int, default=300, help="how many of each scenario")
-    parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1)
-    arguments = parser.parse_args()
-    if min(arguments.seeds, arguments.jobs) < 1:
-        parser.error("--seeds and --jobs are at least 1")
-    seeds = range(arguments.first, arguments.first + arguments.seeds)
-    with ProcessPoolExecutor(arguments.jobs) as pool:
-        try:
-            verdicts = [each for name in arguments.scenarios for each in sweep(pool, name, seeds)]
-        except dsim.UsageError as error:
-            parser.error(str(error))
+    with sweeping(sweep_parser(__doc__)) as (arguments, pool, seeds):
+        verdicts = [each for name in arguments.scenarios for each in sweep(pool, name, seeds)]
     return 1 if "violated" in verdicts else 3 if "unknown" in verdicts else 0
 
 

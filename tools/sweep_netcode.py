@@ -6,8 +6,6 @@ run of the same inputs.
 .venv/bin/python tools/sweep_netcode.py lockstep rollback authoritative prediction --seeds 300
 """
 
-import argparse
-import os
 import shlex
 import sys
 from collections.abc import Iterable, Mapping
@@ -16,6 +14,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import orjson
+from sweeping import sweep_parser, sweeping
 
 import dsim
 from dsim.cli.scenario_flags import given_options
@@ -109,21 +108,10 @@ def sweep(pool: ProcessPoolExecutor, name: str, seeds: range, settings: list[str
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("scenarios", nargs="+", metavar="SCENARIO")
-    parser.add_argument("--seeds", type=int, default=300, help="how many of each scenario")
-    parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1)
+    parser = sweep_parser(__doc__)
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
-    arguments = parser.parse_args()
-    if min(arguments.seeds, arguments.jobs) < 1:
-        parser.error("--seeds and --jobs are at least 1")
-    seeds = range(arguments.first, arguments.first + arguments.seeds)
-    with ProcessPoolExecutor(arguments.jobs) as pool:
-        try:
-            problems = sum(sweep(pool, name, seeds, arguments.set) for name in arguments.scenarios)
-        except dsim.UsageError as error:
-            parser.error(str(error))
+    with sweeping(parser) as (arguments, pool, seeds):
+        problems = sum(sweep(pool, name, seeds, arguments.set) for name in arguments.scenarios)
     return 1 if problems else 0
 
 

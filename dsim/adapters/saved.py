@@ -1,15 +1,12 @@
 """The traces that a test's failures leave for its next run."""
 
 import re
-from collections import deque
 from hashlib import sha256
 from pathlib import Path
 
 import orjson
 
 from dsim.explore.fuzz.target import Target
-from dsim_traces.reader import TraceReader
-from dsim_traces.source import Source
 
 _MAX_STEM = 60
 
@@ -38,14 +35,6 @@ class Saved:
 
     def _starting(self, prefix: str) -> list[Path]:
         return sorted(self._folder.glob(f"{prefix}*.jsonl.gz"))
-
-
-def read_whole(trace: Path) -> TraceReader:
-    """Its header and footer, once every step has been found intact."""
-    with Source(trace) as source:
-        reader = TraceReader(source)
-        deque(reader.bodies(), maxlen=0)
-    return reader
 
 
 def _settings(target: Target) -> str:

@@ -13,7 +13,7 @@ import pytest
 from dsim.adapters import failing
 from dsim.adapters.binding import bind, execute, is_outcome
 from dsim.adapters.pytest_plugin import MARKER
-from dsim.adapters.saved import Saved, read_whole
+from dsim.adapters.saved import Saved
 from dsim.adapters.settings import Marked, Settings
 from dsim.explore.account import UNSTEADY, Witness, account_lines, rows, verdict_lines
 from dsim.explore.fuzz.jobs import Batch
@@ -23,6 +23,7 @@ from dsim.explore.rerun import rerun
 from dsim.explore.runner import Recipe, Result, Run, SetUpError
 from dsim.explore.shrink import shrink
 from dsim_traces.errors import UsageError
+from dsim_traces.reader import read_whole
 
 _SHARED = "Fixtures are shared by all seeds: make what a run changes inside the test."
 _WARNINGS_SHOWN = 3

@@ -12,10 +12,8 @@ import typer
 from dsim.cli.flags import GeneratorOption, JsonFlag, MaxStepsOption, SeedTimeoutOption, seconds
 from dsim.cli.scenario_flags import ScenarioArgument, SetOption, given_options, loaded_scenario
 from dsim.cli.summary import keeping_output_clean
-from dsim.cli.terminal import exit_with, say, say_json, warn
+from dsim.cli.terminal import INTERRUPTED, exit_with, say, say_json, warn
 from dsim_traces.errors import UsageError
-
-_INTERRUPTED = 130
 
 
 def fuzz(
@@ -101,7 +99,7 @@ def fuzz(
     if result.error:
         warn(*f"error: {result.error}".split("\n"))
     if result.ending == "interrupted":
-        raise typer.Exit(_INTERRUPTED)
+        raise typer.Exit(INTERRUPTED)
     exit_with(result.verdict)
 
 

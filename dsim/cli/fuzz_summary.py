@@ -5,12 +5,13 @@ from dataclasses import asdict
 from typing import TypeVar
 
 from dsim.cli.terminal import command
-from dsim.cli.violations import violation_lines
 from dsim.explore.fuzz.jobs import Failure, Undecided
 from dsim.explore.fuzz.search import FuzzResult
 from dsim.explore.fuzz.target import Target
+from dsim.explore.runner import MAX_SEED
 from dsim.kernel.engine import DEFAULT_MAX_STEPS
 from dsim.kernel.streams import DEFAULT_GENERATOR
+from dsim_traces.violations import violation_lines
 
 _MAX_GROUPS = 8
 _MAX_SEEDS = 10
@@ -103,7 +104,7 @@ def fuzz_lines(result: FuzzResult, commands: Commands, seeds: range) -> list[str
     lines += [f"  {warning}" for warning in result.warnings[:_MAX_WARNINGS]]
     if result.ending in ("budget", "interrupted"):
         why = "The time budget is spent." if result.ending == "budget" else "Interrupted."
-        end = "" if seeds.stop > 2**53 else seeds.stop
+        end = "" if seeds.stop > MAX_SEED else seeds.stop
         more = f" Go on with --seeds {result.next_seed}..{end}" if result.next_seed in seeds else ""
         lines.append(why + more)
     return lines

@@ -15,12 +15,11 @@ from typing import Annotated
 import typer
 
 from dsim.cli.scenario_flags import ScenarioCommand
-from dsim.cli.terminal import BAD_USAGE, say, warn
+from dsim.cli.terminal import BAD_USAGE, INTERRUPTED, say, warn
 from dsim.version import VERSION
 from dsim_traces.errors import UsageError
 
 INTERNAL_FAULT = 70
-INTERRUPTED = 130
 CLOSED_PIPE = 141
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

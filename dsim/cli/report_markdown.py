@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 
 from dsim.cli.terminal import command
 from dsim.cli.trace_text import COLUMN_TITLES, footer_lines, header_lines, step_lines
-from dsim.cli.violations import violation_lines
 from dsim.explore.loading import BUILT_IN
 from dsim.viewer.report.copies import Copy
 from dsim.viewer.report.making import Report
@@ -18,6 +17,7 @@ from dsim_traces import bundle
 from dsim_traces.causality import causal_past, with_payloads
 from dsim_traces.reader import TraceReader
 from dsim_traces.source import ORIGINAL_SUFFIX, Source
+from dsim_traces.violations import violation_lines
 
 _MAX_LINE_CHARS = 240
 _MAX_HEADER_CHARS = 600

@@ -44,10 +44,10 @@ def show(
 
     from dsim.cli.step_filter import StepFilter
     from dsim.cli.trace_text import COLUMN_TITLES, footer_lines, header_lines, note_line, step_lines
-    from dsim.cli.violations import violation_json
     from dsim_traces.difference import ABSENT
     from dsim_traces.reader import TraceReader
     from dsim_traces.source import Source
+    from dsim_traces.violations import violation_json
 
     wanted = StepFilter(nodes=node or (), kinds=kind or (), time=time, steps=steps, past=past)
 

@@ -27,9 +27,9 @@ def shrink(
 
     Example: dsim shrink failure.jsonl.gz -o small.jsonl
     """
-    from dsim.cli.violations import violation_json
     from dsim.explore.shrink import DEFAULT_BUDGET
     from dsim.explore.shrink.files import shrink_trace
+    from dsim_traces.violations import violation_json
 
     with keeping_output_clean(as_json):
         shrunk, notes = shrink_trace(trace, output, scenario, step_budget or DEFAULT_BUDGET)
@@ -60,8 +60,8 @@ def shrink(
 
 def story_lines(shrunk: "Shrunk") -> list[str]:
     """What changed, the faults that are left, and the violation."""
-    from dsim.cli.violations import violation_lines
     from dsim_traces.plans.text import describe
+    from dsim_traces.violations import violation_lines
 
     old, new = shrunk.original, shrunk.recipe
     changes = [

@@ -25,7 +25,7 @@ def keeping_output_clean(as_json: bool) -> Iterator[None]:
 
 
 def result_json(result: "Result") -> dict[str, object]:
-    from dsim.cli.violations import violation_json
+    from dsim_traces.violations import violation_json
 
     return {
         "verdict": result.verdict,
@@ -43,8 +43,8 @@ def result_json(result: "Result") -> dict[str, object]:
 
 
 def result_lines(title: str, result: "Result") -> list[str]:
-    from dsim.cli.violations import violation_lines
     from dsim_traces.durations import format_time
+    from dsim_traces.violations import violation_lines
 
     rows = [*_stat_rows(result.stats), *_sometimes_rows(result), ("hash", result.hash)]
     lines = [

@@ -1,7 +1,6 @@
 """How the header, the steps and the footer of a trace read."""
 
 from dsim.cli.values import fields_text, value_text
-from dsim.cli.violations import violation_lines
 from dsim_traces.difference import ABSENT
 from dsim_traces.durations import format_duration, format_time
 from dsim_traces.errors import UsageError
@@ -9,6 +8,7 @@ from dsim_traces.plans.schema import check_struck
 from dsim_traces.plans.text import describe
 from dsim_traces.records import Footer, Header
 from dsim_traces.steps import Effect, Json, Step
+from dsim_traces.violations import violation_lines
 
 COLUMN_TITLES = f"{'step':>9}  {'time':>14}  {'where':<8}  what"
 

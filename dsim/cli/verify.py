@@ -160,7 +160,7 @@ def _progress(file: str) -> Iterator[Callable[[str], None] | None]:
 
 def _members(file: str, result: "Verification") -> dict[str, object]:
     from dsim.cli.histories import history_members
-    from dsim.cli.violations import violation_json
+    from dsim_traces.violations import violation_json
 
     findings = result.findings
     return {
@@ -179,7 +179,7 @@ def _members(file: str, result: "Verification") -> dict[str, object]:
 
 def _lines(file: str, result: "Verification") -> list[str]:
     from dsim.cli.histories import order_lines
-    from dsim.cli.violations import violation_lines
+    from dsim_traces.violations import violation_lines
 
     findings, header = result.findings, result.header
     models = f", model {', '.join(result.models)}" if result.models else ""

@@ -2,7 +2,6 @@
 
 import linecache
 import os
-import re
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -12,19 +11,17 @@ from typing import Any
 
 from dsim.explore.runner import Recipe, Result, Run
 from dsim.kernel.exceptions import is_machinery
-from dsim_traces.durations import format_time
 from dsim_traces.errors import UsageError
 from dsim_traces.plans.text import describe
-from dsim_traces.records import Violation
+from dsim_traces.printable import printable_line
 from dsim_traces.steps import Effect, Json, Step
+from dsim_traces.violations import violation_lines
 
 UNSTEADY = "A second run was not the same. State may be left over from one run to the next."
 
 _STEPS_SHOWN = 8
 _FAULTS_SHOWN = 8
 _MAX_WIDTH = 160
-# Control characters, line separators, the marks that reorder text, and lone surrogates.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass
@@ -90,7 +87,7 @@ def verdict_lines(result: Result, witness: Witness | None = None) -> list[str]:
         return [f"UNKNOWN  {result.warnings[0]}" if result.warnings else "UNKNOWN"]
     violation = result.violations[0]
     places = witness.places.get(violation.property, {}) if witness else {}
-    lines = _violation_lines(violation)
+    lines = violation_lines(violation)
     for file, line in list(places)[:3]:
         source = linecache.getline(file, line).strip()
         lines += [f"    declared at {nearby_path(file)}:{line}", f"      {source}"]
@@ -103,7 +100,7 @@ def rows(label: str, texts: Sequence[str]) -> list[str]:
 
 def printable(lines: Iterable[str]) -> str:
     """Each stays one line of plain text, whatever the user's names and payloads hold."""
-    return "\n".join(_UNPRINTABLE.sub(lambda m: ascii(m[0])[1:-1], line) for line in lines)
+    return "\n".join(map(printable_line, lines))
 
 
 def nearby_path(path: str | Path, start: Path | None = None) -> str:
@@ -111,16 +108,6 @@ def nearby_path(path: str | Path, start: Path | None = None) -> str:
     path, start = Path(path), start or Path.cwd()
     text = str(path.relative_to(start) if path.is_relative_to(start) else path)
     return f".{os.sep}{text}" if text.startswith(("-", "@", "~")) else text
-
-
-def _violation_lines(violation: Violation) -> list[str]:
-    when = "" if violation.time is None else f" (t = {format_time(violation.time)})"
-    return [
-        f"VIOLATED  {violation.property}, at step {violation.step:,}{when}",
-        *(f"  {line}" for line in violation.message.split("\n")),
-        *(f"    step {item.step:,}  {item.text}" for item in violation.evidence),
-        *(f"    {line}" for line in (violation.traceback or "").split("\n") if line),
-    ]
 
 
 def _step_lines(step: Step, time_text: Callable[[float], str]) -> list[str]:

@@ -8,8 +8,7 @@ from dsim.explore.replay import ScenarioSource, recipe_of
 from dsim.explore.runner import MAX_SEED, FilePath, Recipe, Result, Run
 from dsim.kernel.simulation import TIES
 from dsim.kernel.streams import Stream
-from dsim_traces.reader import TraceReader
-from dsim_traces.source import Source
+from dsim_traces.reader import read_whole
 
 # A shrunk trace is the luckiest of many schedules, so it needs many more tries, and they are cheap.
 LEAST_SCHEDULES = 50
@@ -34,10 +33,7 @@ class Rerun:
 
 def rerun(trace: FilePath, *, scenario: ScenarioSource = None) -> Rerun:
     """A small change can hide a bug by luck, so other schedules are tried under the same faults."""
-    with Source(trace) as source:
-        reader = TraceReader(source, partial=True)
-        for _ in reader.bodies():
-            pass
+    reader = read_whole(trace, partial=True)
     recorded = tuple(each.property for each in reader.footer.violations) if reader.footer else ()
     recipe = recipe_of(reader.header, scenario)
     run = Run(recipe)

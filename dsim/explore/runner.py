@@ -183,6 +183,9 @@ class Run:
             own_units=self.sim.own_units,
         )
 
+    def stats(self) -> dict[str, Json]:
+        return {name: value for source in self.sim.stat_sources for name, value in source().items()}
+
     def _record_to(self, trace: FilePath) -> None:
         """The file is opened at the first step, when the run is known to have started."""
         log = self.sim.engine.log
@@ -252,16 +255,13 @@ class Run:
                 f"No delay that is a float was over {FEW_MICROSECONDS} microseconds. "
                 "If they are seconds, write round(seconds * dsim.SECOND)."
             )
-        stats = {
-            name: value for source in self.sim.stat_sources for name, value in source().items()
-        }
         return Result(
             verdict=findings.verdict,
             hash=engine.log.digest.hex(),
             steps=engine.log.count,
             time=float(engine.now) if self.sim.own_units else engine.now,
             violations=violations,
-            stats=capture(stats)[0],
+            stats=capture(self.stats())[0],
             ending=ending,
             checked=findings.checked,
             warnings=(*findings.undecided, *findings.warnings, *dict.fromkeys(self.sim.warnings)),

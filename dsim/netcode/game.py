@@ -81,12 +81,11 @@ class Adapter:
     def checksum(self) -> str:
         return self.checksum_of(self.keep())
 
-    def correction(self) -> Any:
-        """What a server sends: the named state if the game can take one, or else its save."""
-        return self.state() if self.has("set_state") else self.save()
-
     def set_state(self, correction: Any) -> None:
-        """Takes what `correction` gave. The game gets a copy, so it can be taken again."""
+        """Takes the named state if the game can take one, or else its save.
+
+        The game gets a copy, so it can be taken again.
+        """
         take = self.game.set_state if self.has("set_state") else self.game.restore
         take(correction if self._keeps_raw else self._recordable(correction, "save"))
 

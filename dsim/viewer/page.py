@@ -1,4 +1,4 @@
-"""The page for a trace. `page` makes one for any other data. web/types.js describes the data."""
+"""The page for a trace. web/types.js describes the data."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
@@ -17,8 +17,6 @@ from dsim_verify.files import Verification, verify_trace
 from dsim_verify.findings import Findings
 from dsim_verify.linear.history_check import Request
 from dsim_verify.linear.limits import Limits
-
-__all__ = ["findings_data", "header_data", "page", "trace_page"]
 
 WINDOW_STEPS = 120_000
 MAX_WINDOW_STEPS = 500_000

@@ -210,16 +210,22 @@ def test_periodic_resyncs_come_without_a_mismatch(play, mode, more):
     assert (result.verdict, result.stats["desyncs"], result.stats["resyncs"]) == ("ok", 0, 3)
 
 
+@pytest.fixture
+def sweep(monkeypatch):
+    monkeypatch.syspath_prepend(SWEEP.parent)
+    return runpy.run_path(str(SWEEP))
+
+
 @pytest.mark.parametrize("mode", HOSTS)
-def test_under_swarm_faults_every_peer_equals_one_local_run(mode):
-    try_seed = runpy.run_path(str(SWEEP))["try_seed"]
+def test_under_swarm_faults_every_peer_equals_one_local_run(mode, sweep):
+    try_seed = sweep["try_seed"]
     outcomes = [try_seed(mode, {"duration": "1s", "profile": "lan"}, seed) for seed in range(4)]
     assert [outcome.problem for outcome in outcomes] == [""] * 4
     assert sum(outcome.compared for outcome in outcomes) > 100
 
 
-def test_the_comparison_with_a_local_run_can_fail():
-    unlike = runpy.run_path(str(SWEEP))["unlike_local_run"]
+def test_the_comparison_with_a_local_run_can_fail(sweep):
+    unlike = sweep["unlike_local_run"]
     frames = [{"node": "p2", "frame": 1, "inputs": [0, 0], "checksum": "0" * 16}]
     assert "p2 differs" in unlike(frames, 0, {"players": 2, "scene": None, "bodies": 16})
 

@@ -1,15 +1,13 @@
 """What the pytest plugin costs a project that does not use it."""
 
 import os
-import resource
-import subprocess
 import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from timing import Row
+from timing import Row, child_cpu_seconds
 
 ROUNDS = 40
 
@@ -31,12 +29,6 @@ def measure(arguments: Namespace) -> Iterator[Row]:
 
 
 def _session_s(folder: str, *flags: str) -> float:
-    def used() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    before = used()
     environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     command = [sys.executable, "-m", "pytest", "-q", *flags]
-    subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
-    return used() - before
+    return child_cpu_seconds(command, cwd=folder, env=environment, capture_output=True)

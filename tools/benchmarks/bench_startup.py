@@ -9,7 +9,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from timing import Row
+from timing import Row, child_cpu_seconds
 
 OPERATIONS = 20
 ROUNDS = 40
@@ -56,12 +56,7 @@ def _events() -> Iterator[dict[str, object]]:
 
 
 def _cpu_seconds(code: str, arguments: list[str], folder: str) -> float:
-    import resource
-
     # An installed program has its bytecode, so the first round leaves it for the others.
     variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     command = [sys.executable, "-c", code, *arguments]
-    subprocess.run(command, check=True, env=variables, stdout=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return child_cpu_seconds(command, env=variables, stdout=subprocess.DEVNULL)

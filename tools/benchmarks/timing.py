@@ -1,9 +1,11 @@
 """How the benchmarks measure and report."""
 
 import gc
+import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -36,3 +38,13 @@ def cpu_seconds(*works: Callable[[], object], rounds: int = 5) -> list[float]:
             work()
             best[number] = min(best[number], time.process_time() - started)
     return best
+
+
+def child_cpu_seconds(command: list[str], **settings: Any) -> float:
+    """Runs a command, which must exit with 0. `settings` go to `subprocess.run`."""
+    import resource  # Windows lacks it.
+
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, check=True, **settings)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime

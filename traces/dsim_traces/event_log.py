@@ -26,10 +26,7 @@ def read_events(source: Source) -> Iterator[Event]:
     has_lines = has_events = False
     for number, fields in spread_objects(source) if is_spread(source) else _objects(source):
         has_lines = True
-        for member, value in fields.items():
-            # Some languages write the term 3 as 3.0.
-            if type(value) is float and value.is_integer() and abs(value) < 1 << 53:
-                fields[member] = int(value)
+        make_floats_whole(fields)
         name, node = fields.get("event"), fields.get("node")
         if name is not None and type(name) is not str:
             raise source.error(number, f'"event" must be a string, as in {_EXAMPLE}')
@@ -40,6 +37,13 @@ def read_events(source: Source) -> Iterator[Event]:
         raise source.error(None, "the file is empty")
     if not has_events:
         raise source.error(None, f'nothing to check: no line has an "event", as in {_EXAMPLE}')
+
+
+def make_floats_whole(fields: dict[str, Json]) -> None:
+    """Some languages write the term or the frame 3 as 3.0."""
+    for member, value in fields.items():
+        if type(value) is float and value.is_integer() and abs(value) < 1 << 53:
+            fields[member] = int(value)
 
 
 def _objects(source: Source) -> Iterator[tuple[int, dict[str, Json]]]:

@@ -12,7 +12,7 @@ from itertools import chain
 
 import orjson
 
-from dsim_traces.event_log import UNNAMED
+from dsim_traces.event_log import UNNAMED, make_floats_whole
 from dsim_traces.log_layouts import (
     COMMENT_STARTS,
     DECODER,
@@ -78,10 +78,8 @@ def _name(fields: dict[str, Json]) -> str | None:
 
 
 def _make_whole(fields: dict[str, Json]) -> None:
-    """Some languages write the frame 3 as 3.0, and some loggers quote everything."""
-    for member, value in fields.items():
-        if type(value) is float and value.is_integer() and abs(value) < 1 << 53:
-            fields[member] = int(value)
+    make_floats_whole(fields)
+    # Some loggers quote everything.
     if type(frame := fields.get("frame")) is str and _WHOLE.fullmatch(frame):
         fields["frame"] = int(frame.replace(",", ".").partition(".")[0])
 

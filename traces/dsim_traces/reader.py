@@ -1,7 +1,9 @@
 """Reads a trace as a stream, checking every line against its hash."""
 
+import os
 import re
 from binascii import hexlify
+from collections import deque
 from collections.abc import Iterator
 from hashlib import sha256
 from typing import TypeVar, cast
@@ -206,6 +208,14 @@ class TraceReader:
 
     def _error(self, cause: str) -> InputError:
         return self.source.error(self.line, cause)
+
+
+def read_whole(trace: str | os.PathLike[str], *, partial: bool = False) -> TraceReader:
+    """Its header and footer, once every step has been found intact."""
+    with Source(trace) as source:
+        reader = TraceReader(source, partial=partial)
+        deque(reader.bodies(), maxlen=0)
+    return reader
 
 
 def _parsed(line: bytes) -> dict[str, Json]:

@@ -13,17 +13,28 @@ from dsim_traces.records import FORMAT, FORMAT_VERSION, Footer, Header, Note
 _BATCH_BYTES = 1 << 16
 
 
+def header_body(header: Header) -> bytes:
+    members = {"format": FORMAT, "version": FORMAT_VERSION, **asdict(header)}
+    if not header.draws:
+        del members["draws"]
+    if not header.own_units:
+        del members["own_units"]
+    return canonical(members)
+
+
+def footer_body(footer: Footer, header: bytes, notes_digest: bytes = GENESIS) -> bytes:
+    """`header` is the body of the header that it belongs to."""
+    members = {"header": sha256(header).hexdigest(), **asdict(footer)}
+    if notes_digest != GENESIS:
+        members["notes"] = notes_digest.hex()
+    return canonical(members)
+
+
 class TraceWriter:
     def __init__(self, path: str | os.PathLike[str], header: Header) -> None:
-        members = {"format": FORMAT, "version": FORMAT_VERSION, **asdict(header)}
-        if not header.draws:
-            del members["draws"]
-        if not header.own_units:
-            del members["own_units"]
-        body = canonical(members)
-        self._header_digest = sha256(body).hexdigest()
+        self._header = header_body(header)
         self._output = Output(path)
-        self._output.write(sealed_line(body) + b"\n")
+        self._output.write(sealed_line(self._header) + b"\n")
         self._batch: list[bytes] = []
         self._batch_bytes = 0
         self._digest = self._notes_digest = GENESIS
@@ -44,10 +55,7 @@ class TraceWriter:
             self._flush()
 
     def finish(self, footer: Footer) -> None:
-        members = {"header": self._header_digest, **asdict(footer)}
-        if self._notes_digest != GENESIS:
-            members["notes"] = self._notes_digest.hex()
-        self._batch.append(sealed_line(canonical(members)))
+        self._batch.append(sealed_line(footer_body(footer, self._header, self._notes_digest)))
         self._flush()
         self._output.finish()
 

@@ -27,6 +27,7 @@ from dsim_verify.linear.spec import DEFAULT
 from dsim_verify.linear.user_model import Model
 from dsim_verify.log_models import likeliest
 from dsim_verify.monitor import EventError, Monitor
+from dsim_verify.netcode.desync import FRAMES, INPUTS
 
 # Events are fed in batches so that reading the clock costs little.
 _BATCH_EVENTS = 256
@@ -222,8 +223,6 @@ def _from_footer(footer: Footer, found: Findings, raised: list[Violation]) -> Fi
 
 
 def _verify_log(source: Source, model: str | None, limits: Limits) -> Verification:
-    from dsim_verify.netcode.desync import FRAMES, INPUTS
-
     candidates = LOG_MODELS if model is None else (model,)
     ignored: dict[str, None] = {}
     count = 0

@@ -1,15 +1,13 @@
 """Shrinks one trace into another."""
 
 import os
-from collections import deque
 from pathlib import Path
 
 from dsim.explore.replay import ScenarioSource, recipe_of
 from dsim.explore.runner import FilePath, Run
 from dsim.explore.shrink.search import DEFAULT_BUDGET, NoViolationError, Shrunk, shrink
 from dsim_traces.errors import InputError, UsageError
-from dsim_traces.reader import TraceReader
-from dsim_traces.source import Source
+from dsim_traces.reader import read_whole
 
 _UNSTEADY = "The scenario is not deterministic: it may keep state from one run to the next"
 
@@ -18,10 +16,8 @@ def shrink_trace(
     trace: FilePath, out: FilePath, scenario: ScenarioSource = None, budget: int = DEFAULT_BUDGET
 ) -> tuple[Shrunk, list[str]]:
     """Also returns notes for the user."""
-    with Source(trace) as source:
-        reader = TraceReader(source)
-        deque(reader.bodies(), maxlen=0)
-    _check_target(source.path, out)
+    reader = read_whole(trace)
+    _check_target(reader.source.path, out)
     footer = reader.footer
     assert footer is not None
     recorded = footer.violations[0].property if footer.violations else None

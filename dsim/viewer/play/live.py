@@ -114,7 +114,7 @@ class LiveRun:
 
     def trace(self) -> Trace:
         end, findings = self.end(), self.findings()
-        stats = {name: value for get in self._sim.stat_sources for name, value in get().items()}
+        stats = self._run.stats()
         if end.body is not None:
             stats["unanswered"] += len(self._open)
         footer = Footer(

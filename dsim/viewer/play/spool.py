@@ -8,11 +8,11 @@ import gzip
 import tempfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from hashlib import sha256
+from dataclasses import dataclass
 
-from dsim_traces.chain import canonical, sealed_line, step_line
-from dsim_traces.records import FORMAT, FORMAT_VERSION, Footer, Header
+from dsim_traces.chain import sealed_line, step_line
+from dsim_traces.records import Footer, Header
+from dsim_traces.writer import footer_body, header_body
 
 _MEMBER_BYTES = 1 << 18
 _CHUNK_BYTES = 1 << 18
@@ -81,9 +81,6 @@ def _packed(lines: bytes) -> bytes:
 
 
 def _outer_lines(header: Header, footer: Footer) -> tuple[bytes, bytes]:
-    """As TraceWriter has them. It needs a file, and a run must be saved from a full disk too."""
-    members = {"format": FORMAT, "version": FORMAT_VERSION, **asdict(header)}
-    del members["draws"]
-    first = canonical(members)
-    last = canonical({"header": sha256(first).hexdigest(), **asdict(footer)})
-    return sealed_line(first) + b"\n", sealed_line(last) + b"\n"
+    """TraceWriter needs a file, and a run must be saved from a full disk too."""
+    first = header_body(header)
+    return sealed_line(first) + b"\n", sealed_line(footer_body(footer, first)) + b"\n"

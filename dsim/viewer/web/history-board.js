@@ -3,7 +3,7 @@
 import { Surface } from "./canvas.js";
 import { legend } from "./charts-marks.js";
 import { button, el, fill } from "./dom.js";
-import { count } from "./format.js";
+import { byName, count } from "./format.js";
 import { Layout, sentence } from "./history-layout.js";
 import { drawHistory, drawOverview, Geometry } from "./history-plot.js";
 
@@ -105,8 +105,7 @@ export class HistoryBoard {
     const { key, texts, counterexample } = this.data;
     const blamed = new Set(counterexample.map((op) => key[op]));
     const keys = [...new Set([...blamed, ...key])].filter((each) => each >= 0);
-    const { compare } = new Intl.Collator("en", { numeric: true });
-    const listed = keys.slice(0, MOST_KEYS_LISTED).sort((a, b) => compare(texts[a], texts[b]));
+    const listed = keys.slice(0, MOST_KEYS_LISTED).sort((a, b) => byName(texts[a], texts[b]));
     const all = listed.length < keys.length ? `(${count(listed.length)} listed)` : "";
     const options = listed.map((value) => el("option", { value }, `Key ${texts[value]}`));
     fill(

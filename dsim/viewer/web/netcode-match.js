@@ -1,6 +1,6 @@
 // What each peer of a game did and showed, from the events in docs/desync.md.
 
-import { isRecord } from "./format.js";
+import { byName, isRecord } from "./format.js";
 import { countBefore } from "./sorted.js";
 import { ownerOf } from "./state.js";
 
@@ -181,10 +181,9 @@ export class Match {
 
   /** Those that simulate or draw the game, which a relay does not. */
   get peers() {
-    const { compare } = new Intl.Collator("en", { numeric: true });
     const plays = (/** @type {Peer} */ peer) =>
       peer.progress.some((each) => each.frame > 0 || each.checksum);
-    return [...this.#peers.values()].filter(plays).sort((a, b) => compare(a.name, b.name));
+    return [...this.#peers.values()].filter(plays).sort((a, b) => byName(a.name, b.name));
   }
 
   /** @param {string} name */
