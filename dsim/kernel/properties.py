@@ -54,6 +54,7 @@ class Properties:
         self._names: dict[str, None] = {}
         self._missed: set[str] = set()
         self._violations: list[Violation] = []
+        self._doubts: dict[str, None] = {}
 
     def add_check(self, check: Check, own: Model | None = None) -> None:
         if check in self.checks and own in (None, self._own):
@@ -84,6 +85,11 @@ class Properties:
     def report(self, violation: Violation) -> None:
         self._violations.append(violation)
         self.broken = True
+
+    def doubt(self, reason: str) -> None:
+        """Rules `ok` out, as when code left the simulation. `reason` says what to do, too."""
+        if len(self._doubts) < MAX_NAMES_LISTED:
+            self._doubts[reason] = None
 
     def feed(self, step: Step) -> None:
         for event in events_in(step):
@@ -134,7 +140,10 @@ class Properties:
             if name not in self._missed
         ]
         own = Findings(
-            tuple(self._violations), tuple(self._names), warnings=tuple(warnings[:MAX_NAMES_LISTED])
+            tuple(self._violations),
+            tuple(self._names),
+            tuple(self._doubts),
+            tuple(warnings[:MAX_NAMES_LISTED]),
         )
         if self.has_operations and not any(map(is_of_operations, self.checks)):
             own += Findings(undecided=(_NO_MODEL,))

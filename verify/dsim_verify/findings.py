@@ -15,10 +15,16 @@ class Findings:
     warnings: tuple[str, ...] = ()
     # The other properties, each with the events that it needs.
     unchecked: tuple[tuple[str, str], ...] = ()
+    # The checks that were asked for and had nothing to judge, each with the reason and what to
+    # do. Unlike `undecided`, this does not spoil a search in which another seed exercised them.
+    unexercised: tuple[tuple[str, str], ...] = ()
 
     @property
     def verdict(self) -> Verdict:
-        return "violated" if self.violations else "unknown" if self.undecided else "ok"
+        """The one rule for every command: `ok` means that all that was asked for was checked."""
+        if self.violations:
+            return "violated"
+        return "unknown" if self.undecided or self.unexercised else "ok"
 
     def __add__(self, other: "Findings") -> "Findings":
         return Findings(
@@ -27,6 +33,7 @@ class Findings:
             self.undecided + other.undecided,
             self.warnings + other.warnings,
             self.unchecked + other.unchecked,
+            self.unexercised + other.unexercised,
         )
 
 
