@@ -70,6 +70,9 @@ class Result:
     # The `sometimes` properties that held at some point, and the others.
     reached: tuple[str, ...]
     unreached: tuple[str, ...]
+    # Internal. The two causes of `unknown`, as in Findings. The reasons lead `warnings` too.
+    unexercised: Mapping[str, str] = field(default_factory=dict)
+    undecided: tuple[str, ...] = ()
     _recipe: Recipe | None = field(default=None, compare=False, repr=False)
 
     def __bool__(self) -> bool:
@@ -255,6 +258,7 @@ class Run:
                 f"No delay that is a float was over {FEW_MICROSECONDS} microseconds. "
                 "If they are seconds, write round(seconds * dsim.SECOND)."
             )
+        reasons = (*(reason for _, reason in findings.unexercised), *findings.undecided)
         return Result(
             verdict=findings.verdict,
             hash=engine.log.digest.hex(),
@@ -264,10 +268,12 @@ class Run:
             stats=capture(self.stats())[0],
             ending=ending,
             checked=findings.checked,
-            warnings=(*findings.undecided, *findings.warnings, *dict.fromkeys(self.sim.warnings)),
+            warnings=tuple(dict.fromkeys((*reasons, *findings.warnings, *self.sim.warnings))),
             unchecked=dict(findings.unchecked),
             reached=tuple(name for name, held in properties.reached.items() if held),
             unreached=tuple(name for name, held in properties.reached.items() if not held),
+            unexercised=dict(findings.unexercised),
+            undecided=findings.undecided,
         )
 
     def _limits_met(self, ending: Ending) -> Findings:
