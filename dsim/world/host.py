@@ -135,6 +135,8 @@ class Host:
     def _begin_life(self) -> None:
         self.life = self._engine.new_life(self.name)
         self.life.clock = self.clock
+        # The process of the function, if that is a generator.
+        self.main: Task | None = None
         self.inbox: Inbox | Mailbox = Inbox(self._engine, self.life)
         self._engine.after(0, self._boot, self.life)
 
@@ -145,7 +147,7 @@ class Host:
         self._engine.begin(life, {"kind": "boot"})
         code = self._function(self)
         if hasattr(code, "gi_frame"):
-            Task(self._engine, life, code, at_once=True)
+            self.main = Task(self._engine, life, code, at_once=True)
         elif isinstance(code, Coroutine):
             from dsim.world.aio.loop import boot  # asyncio is slow to import.
 
