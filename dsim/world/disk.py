@@ -45,15 +45,19 @@ class Disk:
         self._engine = host.sim.engine
         self._durable: dict[str, Any] = {}
         self._unsynced: deque[_Write] = deque()
+        # For each file, the unsynced writes that a read needs: none is before a write or a delete.
+        self._visible: dict[str, deque[_Write]] = {}
         self._writes_synced = 0
         self._written_at: float = 0
 
     def read(self, name: str, default: Any = None) -> Any:
         """A copy of the file's value, unsynced writes included."""
-        files = {name: _copy(self._durable[name])} if name in self._durable else {}
-        for write in self._unsynced:
-            if write.name == name:
-                _apply(_Write(write.action, name, _copy(write.value)), files)
+        writes = self._visible.get(name, deque())
+        is_replaced = bool(writes) and writes[0].action != "append"
+        is_needed = name in self._durable and not is_replaced
+        files = {name: _copy(self._durable[name])} if is_needed else {}
+        for write in writes:
+            _apply(_Write(write.action, name, _copy(write.value)), files)
         return files.get(name, default)
 
     def write(self, name: str, value: object) -> None:
@@ -77,7 +81,7 @@ class Disk:
 
         def finish() -> None:
             while self._writes_synced < writes:
-                _apply(self._unsynced.popleft(), self._durable)
+                self._make_durable(self._unsynced.popleft())
                 self._writes_synced += 1
             engine.resolve(done, None)
 
@@ -93,6 +97,7 @@ class Disk:
         if mode not in ("lose", "keep", "tear"):
             raise UsageError(f'unsynced writes are "lose", "keep" or "tear", not {mode!r}')
         unsynced, self._unsynced = self._unsynced, deque()
+        self._visible = {}
         self._written_at = 0
         rng = self._host.sim.rng(f"power {self._host.name}")
         counts = {"lost": 0, "kept": 0, "torn": 0}
@@ -114,15 +119,25 @@ class Disk:
                 counts["lost"] += 1
         return {name: count for name, count in counts.items() if count}
 
+    def _make_durable(self, write: _Write) -> None:
+        _apply(write, self._durable)
+        visible = self._visible[write.name]
+        if visible[0] is write:
+            visible.popleft()
+            if not visible:
+                del self._visible[write.name]
+
     def _holds_list(self, name: str) -> bool:
-        for write in reversed(self._unsynced):
-            if write.name == name:
-                return write.action != "write" or type(write.value) is list
+        if writes := self._visible.get(name):
+            return writes[-1].action != "write" or type(writes[-1].value) is list
         return type(self._durable.get(name, [])) is list
 
     def _queue(self, write: _Write) -> None:
         if self._engine.life.alive:
             self._unsynced.append(write)
+            if write.action != "append" or write.name not in self._visible:
+                self._visible[write.name] = deque()
+            self._visible[write.name].append(write)
             self._written_at = max(self._written_at, self._engine.now) + WRITE_TIME_US
             if self.on_write is not None:
                 self.on_write(self._host.name)
