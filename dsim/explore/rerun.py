@@ -15,7 +15,8 @@ LEAST_SCHEDULES = 50
 MOST_SCHEDULES = 2_000
 _STEPS_IN_ALL = 250_000
 # The streams of dsim's own parts that decide when things happen, and not what is asked for.
-_TIMING = ("link ", "disk ", "node ", TIES)
+# An event loop's orders timers, cuts streams into reads and delays the executor.
+_TIMING = ("link ", "disk ", "node ", "loop ", TIES)
 
 Draws = Mapping[str, list[float]]
 
