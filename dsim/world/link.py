@@ -46,9 +46,13 @@ class Link:
         self._on_arrival = self._arrive  # Bound once, and not for each message.
         self.refresh()
 
+    @property
+    def ends(self) -> tuple[str, str]:
+        return self._sender, self._receiver.name
+
     def refresh(self) -> None:
         """Takes up the network's settings and conditions, so that a message need not."""
-        network, ends = self._network, (self._sender, self._receiver.name)
+        network, ends = self._network, self.ends
         self._least, most = network.delay_between(*ends)
         self._spread = most - self._least + 1
         conditions = network.conditions_on(*ends)

@@ -13,6 +13,7 @@ from dsim.world.link import Link, LinkSettings
 from dsim.world.ordered_link import OrderedLink
 from dsim.world.profiles import Profile, Span, check_rate, check_span, profile_named
 from dsim.world.swarm import SwarmLimits
+from dsim.world.unanswered import receives_of, warn_if_unanswered
 from dsim_traces.errors import UsageError
 from dsim_traces.steps import Json
 
@@ -61,6 +62,7 @@ class Network:
         self._conditions: list[Condition] = []
         self._partition: Condition | None = None
         self.injector = Injector(self)
+        sim.engine.at_end.append(self._warn_of_waiting)
         sim.stats(lambda: {"messages": self.sent, "messages_lost": self.lost})
 
     def host(self, name: str, function: HostFunction) -> Host:
@@ -212,6 +214,11 @@ class Network:
                 self.sim.warn(f"The code caught this error: {text}")  # If not, nobody sees this.
             raise ValueError(text)
         return self.hosts[name]
+
+    def _warn_of_waiting(self, idle: bool) -> None:
+        for host in self.hosts.values():
+            if host.life.running and not self.sim.engine.properties.broken:
+                warn_if_unanswered(host, receives_of(host.main), idle=idle)
 
     def _filter(self, condition: Condition) -> Filter:
         if not callable(condition.predicate):

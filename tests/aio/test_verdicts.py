@@ -139,8 +139,8 @@ def test_a_port_on_loopback_refuses_other_hosts():
     assert "bound to loopback" in result.warnings[0]
 
 
-def logs_an_assertion(host):
-    logging.getLogger("web").error("failed", exc_info=AssertionError("a bug"))
+def logs_an_error(host):
+    logging.getLogger("web").error("failed", exc_info=KeyError("a bug"))
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,7 @@ def logs_an_assertion(host):
         (lambda host: host.send("typo", 1), "no host 'typo'"),
         (lambda host: host.send("a", {1}), "cannot be recorded"),
         (lambda host: threading.Thread(target=int).start(), "was refused"),
-        (logs_an_assertion, "AssertionError: a bug"),
+        (logs_an_error, "KeyError: 'a bug'"),
     ],
 )
 def test_an_error_that_the_code_swallows_is_a_warning(call, warning):

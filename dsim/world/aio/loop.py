@@ -1,13 +1,15 @@
 """The event loop of one boot of a host: its tasks, and what becomes of their exceptions."""
 
 import asyncio
+import sys
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import simpy
 
-from dsim.kernel import ambient
+from dsim.kernel import ambient, journal
+from dsim.kernel.caught import Caught, within
 from dsim.kernel.exceptions import as_violation, summary
 from dsim.kernel.lives import close_for_good
 from dsim.world.aio.mailbox import Mailbox
@@ -18,6 +20,7 @@ from dsim.world.aio.takeover import taken_over
 from dsim.world.aio.tasks import Task, is_a_slip
 from dsim_traces.durations import MS, SECOND
 from dsim_traces.errors import UsageError
+from dsim_traces.records import Violation
 
 if TYPE_CHECKING:
     from dsim.world.host import Host
@@ -31,6 +34,7 @@ def boot(host: "Host", code: Coroutine[Any, Any, Any]) -> None:
     network = host.network
     runtime = network.runtime = network.runtime or Runtime(network)
     if earlier := runtime.loops.get(host.name):
+        runtime.futures.look()
         earlier.report_unseen_failures()
     loop = runtime.loops[host.name] = Loop(host, runtime)  # type: ignore[abstract]
     host.inbox = loop.mailbox = Mailbox(loop, host.inbox)  # type: ignore[arg-type]
@@ -55,6 +59,9 @@ class Loop(Networking):
         # Tasks whose exception may yet be retrieved, with the step and time at which they failed.
         self._failed: dict[asyncio.Task[Any], tuple[int, float]] = {}
         self._tidy_at = 16
+        # The first exception that went unread with its future. Only its description is kept.
+        self._dropped: Violation | UsageError | None = None
+        self._caught = journal.caught() or Caught(host.sim, sys.exception())
         self._task_factory: Any = None
         self._exception_handler: Any = None
 
@@ -125,33 +132,101 @@ class Loop(Networking):
         return future
 
     def report_unseen_failures(self) -> None:
-        """asyncio logs these when the task is collected, which is no fixed moment."""
+        """asyncio logs these when the task or future is collected, which is no fixed moment."""
+        engine = self.engine
         failed, self._failed = self._failed, {}
-        for task, (step, time) in failed.items():
-            error = task._log_traceback and task.exception()
-            # Had the host not crashed, it might have awaited the task and expected this.
-            if not error or self._excuses(error, not self.life.alive and not is_a_slip(error)):
+        for future in self.runtime.futures.unread_on(self):
+            failed.setdefault(future, (engine.log.count, engine.now))
+        found = [self._take_dropped()]
+        for future, (step, time) in failed.items():
+            if not future._log_traceback:
                 continue
-            violation = as_violation(error, step, time)
-            where = f"in {task.get_name()} on {self.host.name}, which nothing awaited"
-            message = f"{violation.message} ({where})"
-            if self._exception_handler is None:
-                self.engine.properties.report(replace(violation, message=message))
+            error = future.exception()
+            if self._exception_handler is None or self._caught.assertion_in(error):
+                found.append(self._unread(future, error, step, time))
+            elif self.life.alive and not self._is_noise(future, error):
+                found.append(self._tell_handler(future, error, step, time))
+        for violation in filter(None, found):
+            engine.properties.report(violation)
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
-        if not self.life.alive:
-            return
         error = context.get("exception")
-        if self._exception_handler is None or isinstance(error, UsageError):
+        if isinstance(context.get("future"), Task):
+            return  # A task's exception is judged at the end, since it can still be awaited.
+        if not self.life.alive:
+            if "future" in context and self._exception_handler is None:
+                self.default_exception_handler(context)
+        elif self._exception_handler is None or isinstance(error, UsageError):
             self.default_exception_handler(context)
         else:
+            if isinstance(error, BaseException):
+                self._caught.reported(error, "given to the loop's exception handler")
             self._exception_handler(self, context)
 
     def default_exception_handler(self, context: dict[str, Any]) -> None:
         error = context.get("exception")
-        # A plain future that nobody looked at tells of no fault in any code.
-        if error is not None and "future" not in context and not self._excuses(error):
-            self.failure = self.failure or error
+        if error is None:
+            return
+        if "future" not in context:
+            if not self._excuses(error):
+                self.failure = self.failure or error
+        elif self._dropped is None:
+            step, time = self.engine.log.count, self.engine.now
+            try:
+                self._dropped = self._unread(context["future"], error, step, time)
+            except UsageError as mistake:  # This runs in a finalizer, which would swallow it.
+                self._dropped = mistake
+
+    def _unread(
+        self, future: Any, error: BaseException, step: int, time: float
+    ) -> Violation | None:
+        is_task = isinstance(future, asyncio.Task)
+        if self._is_noise(future, error):
+            return None
+        # Had the host not crashed, it might have awaited this and expected it. And an exception
+        # that was never raised is news for a waiter, who may have given up.
+        may_be_expected = not self.life.alive or not (is_task or error.__traceback__)
+        if (assertion := self._caught.assertion_in(error)) is None:
+            if self._excuses(error, may_be_expected and not is_a_slip(error)):
+                return None
+        elif isinstance(error, _LOST_PEER):
+            error = assertion
+        violation = as_violation(error, step, time)
+        what = future.get_name() if is_task else "a future"
+        what = "a gather" if hasattr(future, "_children") else what
+        where = f"in {what} on {self.host.name}, which nothing awaited"
+        return replace(violation, message=f"{violation.message} ({where})")
+
+    def _is_noise(self, future: Any, error: BaseException) -> bool:
+        """Each stream has a future for how it closed, and a cancelled gather keeps the error."""
+        if isinstance(future, asyncio.Task) or self._caught.assertion_in(error):
+            return False
+        if isinstance(error, asyncio.CancelledError):
+            return True
+        is_plain = not hasattr(future, "_children") and not is_a_slip(error)
+        return is_plain and any(isinstance(each, _LOST_PEER) for each in within(error))
+
+    def _tell_handler(
+        self, future: Any, error: BaseException, step: int, time: float
+    ) -> Violation | None:
+        """The run is over, but the handler can still raise, or make an `always` false."""
+        self._excuses(error, may_be_expected=True)
+        kind = "Task" if isinstance(future, asyncio.Task) else "Future"
+        context = {"message": f"{kind} exception was never retrieved", "exception": error}
+        with taken_over():
+            asyncio._set_running_loop(self)
+            try:
+                self._exception_handler(self, {**context, "future": future})
+            except Exception as raised:
+                return as_violation(raised, step, time)
+        self.engine.properties.test_invariants(self.engine.log.count, self.engine.now)
+        return self._take_dropped()
+
+    def _take_dropped(self) -> Violation | None:
+        dropped, self._dropped = self._dropped, None
+        if isinstance(dropped, UsageError):
+            raise dropped
+        return dropped
 
     def _excuses(self, error: BaseException, may_be_expected: bool = False) -> bool:
         if is_excused := may_be_expected or isinstance(error, _LOST_PEER):

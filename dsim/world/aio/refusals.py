@@ -1,16 +1,21 @@
 """What asyncio code cannot do in a simulation, and what to do instead."""
 
+import sys
 from collections.abc import Callable
+from functools import partial
+from types import FrameType, FunctionType, MethodType
 from typing import NoReturn, TypeVar
 
 from dsim.kernel import ambient
+from dsim.kernel.caught import JUDGED
+from dsim.world.user_code import is_users, place
 from dsim_traces.errors import UsageError
 
 T = TypeVar("T")
 
 SOCKET = "Use asyncio.open_connection, start_server or create_datagram_endpoint"
 TLS = "TLS draws its own random numbers: turn it off in the simulation"
-_THREAD = "Use a task, or asyncio.to_thread"
+_THREAD = "Use a task or asyncio.to_thread, and make a web framework's endpoints `async def`"
 _PROCESS = "Make it a host"
 
 # The audit events of calls that would leave the simulation, with what to call each and the advice.
@@ -27,6 +32,8 @@ AUDITED = {
         for name in ("system", "fork", "forkpty", "exec", "spawn", "posix_spawn")
     },
 }
+# Libraries do these on import to learn about the machine, as when `ctypes` looks for a C library.
+PROBES = ("socket.bind", "subprocess.Popen", "os.posix_spawn")
 _METHODS = {
     _PROCESS: "subprocess_exec subprocess_shell connect_read_pipe connect_write_pipe",
     SOCKET: (
@@ -40,10 +47,56 @@ _METHODS = {
 
 
 def refusal(call: str, advice: str) -> UsageError:
-    if world := ambient.current():
-        # Only a run that goes on has warnings to show.
-        world.sim.warn(f"{call} was refused, and the code caught the error. {advice}.")
-    return UsageError(f"{call} would leave the simulation, so it could not replay. {advice}")
+    error = UsageError(f"{call} would leave the simulation, so it could not replay. {advice}")
+    setattr(error, JUDGED, True)
+    if (world := ambient.current()) and world.sim.engine.life.alive and not is_importing_library():
+        # If nothing catches the error, the run has no verdict for this to spoil.
+        engine = world.sim.engine
+        host = f" on {engine.life.node}" if engine.life.node else ""
+        engine.properties.doubt(
+            f"{call} was refused{host}{_origin()}, and the code caught the error, "
+            f"so what needed it never ran. {advice}."
+        )
+    return error
+
+
+def is_importing_library() -> bool:
+    """Only a process's first run imports it, so what it does then must decide no verdict."""
+    for frame in _callers():
+        if is_users(frame.f_code, frame.f_globals):
+            return False
+        if frame.f_code.co_name == "_find_and_load":
+            return True
+    return False
+
+
+def _callers() -> list[FrameType]:
+    """Innermost first, as far as the event loop."""
+    frames = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_globals.get("__name__") != "dsim.kernel.engine":
+        frames.append(frame)
+        frame = frame.f_back
+    return frames
+
+
+def _origin() -> str:
+    """The user's line. A framework may have none on its stack, but holds the function to call."""
+    frames = _callers()
+    for frame in frames:
+        if is_users(frame.f_code, frame.f_globals):
+            return f", at {place(frame.f_code, frame.f_lineno)}"
+    for frame in frames:
+        if str(frame.f_globals.get("__name__")).startswith("dsim."):
+            continue
+        for value in list(frame.f_locals.values()):
+            while type(value) in (partial, MethodType):
+                value = value.func if type(value) is partial else value.__func__
+            if type(value) is FunctionType and is_users(code := value.__code__, value.__globals__):
+                return f", for {value.__name__}() at {place(code, code.co_firstlineno)}"
+    packages = (str(frame.f_globals.get("__name__")).partition(".")[0] for frame in frames)
+    library = next((p for p in packages if p != "dsim" and p not in sys.stdlib_module_names), None)
+    return f", in {library}" if library else ""
 
 
 def with_refusals(loop_class: type[T]) -> type[T]:

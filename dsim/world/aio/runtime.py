@@ -4,7 +4,10 @@ import gc
 from typing import TYPE_CHECKING
 
 from dsim.world.aio.deadlock import deadlock_among
+from dsim.world.aio.futures import Futures
+from dsim.world.aio.listening import listening_on
 from dsim.world.aio.takeover import taken_over
+from dsim.world.unanswered import warn_if_unanswered
 
 if TYPE_CHECKING:
     from dsim.world.aio.loop import Loop
@@ -19,6 +22,7 @@ class Runtime:
         self.loops: dict[str, Loop] = {}
         # Each loop looks at this in every step: it calls `attend` once the count is past it.
         self.attend_at = 0
+        self.futures = Futures()
         self._engine = network.sim.engine
         self._has_taken_over = False
         self._collections = 0
@@ -30,6 +34,7 @@ class Runtime:
         if not self._has_taken_over:
             self._has_taken_over = True
             engine.scope.enter_context(taken_over())
+            gc.callbacks.append(self.futures.before_collection)
             engine.scope.callback(self._hand_back)
         if engine.log.count // STEPS_A_COLLECTION > self._collections:
             self._collections = number = engine.log.count // STEPS_A_COLLECTION
@@ -37,6 +42,8 @@ class Runtime:
         self.attend_at = (self._collections + 1) * STEPS_A_COLLECTION
 
     def _hand_back(self) -> None:
+        gc.callbacks.remove(self.futures.before_collection)
+        self.futures.look()
         self._has_taken_over = False
         self.attend_at = 0
 
@@ -48,3 +55,6 @@ class Runtime:
             loops = [loop for loop in self.loops.values() if loop.life.running]
             if violation := deadlock_among(loops, engine.log.count, engine.now, idle=idle):
                 engine.properties.report(violation)
+                return
+            for loop in loops:
+                warn_if_unanswered(loop.host, listening_on(loop), idle=idle)

@@ -12,7 +12,7 @@ from typing import Any
 import simpy
 
 from dsim.world.aio.ordering import OrderedSet
-from dsim.world.aio.refusals import AUDITED, refusal
+from dsim.world.aio.refusals import AUDITED, PROBES, is_importing_library, refusal
 
 _ABSENT: Any = object()
 _real_all_tasks = asyncio.all_tasks
@@ -30,6 +30,8 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event in AUDITED and _simulated_loop():
         if event == "socket.bind" and arguments[1][:2] == ("::1", 0):
             return  # Libraries do this on import, to see whether the machine has IPv6.
+        if event in PROBES and is_importing_library():
+            return
         raise refusal(*AUDITED[event])
 
 
@@ -157,11 +159,17 @@ def _finalize(generator: AsyncGenerator[Any, Any]) -> None:
 @contextmanager
 def taken_over() -> Iterator[None]:
     hooks, outer = sys.get_asyncgen_hooks(), asyncio._get_running_loop()
+    # From Python 3.14 a thread has one current task, whatever the loop, so the caller's steps aside.
+    caller = asyncio.current_task(outer) if outer else None
     _shared.enter()
+    if outer and caller:
+        asyncio._leave_task(outer, caller)
     try:
         sys.set_asyncgen_hooks(firstiter=None, finalizer=_finalize)
         yield
     finally:
         asyncio._set_running_loop(outer)
+        if outer and caller:
+            asyncio._enter_task(outer, caller)
         sys.set_asyncgen_hooks(*hooks)
         _shared.leave()

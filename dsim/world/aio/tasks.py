@@ -1,7 +1,13 @@
 """The tasks of a simulated loop."""
 
 import asyncio
+import sys
 from typing import Any
+
+from dsim.kernel.caught import within
+
+# The callbacks with which `gather` and `shield` take the outcome of a task.
+_RELAYS = ("_done_callback", "_inner_done_callback", "_log_on_exception")
 
 
 class Task(asyncio.Task[Any]):
@@ -17,6 +23,27 @@ class Task(asyncio.Task[Any]):
     def cancel(self, msg: Any = None) -> bool:
         """In asyncio, cancelling a task that has failed already hides its exception."""
         return not is_a_slip(self._exception) and super().cancel(msg)
+
+    def exception(self) -> BaseException | None:
+        """`gather` and `shield` read an exception that they have nobody to give to, to hide it."""
+        error: BaseException | None = self._exception
+        if error is not None:
+            caller = sys._getframe(1)
+            is_relay = caller.f_globals is vars(asyncio.tasks) and caller.f_code.co_name in _RELAYS
+            if is_relay and _is_lost(error, caller.f_locals.get("outer")):
+                return error
+        return super().exception()
+
+
+def _is_lost(error: BaseException, outer: Any) -> bool:
+    if outer is None or outer.cancelled():
+        return True
+    first = outer._exception
+    if isinstance(first, asyncio.CancelledError):
+        return is_a_slip(error)
+    # Code that awaits a gather asks for its first failure only, but expects no failed assert.
+    is_later = first is not None and not isinstance(first, AssertionError)
+    return is_later and any(isinstance(each, AssertionError) for each in within(error))
 
 
 def is_a_slip(error: BaseException | None) -> bool:
