@@ -76,7 +76,8 @@ def try_seed(name: str, fixed: Mapping[str, object], seed: int) -> Outcome:
         run.sim.engine.log.observers.append(lambda _, body, digest: steps.append(body))
     result = run.execute()
     frames = confirmed_frames(steps)
-    if result.verdict == "ok":
+    # Faults may leave a short run with no frame to compare, which is no false alarm.
+    if not (result.violations or result.undecided):
         problem = unlike_local_run(frames, seed, run.options)
     else:
         reasons = [violation.property for violation in result.violations] or result.warnings

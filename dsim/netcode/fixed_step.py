@@ -22,6 +22,11 @@ class Pacing:
     drift: float = 0.0
     catch_up: int = 4
 
+    @property
+    def longest_frame_us(self) -> float:
+        hitch = _HITCH_FRAMES[1] if self.dropped_frames else 1
+        return SECOND / self.render_rate * (1 + self.jitter) * hitch
+
 
 class Accumulator:
     """Counts sixtieths of a microsecond, in which a step is a whole number."""

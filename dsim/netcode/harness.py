@@ -15,6 +15,7 @@ from dsim.netcode.fixed_step import Pacing
 from dsim.netcode.game import Adapter, Factory
 from dsim.netcode.match import Match
 from dsim.netcode.metrics import Metrics
+from dsim.netcode.progress import Progress
 from dsim.world.network import Network
 from dsim_traces.durations import MS, SECOND
 from dsim_traces.errors import UsageError
@@ -79,6 +80,7 @@ def netcode_scenario(
         if bugs and options["bug"] is not None:
             match.bug = bugs[options["bug"]]
         add_hosts(match, **{each.name: options[each.name] for each in own})
+        match.progress.watch(match.players)
         # The last quarter is calm, to show that play goes on.
         until = match.duration * 3 // 4
         match.network.swarm(until=until, kinds=match.fault_kinds, events=match.risky_events)
@@ -146,15 +148,18 @@ def _new_match(sim: Simulation, options: Mapping[str, Any], game: Factory | None
     sample.settings()
     sample.keep()
     sim.versions.update(sample.versions())
-    pacing = ("render_rate", "jitter", "dropped_frames", "drift", "catch_up")
+    names = ("render_rate", "jitter", "dropped_frames", "drift", "catch_up")
+    pacing = Pacing(**{name: options[name] for name in names})
     metrics = Metrics(sim)
+    network = Network(sim, options["profile"], loss=options["loss"])
     return Match(
         sim,
-        Network(sim, options["profile"], loss=options["loss"]),
+        network,
         [f"p{number}" for number in range(1, players + 1)],
         options["duration"],
-        Pacing(**{name: options[name] for name in pacing}),
+        pacing,
         metrics,
+        Progress(network, pacing),
         seed,
         factory,
     )
@@ -163,6 +168,5 @@ def _new_match(sim: Simulation, options: Mapping[str, Any], game: Factory | None
 def _end(match: Match) -> None:
     for callback in match.on_end:
         callback()
-    if not match.metrics.frames:
-        match.sim.warnings.append("No frame was confirmed, so no states were compared.")
+    match.progress.conclude()
     match.sim.stop()

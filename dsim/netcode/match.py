@@ -8,6 +8,7 @@ from dsim.kernel.simulation import Simulation
 from dsim.netcode.fixed_step import Pacing
 from dsim.netcode.game import Adapter
 from dsim.netcode.metrics import HEADER_BYTES, Metrics, wire_size
+from dsim.netcode.progress import Progress
 from dsim.world.host import Host
 from dsim.world.network import Network
 
@@ -21,6 +22,7 @@ class Match:
     duration: int
     pacing: Pacing
     metrics: Metrics
+    progress: Progress
     # Only the host of the match may read it. Guests get it in the handshake.
     seed: int
     # Takes a seed, and a subclass of the built-in game or None.

@@ -121,7 +121,8 @@ def test_each_property_holds_and_breaks(name, events, joined):
         by_node = sorted(events(ok), key=lambda event: event[0], reverse=True)
         return fed(by_node if joined else events(ok), not joined).finish()
 
-    assert findings(True).verdict == "ok"
+    # Settings that agree say nothing of the game.
+    assert findings(True).verdict == ("unknown" if name.endswith("settings") else "ok")
     assert name in findings(True).checked
     assert [violation.property for violation in findings(False).violations] == [name]
     assert name in dict(fed([], not joined).finish().unchecked)
@@ -221,8 +222,9 @@ SOUND = {
 @pytest.mark.parametrize("one_timeline", [True, False])
 @pytest.mark.parametrize("case", BROKEN | SOUND)
 def test_what_is_a_fault_and_what_is_not(case, one_timeline):
-    verdict = fed((BROKEN | SOUND)[case], one_timeline).finish().verdict
-    assert verdict == ("violated" if case in BROKEN else "ok")
+    findings = fed((BROKEN | SOUND)[case], one_timeline).finish()
+    assert bool(findings.violations) == (case in BROKEN)
+    assert case in BROKEN or not findings.undecided
 
 
 @pytest.mark.parametrize("part", ["checksum", "inputs", "state"])
@@ -328,7 +330,7 @@ def test_a_desync_that_the_frames_do_not_show_is_not_ok():
     "events", [[predicted(2, free=False), moved(1)], [predicted(2), moved(1, free=2)]]
 )
 def test_a_body_that_something_else_moved_may_be_mispredicted(events):
-    assert fed(events).finish().verdict == "ok"
+    assert fed([frame("a", 1), frame("b", 1), *events]).finish().verdict == "ok"
 
 
 @pytest.mark.parametrize(

@@ -33,17 +33,40 @@ _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _WHOLE = re.compile(r"[0-9]{1,20}(?:[.,]0{1,2})?")
 _ROUNDED = re.compile(r"-?[0-9][.,][0-9]+E\+[0-9]+", re.IGNORECASE)
 _NAMES = ("event", "node", "peer", "frame", "checksum", "confirmed", "state", "inputs")
+# The events that only a game logs, each with the members that tell it from another's of that name.
+_TELLTALES = {
+    "frame": {"frame"},
+    "sync-test": {"frame"},
+    "sync": {"frame", "checksum"},
+    "resync": {"frame", "checksum"},
+    "desync": {"frame"},
+    "state": {"frame", "state"},
+    "advance": {"frame", "confirmed"},
+    "leave": {"frame", "player"},
+    "refused": {"peer", "setting"},
+    "moved": {"player", "input"},
+    "predicted": {"player", "input"},
+    "extrapolate": {"beyond"},
+}
+_TELLTALE_KEYS = (b'"frame"', b'"setting"', b'"player"', b'"beyond"')
+# The members that are true or false. A table, and some loggers, give them as text.
+_FLAGS = {"frame": ("confirmed",), "session": ("resync", "sync_test"), "predicted": ("free",)}
 
 
 def is_frame_log(source: Source) -> bool:
-    """Whether the first MiB has a frame, or the header of a table of frames."""
+    """Whether the first MiB has an event of a game, or the header of a table of frames."""
     start = source.peek(PEEK_BYTES)
     if _header(start):
         return True
-    return b'"frame"' in start and any(
-        "frame" in fields and not {"process", "f"} <= fields.keys() and _name(fields) == "frame"
-        for fields in first_objects(source)
+    return any(key in start for key in _TELLTALE_KEYS) and any(
+        map(_is_of_a_game, first_objects(source))
     )
+
+
+def _is_of_a_game(fields: dict[str, Json]) -> bool:
+    members = _TELLTALES.get(_name(fields) or UNNAMED)
+    is_operation = {"process", "f"} <= fields.keys()
+    return members is not None and members <= fields.keys() and not is_operation
 
 
 def read_frames(source: Source) -> Iterator[Event]:
@@ -56,8 +79,9 @@ def read_frames(source: Source) -> Iterator[Event]:
             raise source.error(number, '"event" must be a string')
         if name != "frame" or type(fields.get("frame")) is not int:
             _make_whole(fields)
-        if name == "frame" and "confirmed" in fields:
-            fields["confirmed"] = str(fields["confirmed"]).lower() not in ("false", "no", "0")
+        for flag in _FLAGS.get(name, ()):
+            if fields.get(flag) is not None:
+                fields[flag] = str(fields[flag]).lower() not in ("false", "no", "0", "0.0", "")
         if (node := fields.get("node")) is None:
             node = fields.get("peer")
         if type(node) is not str:
@@ -185,7 +209,7 @@ def _typed(source: Source, line: int, fields: dict[str, Json]) -> dict[str, Json
     if _ROUNDED.fullmatch(fields.get("checksum", "")):
         cause = f"the checksum {fields['checksum'][:40]} has been rounded, as spreadsheets do"
         raise source.error(line, f"{cause}. Use the file as the game wrote it")
-    for name in ("state", "inputs"):
+    for name in ("state", "state_again", "inputs"):
         if name in fields:
             with suppress(ValueError, RecursionError):
                 fields[name] = DECODER.decode(fields[name])

@@ -54,6 +54,9 @@ class Arbiter:
         yield self._host.disk.sync()
         self._exchange.enter(number, leaves)
         self._match.metrics.more["dropped_players"] = len(leaves)
+        for player in leaves:
+            name = self._match.players[player]
+            self._match.progress.left(name, needed=name == self._host.name)
 
     def _lost(self) -> list[int]:
         """A player counts as there only while it shows that it hears the arbiter too."""

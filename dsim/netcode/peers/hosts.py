@@ -24,6 +24,7 @@ _JOINED = "joined"
 
 def add_peers(match: Match, rules: Rules, kind: type[Peer]) -> None:
     watches: list[DesyncWatch] = []
+    match.progress.timeout_us = rules.timeout_us
     for name in match.players:
         match.network.host(name, partial(_player, match, rules, kind, watches))
     if rules.relayed:
@@ -41,6 +42,7 @@ def _player(
     arbitrates = host.name == rules.arbiter
     if host.disk.read(_JOINED, False):
         # It has forgotten the inputs that it sent, and other ones would split the match.
+        match.progress.left(host.name, needed=arbitrates)
         yield from _arbitrate(match, rules, host) if arbitrates else _stay_out(host)
         return
     game_class = kind.game_class(match.players.index(host.name))

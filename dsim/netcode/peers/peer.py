@@ -82,6 +82,7 @@ class Peer(ABC):
         self.confirmed += 1
         self.sim.emit("frame", frame=self.confirmed, checksum=checksum, inputs=row)
         self.match.metrics.note_frame(self.confirmed)
+        self.match.progress.advanced(self.match.players[self.player], self.confirmed)
         self.watch.confirm(self.confirmed, checksum, kept)
 
     def _step(self) -> bool:

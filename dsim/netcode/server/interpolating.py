@@ -43,6 +43,7 @@ class InterpolatingClient(Client):
                 break
 
     def after_snapshot(self) -> None:
+        self.match.progress.advanced(self.host.name, self.newest.frame)
         self._timeline.add(self.newest.frame, self.game.poses())
         if self._shown is not None and self._shown.beyond_us:
             guessed, self._shown = self._shown, None

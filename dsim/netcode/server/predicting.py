@@ -27,6 +27,8 @@ class PredictingClient(Client):
             return False
         latest = self.read_input()
         self._apply(latest)
+        # The window stops a client whose snapshots, or whose inputs, no longer arrive.
+        self.match.progress.advanced(self.host.name, self.newest.frame)
         self.match.metrics.note_input_lag(0)  # It is drawn in the render frame that read it.
         self.sim.emit("advance", frame=self._frame, confirmed=self.newest.frame)
         if self._free:

@@ -19,13 +19,14 @@ class AcknowledgedCommands:
         self.acknowledged: dict[int, Claim] = indexes.table()
         self._report = report
         self._applied = applied
+        self._checked = False
 
     def handlers(self) -> Mapping[str, Handler]:
         return {"acknowledge": self._acknowledge, "apply": self._apply}
 
     def finish(self) -> Findings:
-        checked = bool(self.acknowledged and self._applied)
-        return coverage(ACKNOWLEDGED_DURABILITY, checked, "acknowledge with a value, and apply")
+        needs = "acknowledge with a value, and the command that its index got"
+        return coverage(ACKNOWLEDGED_DURABILITY, self._checked, needs)
 
     def _acknowledge(self, event: Event) -> None:
         claim = Claim(value_of(event), event.node, event.position)
@@ -43,6 +44,7 @@ class AcknowledgedCommands:
             self._compare(event, acknowledged, applied, "applied")
 
     def _compare(self, event: Event, acknowledged: Claim, other: Claim, verb: str) -> None:
+        self._checked |= verb == "applied"
         if differ(acknowledged.value, other.value):
             self._report(
                 ACKNOWLEDGED_DURABILITY,

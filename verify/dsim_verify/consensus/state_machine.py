@@ -21,22 +21,30 @@ class Claim(NamedTuple):
 
 
 class StateMachineSafety:
-    def __init__(self, report: Report, indexes: Horizon) -> None:
+    def __init__(self, report: Report, indexes: Horizon, one_timeline: bool) -> None:
         self.applied: dict[int, Claim] = indexes.table()
+        self.has_compared = False
         self._report = report
+        self._one_timeline = one_timeline
+        self._nodes: set[str | None] = set()
 
     def handlers(self) -> Mapping[str, Handler]:
         return {"apply": self._apply}
 
     def finish(self) -> Findings:
-        return coverage(STATE_MACHINE_SAFETY, bool(self.applied), "apply")
+        if len(self._nodes) > 1 and not (self.has_compared or self._one_timeline):
+            return coverage(STATE_MACHINE_SAFETY, False, "an index that two nodes apply")
+        return coverage(STATE_MACHINE_SAFETY, bool(self._nodes), "apply")
 
     def _apply(self, event: Event) -> None:
         index, value = event.fields["index"], value_of(event)
         first = self.applied.get(index)
         if first is None:
             self.applied[index] = Claim(value, event.node, event.position)
-        elif differ(first.value, value):
+            self._nodes.add(event.node)
+            return
+        self.has_compared = True
+        if differ(first.value, value):
             who = event.node if first.node == event.node else f"{first.node} and {event.node}"
             self._report(
                 STATE_MACHINE_SAFETY,

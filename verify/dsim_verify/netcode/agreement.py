@@ -14,6 +14,8 @@ from dsim_verify.netcode.states import packed
 # How far a peer may go past a mismatch before it is reported without the peers' states.
 WAIT_FRAMES = 600
 _FORGET_EVERY = 1_024
+# Peers never stop at quite the same frame, so a shorter stretch is not worth a warning.
+_ALONE_FRAMES = 60
 
 
 class Agreement:
@@ -27,6 +29,7 @@ class Agreement:
         self._compared_results = False
         self._compared_inputs = False
         self._reported = False
+        self._last_shared = -1
         # The first `desync` event of each pair of peers.
         self._alarms: dict[tuple[str, str], Event] = {}
 
@@ -36,6 +39,7 @@ class Agreement:
     def _breaks(self, frame: int, one: str, ours: Claim, other: str, theirs: Claim) -> bool:
         if self._roster.parted(one, other, frame):
             return False
+        self._last_shared = max(self._last_shared, frame)
         differ = results_differ(ours, theirs)
         if (ours.checksum is not None and theirs.checksum is not None) or (
             ours.state and theirs.state
@@ -65,6 +69,16 @@ class Agreement:
             coverage(FRAMES, self._compared_results, needs)
             + coverage(INPUTS, self._compared_inputs, "inputs of one frame from two peers")
             + Findings(undecided=(*unconfirmed[:1], *self._ledger.undecided()))
+            + Findings(warnings=self._played_alone())
+        )
+
+    def _played_alone(self) -> tuple[str, ...]:
+        last, shared = max(self._ledger.frames, default=0), self._last_shared
+        if self._reported or shared < 0 or last - shared <= _ALONE_FRAMES:
+            return ()
+        return (
+            f"nothing was compared after frame {shared:,}: no two peers of one match confirmed "
+            f"any of the frames from there to {last:,}",
         )
 
 

@@ -7,7 +7,7 @@ from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
 from dsim_verify.findings import Findings, coverage
 from dsim_verify.netcode.ledger import Ledger
-from dsim_verify.netcode.states import difference, packed, shown
+from dsim_verify.netcode.states import difference, packed, shown, values_differ
 
 CONVERGENCE = "clients converge on the server"
 
@@ -91,11 +91,14 @@ class Convergence:
                 self._unmatched = self._unmatched or event
             return None
         claim = claims[server]
-        self._checked |= claim.checksum is not None
-        if not claim.ever_had(checksum):
+        state = packed(event, "state")
+        self._checked |= claim.checksum is not None or bool(state and claim.state)
+        # If the server has revised the frame, the client may hold an earlier state of it.
+        states_differ = claim.former is None and values_differ(state, claim.state)
+        if states_differ or not claim.ever_had(checksum):
             lines = [f"{node} took {server}'s state of frame {frame:,}, and holds another."]
             details = {"frame": frame, "peer": node, "other": server}
-            if found := difference(packed(event, "state"), claim.state, bits=True):
+            if found := difference(state, claim.state, bits=True):
                 lines += found.lines(node, server, "state")
                 details |= found.details(node, server)
             evidence = [

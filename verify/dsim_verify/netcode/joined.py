@@ -29,7 +29,7 @@ class JoinedAgreement(Agreement):
         self._resyncs: dict[int, list[str]] = {}
         self._resynced: set[str] = set()
         self._furthest: dict[str, int] = {}
-        self._has_clients = False
+        self._clients: set[str] = set()
         self._has_predictions = False
         self._revisions = 0
         self._first_revision = ""
@@ -51,14 +51,17 @@ class JoinedAgreement(Agreement):
             claim = claims.setdefault(node, Claim(None, None, None, position, None))
             claim.state = claim.state or state
         met: set[str] = set()
+        compared: set[str] = set()
         for frame in sorted(frames):
             for node in self._resyncs.get(frame, ()):
                 self._repairs.resynced(node)
             if len(claims := frames[frame]) > 1:
                 met.update(claims)
+                if not compared.issuperset(claims):
+                    compared.update(_comparable(claims))
                 if not self._reported:
                     self._judge(frame, claims)
-        return self._findings() + self._caveats(met)
+        return self._findings() + self._caveats(met, compared)
 
     def _judge(self, frame: int, claims: dict[str, Claim]) -> None:
         peers = list(claims.items())
@@ -74,11 +77,12 @@ class JoinedAgreement(Agreement):
                 self._reported = True
                 return
 
-    def _caveats(self, met: set[str]) -> Findings:
+    def _caveats(self, met: set[str], compared: set[str]) -> Findings:
         undecided = [self._doubt] if self._doubt else []
         warnings = []
         peers = sorted(self._furthest)
-        if self._has_clients or self._reported:
+        # A server's frames are compared with its clients' syncs.
+        if self._reported or (self._clients and len(set(peers) - self._clients) <= 1):
             pass
         elif len(peers) == 1:
             undecided.append(f"only {peers[0]} has frames here. {_HOW_TO_JOIN}")
@@ -92,6 +96,11 @@ class JoinedAgreement(Agreement):
             undecided.append("no two peers give a checksum, or a state, for the same frame")
         elif alone := [peer for peer in peers if peer not in met]:
             warnings.append(f"{alone[0]} shares no frame with another peer, and was not compared")
+        elif compared and (alone := [peer for peer in peers if peer not in compared]):
+            warnings.append(
+                f"{alone[0]} gives no checksum or state that another peer gives for the same "
+                "frame, so its results were not compared"
+            )
         if self._revisions:
             warnings.append(
                 f"{self._revisions:,} {'line changes' if self._revisions == 1 else 'lines change'} "
@@ -144,5 +153,12 @@ class JoinedAgreement(Agreement):
         self._resynced.add(str(event.node))
         self._frame(event)
 
-    def _sync(self, _: Event) -> None:
-        self._has_clients = True
+    def _sync(self, event: Event) -> None:
+        self._clients.add(str(event.node))
+
+
+def _comparable(claims: dict[str, Claim]) -> list[str]:
+    """The peers that give a checksum, or a state, which another gives too."""
+    summed = [peer for peer, claim in claims.items() if claim.checksum is not None]
+    stated = [peer for peer, claim in claims.items() if claim.state]
+    return [peer for group in (summed, stated) if len(group) > 1 for peer in group]

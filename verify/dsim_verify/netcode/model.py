@@ -1,26 +1,30 @@
 """The events of the `netcode` model, and its checkers."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from dsim_traces.records import Check
 from dsim_traces.steps import Event
 from dsim_verify.checker import Checker, EventError, Handler, Report
 from dsim_verify.findings import Findings
 from dsim_verify.netcode.agreement import LiveAgreement
-from dsim_verify.netcode.convergence import CONVERGENCE, Convergence
-from dsim_verify.netcode.desync import FRAMES, INPUTS
+from dsim_verify.netcode.convergence import Convergence
 from dsim_verify.netcode.joined import JoinedAgreement
 from dsim_verify.netcode.ledger import Ledger
-from dsim_verify.netcode.prediction import PREDICTION, Prediction
+from dsim_verify.netcode.left_out import LeftOut
+from dsim_verify.netcode.prediction import Prediction
 from dsim_verify.netcode.repairs import Repairs
 from dsim_verify.netcode.roster import Roster
-from dsim_verify.netcode.stepping import NO_SKIP, WINDOW, Bounds, Continuity, SyncTests
+from dsim_verify.netcode.stepping import Bounds, Continuity, SyncTests
+from dsim_verify.netcode.summary import Summary
 from dsim_verify.vocabulary import Shape, Vocabulary
 
 EVENTS = {
     "frame": Shape(("frame",)),
-    "session": Shape(optional_counts=("frame", "window")),
+    "session": Shape(
+        optional_counts=("frame", "window"),
+        optional_values=("mode", "player", "resync", "extrapolation", "sync_test"),
+        others=("peer",),
+    ),
     "refused": Shape(node_names=("peer",), values=("setting",)),
     "desync": Shape(("frame",)),
     "state": Shape(("frame",), values=("state",)),
@@ -38,34 +42,6 @@ EVENTS = {
 
 _CHECKSUM = ((str, int, float), "a number or a string")
 _DURATION = ((int, float), "a number of microseconds")
-
-
-# What a session of each mode can be expected to show.
-_EXPECTED = {
-    "lockstep": (FRAMES, INPUTS, NO_SKIP),
-    "rollback": (FRAMES, INPUTS, NO_SKIP, WINDOW),
-    "authoritative": (NO_SKIP, CONVERGENCE),
-    "prediction": (NO_SKIP, CONVERGENCE, PREDICTION, WINDOW),
-}
-
-
-class _Relevant:
-    """Does not list as unchecked what the sessions' modes have no use for."""
-
-    def __init__(self, checker: Checker, roster: Roster) -> None:
-        self._checker = checker
-        self._roster = roster
-
-    def handlers(self) -> Mapping[str, Handler]:
-        return self._checker.handlers()
-
-    def finish(self) -> Findings:
-        findings = self._checker.finish()
-        modes = {str(session.fields.get("mode")) for session in self._roster.sessions.values()}
-        if not modes or not modes <= _EXPECTED.keys():
-            return findings
-        expected = {name for mode in modes for name in _EXPECTED[mode]}
-        return replace(findings, unchecked=tuple(u for u in findings.unchecked if u[0] in expected))
 
 
 class _Fields:
@@ -110,6 +86,7 @@ def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
     every: list[Checker] = [
         Vocabulary(EVENTS),
         _Fields(),
+        LeftOut(one_timeline),
         roster,
         agreement(report, roster, ledger, repairs),
         Continuity(report),
@@ -119,4 +96,4 @@ def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
         Prediction(report, one_timeline),
         Bounds(report, roster),
     ]
-    return [_Relevant(checker, roster) for checker in every]
+    return [Summary(every, roster, ledger, one_timeline)]

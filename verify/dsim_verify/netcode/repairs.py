@@ -50,7 +50,12 @@ class Repairs:
     def finish(self) -> Findings:
         for event in self._resyncs:
             self._check(event)
-        return coverage(REPAIRS, self._checked, "resync")
+        findings = coverage(REPAIRS, self._checked, "resync")
+        if not self._apart:
+            return findings
+        (one, other), (since, _) = min(self._apart.items(), key=lambda item: item[1])
+        warning = f"{one} and {other} differ from frame {since:,} on, and no resync repaired it"
+        return findings + Findings(warnings=(warning,))
 
     def _check(self, event: Event) -> None:
         node, source = str(event.node), str(event.fields["source"])
@@ -59,7 +64,7 @@ class Repairs:
             self._ledger.missed(node, frame)
         if (claim := self._ledger.frames.get(frame, {}).get(source)) is None:
             return
-        self._checked = True
+        self._checked |= claim.checksum is not None
         # The source may itself have resynced while its state was on the way.
         if not claim.ever_had(checksum):
             self._report(

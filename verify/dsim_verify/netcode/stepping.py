@@ -59,16 +59,23 @@ class Continuity:
 class SyncTests:
     def __init__(self, report: Report) -> None:
         self._report = report
+        # These test every frame that they step, and log only the tests that fail.
+        self._testers: set[str | None] = set()
         self._checked = False
 
     def handlers(self) -> Mapping[str, Handler]:
-        return {"session": self._session, "sync-test": self._test}
+        steps = dict.fromkeys(("advance", "frame"), self._step)
+        return {"session": self._session, "sync-test": self._test, **steps}
 
     def finish(self) -> Findings:
         return coverage(REPEATABLE, self._checked, "sync-test")
 
     def _session(self, event: Event) -> None:
-        self._checked |= bool(event.fields.get("sync_test"))
+        if event.fields.get("sync_test"):
+            self._testers.add(event.node)
+
+    def _step(self, event: Event) -> None:
+        self._checked |= event.node in self._testers
 
     def _test(self, event: Event) -> None:
         self._checked = True

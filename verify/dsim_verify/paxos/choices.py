@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from dsim_traces.steps import Event
 from dsim_verify.checker import EventError, Handler, Report
+from dsim_verify.consensus.decisions import Decisions
 from dsim_verify.consensus.horizon import Horizon
 from dsim_verify.findings import Findings, coverage
 from dsim_verify.paxos.ballots import Ballot, Ballots, named
@@ -54,16 +55,22 @@ class Slot:
 
 class Choices:
     def __init__(
-        self, report: Report, indexes: Horizon, ballots: Ballots, one_timeline: bool
+        self,
+        report: Report,
+        indexes: Horizon,
+        ballots: Ballots,
+        decisions: Decisions,
+        one_timeline: bool,
     ) -> None:
         self._report = report
         self._ballots = ballots
+        self._decisions = decisions
         self._indexes = indexes
         self._one_timeline = one_timeline
         self._slots: dict[int, Slot] = indexes.table()
         self._quorum: int | None = None
         self._first_proposed: int | None = None
-        self._has_accepts = self._has_decisions = False
+        self._has_accepts = self._has_decisions = self._compared_proposals = False
 
     def handlers(self) -> Mapping[str, Handler]:
         return {
@@ -86,7 +93,7 @@ class Choices:
             coverage(ONE_VALUE_CHOSEN, has_choices, "decide, or accept and quorum")
             + coverage(
                 ONLY_PROPOSED,
-                has_choices and has_proposals,
+                self._compared_proposals,
                 "propose, with decide or with accept and quorum",
             )
             + coverage(ONE_VALUE_A_BALLOT, has_proposals or self._has_accepts, "propose or accept")
@@ -160,6 +167,7 @@ class Choices:
         index = choice.event.fields["index"]
         if slot.chosen is None:
             slot.chosen = choice
+            self._decisions.decide(choice.event, index, choice.value, choice.evidence())
             if self._one_timeline:
                 self._require_proposal(index, slot)
         elif differ(slot.chosen.value, choice.value):
@@ -172,10 +180,13 @@ class Choices:
 
     def _require_proposal(self, index: int, slot: Slot) -> None:
         chosen = slot.chosen
-        if chosen is None or self._first_proposed is None or chosen.value in slot.proposed:
+        if chosen is None or self._first_proposed is None:
             return
         if index < self._first_proposed and not self._one_timeline:
             return  # The log starts in mid-life.
+        self._compared_proposals = True
+        if chosen.value in slot.proposed:
+            return
         if self._indexes.finish().undecided:
             return  # The proposal may have been forgotten, and the verdict says so.
         if all(differ(chosen.value, value) for value in slot.proposed):

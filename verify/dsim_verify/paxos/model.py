@@ -3,7 +3,9 @@
 from dsim_traces.records import Check
 from dsim_verify.checker import Checker, Report
 from dsim_verify.consensus.acknowledgements import AcknowledgedCommands
+from dsim_verify.consensus.decisions import Decisions
 from dsim_verify.consensus.horizon import Horizon
+from dsim_verify.consensus.lone_node import LoneNode
 from dsim_verify.consensus.state_machine import StateMachineSafety
 from dsim_verify.paxos.ballots import Ballots
 from dsim_verify.paxos.choices import Choices
@@ -13,15 +15,16 @@ from dsim_verify.vocabulary import Shape, Vocabulary
 # A ballot has more than one form, so `Ballots` checks that field.
 EVENTS = {
     "quorum": Shape(("size",), needs_node=False),
-    "promise": Shape(optional_counts=("index", "from_index")),
+    "promise": Shape(optional_counts=("index", "from_index"), others=("ballot",)),
     "propose": Shape(("index",), values=("value",)),
     "accept": Shape(("index",), values=("value",)),
     "decide": Shape(("index",), values=("value",)),
     "apply": Shape(("index",), values=("value",)),
-    "acknowledge": Shape(("index",), needs_node=False),
+    "acknowledge": Shape(("index",), needs_node=False, optional_values=("value",)),
     "snapshot": Shape(("index",)),
     # No property rests on these: Paxos is safe whoever leads, and a restart excuses nothing.
-    **dict.fromkeys(("follower", "candidate", "leader", "commit", "restart"), Shape()),
+    **dict.fromkeys(("follower", "candidate", "leader", "restart"), Shape()),
+    "commit": Shape(ignored=("value",)),
 }
 
 
@@ -34,12 +37,16 @@ def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
         forgets=one_timeline,
     )
     ballots = Ballots()
-    state_machine = StateMachineSafety(report, indexes)
+    state_machine = StateMachineSafety(report, indexes, one_timeline)
+    commands = AcknowledgedCommands(report, indexes, state_machine.applied)
+    decisions = Decisions(report, indexes, "chosen", state_machine.applied, commands.acknowledged)
     return [
         Vocabulary(EVENTS),
         indexes,
         Promises(report, indexes, ballots),
-        Choices(report, indexes, ballots, one_timeline),
+        Choices(report, indexes, ballots, decisions, one_timeline),
         state_machine,
-        AcknowledgedCommands(report, indexes, state_machine.applied),
+        commands,
+        decisions,
+        LoneNode(EVENTS, state_machine, one_timeline),
     ]

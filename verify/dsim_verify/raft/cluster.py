@@ -58,13 +58,6 @@ class Cluster:
         }
 
     def finish(self) -> Findings:
-        if len(self.nodes) == 1 and not self.one_timeline:
-            return Findings(
-                warnings=(
-                    "all events are from one node. To compare nodes, join their logs: "
-                    "cat *.jsonl | dsim verify -",
-                )
-            )
         return Findings()
 
     def _node(self, event: Event, term: int = 0) -> Node:

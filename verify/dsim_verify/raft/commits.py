@@ -5,32 +5,33 @@ from collections.abc import Mapping
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
 from dsim_verify.consensus.acknowledgements import ACKNOWLEDGED_DURABILITY
+from dsim_verify.consensus.decisions import Decisions
 from dsim_verify.consensus.horizon import Horizon
-from dsim_verify.consensus.state_machine import STATE_MACHINE_SAFETY, Claim
+from dsim_verify.consensus.state_machine import STATE_MACHINE_SAFETY
 from dsim_verify.findings import Findings, coverage
 from dsim_verify.raft.cluster import Cluster, Node
 from dsim_verify.raft.log import Entry
-from dsim_verify.values import differ, shown
+from dsim_verify.raft.log_matching import LogMatching
 
 
 class Commits:
-    """`applied` and `commands` are the commands that were applied and acknowledged."""
-
     def __init__(
         self,
         report: Report,
         cluster: Cluster,
         indexes: Horizon,
-        applied: Mapping[int, Claim],
-        commands: Mapping[int, Claim],
+        matching: LogMatching,
+        decisions: Decisions,
     ) -> None:
         self._report = report
-        self._applied = applied
-        self._commands = commands
+        self._matching = matching
+        self._decisions = decisions
+        self._compared_acknowledged = False
         # In both, an entry's position is that of the commit or the acknowledgement.
         self._committed: dict[int, Entry] = indexes.table()
         self._acknowledged: dict[int, Entry] = indexes.table()
         cluster.committed = self._committed
+        cluster.on_appended.append(self._appended)
         cluster.on_committed.append(self._commit)
         cluster.on_acknowledged.append(self._acknowledge)
 
@@ -38,8 +39,7 @@ class Commits:
         return {}
 
     def finish(self) -> Findings:
-        compared = not self._applied and self._compare_commands()
-        durable = compared or bool(self._committed and self._acknowledged)
+        durable = self._compared_acknowledged
         return coverage(
             STATE_MACHINE_SAFETY, bool(self._committed), "apply, or append and commit"
         ) + coverage(ACKNOWLEDGED_DURABILITY, durable, "acknowledge, and apply or commit")
@@ -61,9 +61,22 @@ class Commits:
                 ],
             )
         else:
-            self._committed[entry.at] = entry
+            self._decide(event, entry)
         if acknowledged := self._acknowledged.get(entry.at):
             self._compare(event, acknowledged, entry, "committed")
+
+    def _appended(self, event: Event, _: Node, entry: Entry) -> None:
+        """A snapshot, or a copy with no value, may have been the first to show the commit."""
+        committed = self._committed.get(entry.at)
+        if committed and committed.value is None and committed.term == entry.term:
+            self._decide(event, committed)
+
+    def _decide(self, event: Event, entry: Entry) -> None:
+        if entry.value is None:
+            entry = entry._replace(value=self._matching.value_of(entry))
+        self._committed[entry.at] = entry
+        evidence = entry.position, f"{entry.node} committed {entry}"
+        self._decisions.decide(event, entry.at, entry.value, evidence)
 
     def _acknowledge(self, event: Event, node: Node, entry: Entry, _: int | None) -> None:
         entry = Entry(entry.at, entry.term, entry.value, node.name, event.position)
@@ -72,23 +85,10 @@ class Commits:
             self._compare(event, entry, committed, "committed")
 
     def _compare(self, event: Event, acknowledged: Entry, other: Entry, verb: str) -> None:
-        if acknowledged.conflicts_with(other):
-            told = (acknowledged.position, f"{acknowledged.node} acknowledged {acknowledged}")
-            self._lost(event, told, other, verb)
-
-    def _compare_commands(self) -> bool:
-        """With nothing applied, only committed values can contradict an acknowledged one."""
-        compared = False
-        for index, command in self._commands.items():
-            entry = self._committed.get(index)
-            compared |= entry is not None and entry.value is not None
-            if entry and differ(entry.value, command.value):
-                last = Event("", None, max(entry.position, command.position), None, {})
-                told = (command.position, f"{shown(command.value)} was acknowledged")
-                self._lost(last, told, entry, "committed")
-        return compared
-
-    def _lost(self, event: Event, told: tuple[int, str], other: Entry, verb: str) -> None:
+        self._compared_acknowledged |= verb == "committed"
+        if not acknowledged.conflicts_with(other):
+            return
+        told = (acknowledged.position, f"{acknowledged.node} acknowledged {acknowledged}")
         self._report(
             ACKNOWLEDGED_DURABILITY,
             event,

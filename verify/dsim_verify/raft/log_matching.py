@@ -36,6 +36,11 @@ class LogMatching:
     def finish(self) -> Findings:
         return coverage(LOG_MATCHING, bool(self._known), "append")
 
+    def value_of(self, entry: Entry) -> bytes | None:
+        """The entry's value, as any copy of it has given it."""
+        known = self._known.get(entry.at, {}).get(entry.term)
+        return known.entry.value if known and entry.value is None else entry.value
+
     def _appended(self, event: Event, node: Node, entry: Entry) -> None:
         previous = node.log.entries.get(entry.at - 1)
         by_term = self._known.setdefault(entry.at, {})

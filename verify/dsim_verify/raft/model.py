@@ -3,7 +3,9 @@
 from dsim_traces.records import Check
 from dsim_verify.checker import Checker, Report
 from dsim_verify.consensus.acknowledgements import AcknowledgedCommands
+from dsim_verify.consensus.decisions import Decisions
 from dsim_verify.consensus.horizon import Horizon
+from dsim_verify.consensus.lone_node import LoneNode
 from dsim_verify.consensus.state_machine import StateMachineSafety
 from dsim_verify.raft.append_only import LeaderAppendOnly
 from dsim_verify.raft.cluster import Cluster
@@ -18,11 +20,11 @@ EVENTS = {
     "candidate": Shape(("term",)),
     "leader": Shape(("term",)),
     "vote": Shape(("term",), node_names=("candidate",)),
-    "append": Shape(("index", "term")),
+    "append": Shape(("index", "term"), optional_values=("value",)),
     "truncate": Shape(("index",)),
-    "commit": Shape(("index",), optional_counts=("term",)),
+    "commit": Shape(("index",), optional_counts=("term",), ignored=("value",)),
     "apply": Shape(("index",), values=("value",)),
-    "acknowledge": Shape(("index",), needs_node=False),
+    "acknowledge": Shape(("index",), needs_node=False, optional_values=("value",)),
     "restart": Shape(optional_counts=("last_index",)),
     "snapshot": Shape(("index", "term")),
 }
@@ -38,18 +40,24 @@ def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
         forgets=one_timeline,
     )
     cluster = Cluster(one_timeline)
-    state_machine = StateMachineSafety(report, indexes)
+    state_machine = StateMachineSafety(report, indexes, one_timeline)
     commands = AcknowledgedCommands(report, indexes, state_machine.applied)
+    decisions = Decisions(
+        report, indexes, "committed", state_machine.applied, commands.acknowledged
+    )
+    matching = LogMatching(report, cluster, indexes)
     return [
         Vocabulary(EVENTS),
         terms,
         indexes,
         Elections(report, terms),
         LeaderAppendOnly(report, cluster),
-        LogMatching(report, cluster, indexes),
+        matching,
         LeaderCompleteness(report, cluster, terms),
         state_machine,
         commands,
-        Commits(report, cluster, indexes, state_machine.applied, commands.acknowledged),
+        Commits(report, cluster, indexes, matching, decisions),
         cluster,
+        decisions,
+        LoneNode(EVENTS, state_machine, one_timeline),
     ]
