@@ -4,31 +4,34 @@ import inspect
 import math
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import orjson
 import simpy
 
-from dsim.explore.loading import load_scenario
+from dsim.explore.loading import BUILT_IN, load_scenario
 from dsim.kernel import ambient, journal
+from dsim.kernel.asserts import removed_asserts
 from dsim.kernel.engine import DEFAULT_MAX_STEPS, MAX_EVENTS_AN_INSTANT
 from dsim.kernel.exceptions import summary, user_traceback
 from dsim.kernel.mistakes import FEW_MICROSECONDS, located, refuse_if_mistake
-from dsim.kernel.payloads import capture
 from dsim.kernel.scenario import Scenario
 from dsim.kernel.simulation import FaultPlan, Simulation
+from dsim.kernel.stats import collect_stats
 from dsim.kernel.streams import DEFAULT_GENERATOR
 from dsim.kernel.units import names_a_unit
 from dsim.version import VERSION
 from dsim_traces.errors import UsageError
-from dsim_traces.records import Ending, Footer, Header, Verdict, Violation
+from dsim_traces.records import MAX_NOTES_A_STEP, Ending, Footer, Header, Note, Verdict, Violation
 from dsim_traces.steps import Json
 from dsim_traces.writer import TraceWriter
 from dsim_verify.findings import Findings
 
 # Traces are JSON, and larger seeds would not survive a reader that uses doubles.
 MAX_SEED = 2**53
+_MAX_REASON_LENGTH = 10_000
 
 FilePath = str | os.PathLike[str]
 # "none", "swarm", the path of a plan, or the faults themselves.
@@ -132,30 +135,39 @@ class Run:
         self.sim.is_drawn = drawn
         self.sim.first_draws = recipe.draws
         self.sim.engine.max_steps = recipe.max_steps
-        self.sim.uses_units = names_a_unit(recipe.scenario.function)
+        self.sim.uses_units = names_a_unit(recipe.scenario.function) or any(
+            each.kind == "duration" for each in recipe.scenario.parameters.values()
+        )
         self._writer: TraceWriter | None = None
 
     def execute(self, trace: FilePath | None = None) -> Result:
         if trace is not None:
             self._record_to(trace)
-        try:
-            function = inspect.unwrap(self.recipe.scenario.function)
-            names = getattr(function, "__globals__", {})
-            with ambient.following(self.sim, names), journal.stamping():
-                self._simulate()
-            result = self._result()
-            if self._writer:
-                self._write_notes(self._writer)
-                self._writer.finish(_footer(result))
-            return result
-        except UsageError as error:
-            if type(error) is not UsageError:
-                raise
-            raise located(str(error), error) from error
-        finally:
-            if self._writer:
-                self._writer.abandon()
-            self.sim.engine.dismantle()
+        properties = self.sim.engine.properties
+        if properties.held is None:
+            properties.second_run = self._second_run
+        # Predicates, stats and `finally` blocks are the user's code too, and run after the steps.
+        with ambient.following(self.sim, self._globals()):
+            try:
+                with journal.stamping():
+                    self._simulate()
+                result = self._result()
+                if self._writer:
+                    self._write_reasons(result)
+                    self._write_notes(self._writer)
+                    self._writer.finish(_footer(result))
+                return result
+            except SystemExit as error:
+                raise located("sys.exit() was called while the run was checked", error) from error
+            except UsageError as error:
+                if type(error) is not UsageError:
+                    raise
+                raise located(str(error), error) from error
+            finally:
+                properties.second_run = None
+                if self._writer:
+                    self._writer.abandon()
+                self.sim.engine.dismantle()
 
     def halt(self) -> None:
         """Abandons the run after the open step, with no bearing on the verdict."""
@@ -187,7 +199,37 @@ class Run:
         )
 
     def stats(self) -> dict[str, Json]:
-        return {name: value for source in self.sim.stat_sources for name, value in source().items()}
+        return collect_stats(self.sim.stat_sources).values
+
+    def _globals(self) -> dict[str, Any]:
+        function = inspect.unwrap(self.recipe.scenario.function)
+        return getattr(inspect.unwrap(getattr(function, "func", function)), "__globals__", {})
+
+    def _second_run(self, watched: Container[int] | None) -> Mapping[int, int] | None:
+        """See `properties.SecondRun`."""
+        log, again = self.sim.engine.log, Run(self.recipe, drawn=self.sim.is_drawn)
+        engine = again.sim.engine
+        held: dict[int, int] = {}
+        engine.properties.watched, engine.properties.held = watched, held
+        engine.stops_at_violation = False
+        reached = []
+
+        def halt_at_same_step(_: object, __: bytes, digest: bytes) -> None:
+            if engine.log.count == log.count:
+                reached.append(digest)
+                again.halt()
+
+        engine.log.observers.append(halt_at_same_step)
+        again.execute()
+        return held if reached == [log.digest] else None
+
+    def _write_reasons(self, result: Result) -> None:
+        """The footer says `unknown`, and the notes before it say why, unless its ending does."""
+        log = self.sim.engine.log
+        if result.verdict == "unknown" and result.ending in ("idle", "stopped"):
+            reasons = (*result.unexercised.values(), *result.undecided)
+            notes = [Note(reason[:_MAX_REASON_LENGTH], "UNKNOWN", "dsim") for reason in reasons]
+            log.notes = [*(log.notes or ()), *notes][-MAX_NOTES_A_STEP:]
 
     def _record_to(self, trace: FilePath) -> None:
         """The file is opened at the first step, when the run is known to have started."""
@@ -231,10 +273,20 @@ class Run:
             if engine.ending in (None, "stopped"):
                 engine.fail(error, "resume")
         # A scenario that called sim.run() has decided for itself when the run is over.
-        if engine.started:
-            engine.take_over()
-        else:
+        if not engine.started:
             engine.advance()
+            return
+        properties = engine.properties
+        if engine.advancing:
+            properties.doubt("The scenario caught an error of dsim's from sim.run(). Let it pass.")
+        elif engine.ending in (None, "stopped"):
+            for what in engine.never_run():
+                properties.doubt(
+                    f"After the last sim.run(), {what}, and nothing came of it. "
+                    "Call sim.run() again, or do this before it."
+                )
+            properties.test_late_invariants(engine.log.count, engine.now)
+        engine.take_over()
 
     def _result(self) -> Result:
         engine = self.sim.engine
@@ -247,13 +299,19 @@ class Run:
                 hook(idle)
             properties.conclude(engine.log.count, engine.now, idle=idle)
         findings = properties.finish() + self._limits_met(ending)
-        violations = findings.violations
-        if self.sim.own_units:
-            violations = tuple(
-                each if each.time is None else replace(each, time=float(each.time))
-                for each in violations
-            )
-        if 0 < self.sim.longest_float_delay <= FEW_MICROSECONDS:
+        if self.recipe.scenario.name not in BUILT_IN:
+            findings += removed_asserts(self._globals())
+        stats = collect_stats(self.sim.stat_sources)
+        # A run that was cut short may well lack what its figures are made from.
+        if ending in ("idle", "stopped"):
+            findings += Findings(undecided=tuple(stats.errors), warnings=tuple(stats.left_out))
+        else:
+            findings += Findings(warnings=(*stats.errors, *stats.left_out))
+        violations = tuple(
+            each if each.time is None else replace(each, time=self.sim.shown_time(each.time))
+            for each in findings.violations
+        )
+        if 0 < self.sim.longest_float_delay <= FEW_MICROSECONDS and not self.sim.warned_of_seconds:
             self.sim.warnings.append(
                 f"No delay that is a float was over {FEW_MICROSECONDS} microseconds. "
                 "If they are seconds, write round(seconds * dsim.SECOND)."
@@ -263,9 +321,9 @@ class Run:
             verdict=findings.verdict,
             hash=engine.log.digest.hex(),
             steps=engine.log.count,
-            time=float(engine.now) if self.sim.own_units else engine.now,
+            time=self.sim.shown_time(engine.now),
             violations=violations,
-            stats=capture(self.stats())[0],
+            stats=stats.values,
             ending=ending,
             checked=findings.checked,
             warnings=tuple(dict.fromkeys((*reasons, *findings.warnings, *self.sim.warnings))),

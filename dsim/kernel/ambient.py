@@ -1,6 +1,7 @@
 """Has `time`, `random`, `uuid` and `os.urandom` follow the simulation while it runs.
 
-Only the thread that runs it is affected, but for the global states of `random` and NumPy.
+It also refuses the calls that would end or copy the process. Only the thread that runs it is
+affected, but for the time zone and the global states of `random` and NumPy.
 """
 
 import os
@@ -13,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from traceback import walk_stack
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from dsim.kernel.copies import Site, sites_in
 from dsim.kernel.streams import Stream
@@ -26,6 +27,13 @@ if TYPE_CHECKING:
 # Every run begins at midnight on 1 January 2030, UTC.
 EPOCH_US = 1_893_456_000 * SECOND
 _MAX_READINGS_A_STEP = 1_000_000
+_ENDS_PROCESS = "would end dsim itself. To end a host, return or call host.crash()"
+_COPIES_PROCESS = "would copy dsim itself. Make the other process a host"
+# The other os.exec* and os.spawn* functions, and multiprocessing, call these.
+_REFUSED = {
+    **dict.fromkeys(("_exit", "abort", "execv", "execve"), _ENDS_PROCESS),
+    **dict.fromkeys(("fork", "forkpty"), _COPIES_PROCESS),
+}
 _real_urandom = os.urandom  # noqa: TID251
 
 
@@ -37,11 +45,22 @@ class Ambient:
         self._entropy: Stream | None = None
         self._step = self._readings = 0
         self._known_loops = [None, _real_loop()]
+        self._process = os.getpid()
+        self._older_threads = threading.enumerate()
+
+    def refuse(self, text: str) -> NoReturn:
+        """Code that catches the refusal has not done what it meant to, so the run is not `ok`."""
+        self.sim.engine.properties.doubt(f"The scenario went on after dsim refused a call: {text}.")
+        raise UsageError(text)
+
+    def may_have_started_this_thread(self) -> bool:
+        is_new = threading.current_thread() not in self._older_threads
+        return is_new and os.getpid() == self._process
 
     def monotonic(self) -> float:
         if (loop := _real_loop()) not in self._known_loops:
             self._known_loops.append(loop)  # So that it can clean up.
-            raise UsageError(
+            self.refuse(
                 "asyncio.run() starts a real event loop, which would wait for ever on the "
                 "simulation's clock. Make the async function a host: network.host(name, function)"
             )
@@ -52,14 +71,15 @@ class Ambient:
         self._readings = self._readings + 1 if self._step == engine.log.count else 0
         self._step = engine.log.count
         if self._readings > _MAX_READINGS_A_STEP:
-            raise UsageError(
+            self.refuse(
                 "a loop waits for the clock, which stands still until simulated code yields or "
                 "awaits. Wait with `yield sim.timeout(...)` or `await asyncio.sleep(...)`"
             )
         clock, slept = engine.life.clock, round((self.slept or 0) * SECOND)
+        now = engine.now if type(engine.now) is int else float(engine.now)
         if of_day:
-            return EPOCH_US + slept + (clock.now() if clock else engine.now)
-        return slept + (clock.monotonic() if clock else engine.now)
+            return EPOCH_US + slept + (clock.now() if clock else now)
+        return slept + (clock.monotonic() if clock else now)
 
     def sleep(self, seconds: float) -> None:
         if self.slept is not None:
@@ -95,6 +115,8 @@ class _Current(threading.local):
 
 
 _current = _Current()
+# Those of all threads.
+_running: list[Ambient] = []
 
 
 def current() -> Ambient | None:
@@ -123,6 +145,31 @@ def _stand_in(real: Any, simulated: Callable[..., object]) -> tuple[Any, Any]:
     return real, staticmethod(either)
 
 
+def _refusal(name: str) -> tuple[Any, Any]:
+    real = getattr(os, name)
+
+    @wraps(real)
+    def refuse(*arguments: Any, **keywords: Any) -> Any:
+        ambient = _current.ambient
+        if ambient is None and _REFUSED[name] is _ENDS_PROCESS:
+            ambient = next((each for each in _running if each.may_have_started_this_thread()), None)
+        if ambient is None:
+            return real(*arguments, **keywords)
+        return ambient.refuse(f"os.{name}() {_REFUSED[name]}")
+
+    return real, staticmethod(refuse)
+
+
+def _set_zone(zone: str | None) -> None:
+    """The C library has one zone for the process, and `datetime` reads it from there."""
+    if zone is None:
+        os.environ.pop("TZ", None)
+    else:
+        os.environ["TZ"] = zone
+    if hasattr(time, "tzset"):
+        time.tzset()
+
+
 def _stand_ins() -> Iterator[tuple[Any, Any]]:
     def seconds(ambient: Ambient) -> float:
         return ambient.microseconds(of_day=True) / SECOND
@@ -139,6 +186,9 @@ def _stand_ins() -> Iterator[tuple[Any, Any]]:
     yield from map(of_now, (time.gmtime, time.localtime, time.ctime))
     strftime = time.strftime
     yield _stand_in(strftime, lambda _, form, when=None: strftime(form, when or time.localtime()))
+    asctime = time.asctime
+    yield _stand_in(asctime, lambda _, when=None: asctime(when or time.localtime()))
+    yield from (_refusal(name) for name in _REFUSED if hasattr(os, name))
     yield _stand_in(time.sleep, Ambient.sleep)
     # uuid4, secrets and SystemRandom all draw from this.
     yield _stand_in(os.urandom, Ambient.urandom)  # noqa: TID251
@@ -155,12 +205,16 @@ class _Replacement:
         self._by_id = {id(real): (real, stand_in) for real, stand_in in _stand_ins()}
         self._lock = threading.Lock()
         self._runs = self._modules_seen = 0
+        self._zone: str | None = None
         self._sites: dict[str, tuple[object, list[Site]]] = {}
         self._replaced: list[tuple[Site, object, object]] = []
 
     def enter(self, namespace: dict[str, Any]) -> None:
         with self._lock:
             self._runs += 1
+            if self._runs == 1:
+                self._zone = os.environ.get("TZ")
+                _set_zone("UTC0")
             if len(sys.modules) != self._modules_seen:
                 self._search_modules()
             sites = [site for _, found in self._sites.values() if found for site in found]
@@ -172,6 +226,8 @@ class _Replacement:
     def leave(self) -> None:
         with self._lock:
             self._runs -= 1
+            if not self._runs:
+                _set_zone(self._zone)
             while self._replaced and not self._runs:
                 (home, name), real, stand_in = self._replaced.pop()
                 if home.get(name) is stand_in:
@@ -194,7 +250,7 @@ def _follows(module: str) -> bool:
     """The standard library's and dsim's own copies time real things, such as locks and budgets."""
     package = module.partition(".")[0]
     if package in sys.stdlib_module_names:
-        return module in ("time", "os", "random", "uuid")
+        return module in ("time", "os", "posix", "random", "uuid")
     return package not in ("dsim", "dsim_traces", "dsim_verify")
 
 
@@ -212,15 +268,18 @@ def following(sim: "Simulation", namespace: dict[str, Any]) -> Iterator[None]:
     outer, state = _current.ambient, random.getstate()
     numpy = _numpy_random()
     numpy_state = numpy and numpy.get_state(legacy=False)
+    ambient = Ambient(sim)
     _replacement.enter(namespace)
+    _running.append(ambient)
     try:
-        _current.ambient = Ambient(sim)
+        _current.ambient = ambient
         random.seed(f"{sim.seed}/random")
         if numpy:
             numpy.seed(divmod(sim.seed % 2**64, 2**32))
         yield
     finally:
         _current.ambient = outer
+        _running.remove(ambient)
         random.setstate(state)
         if numpy:
             numpy.set_state(numpy_state)

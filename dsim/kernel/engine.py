@@ -12,9 +12,9 @@ from hashlib import sha256
 from heapq import heapify, heappop, heappush
 from typing import Any
 
-from orjson import dumps
+from orjson import JSONEncodeError, dumps
 from simpy.core import Environment, StopSimulation
-from simpy.events import NORMAL, Event, Process
+from simpy.events import NORMAL, Event, Initialize, Process
 from simpy.resources.base import BaseResource
 
 from dsim.kernel.exceptions import as_violation
@@ -31,6 +31,11 @@ from dsim_traces.records import Ending
 DEFAULT_MAX_STEPS = 10_000_000
 MAX_EVENTS_AN_INSTANT = 500_000
 _PURGE_FROM = 64
+# A process that starts, waits and ends at one instant takes three events, and is no spin.
+_EVENTS_A_PROCESS = 4
+_CROWD = 10_000
+# The part of an entry's order that counts entries, whether or not ties are shuffled.
+_COUNT_MASK = 2**64 - 1
 
 # time, priority, order among equals, causing step, action, the action's argument
 Entry = tuple[float, int, int, int, Callable[[Any], None], Any]
@@ -57,6 +62,8 @@ class Engine:
         self.advancing = False
         self.queue: list[Entry] = env._queue  # type: ignore[assignment]
         self.order: Iterator[int] = env._eid
+        # Entries that count higher were queued by the scenario, after it last ran the simulation.
+        self._driven_to = 0
         self._cancelled = 0
         self._events_this_instant = 0
         self._process_names: Counter[tuple[str | None, str]] = Counter()
@@ -185,6 +192,8 @@ class Engine:
             self.started = True
             for hook in self.on_start:
                 hook()
+            if len(self.queue) > _CROWD:
+                self._events_this_instant = -_EVENTS_A_PROCESS * len(self.queue)
         elif self.log.effects and self.log.current is None:
             self.begin(self.root, {"kind": "resume"})
         self._close_step()
@@ -196,10 +205,33 @@ class Engine:
         self.advancing = True
         with self.scope:
             self.take_over()
-            self._drive(once)
+            try:
+                self._drive(once)
+            finally:
+                self._driven_to = next(self.env._eid)
+
+    def never_run(self) -> list[str]:
+        """What the scenario has started since it last ran the simulation."""
+        started = ["a message was sent" for effect in self.log.effects if "send" in effect]
+        for _, _, order, _, _, argument in self.queue:
+            if order & _COUNT_MASK < self._driven_to:
+                continue
+            if isinstance(argument, Initialize):
+                process = getattr(argument.callbacks[0], "__self__", None)
+                started.append(f"the process {getattr(process, 'name', '')} was started")
+            elif isinstance(argument, Timer) and argument.pending:
+                started.append("a timer was set")
+            elif isinstance(argument, Life) and argument.alive:
+                started.append(f"the host {argument.node} was started")
+        return sorted(set(started))
+
+    def pass_all_time(self) -> None:
+        """Shows the model what SimPy does after `run(until=inf)`. Steps keep their finite time."""
+        self.env._now = math.inf
 
     def _drive(self, once: bool) -> None:
         queue, log, env, fire_timer = self.queue, self.log, self.env, Timer.fire
+        deadlines = self.properties.backlog.deadlines
         while True:  # CPython 3.11 specialises no loop that has a condition here.
             if not queue or self.ending is not None:
                 break
@@ -209,6 +241,8 @@ class Engine:
                 continue
             if time != self.now:
                 self._events_this_instant = 0
+                if deadlines and deadlines[0][0] < time:
+                    self.properties.before_time(time)
             elif self._events_this_instant < MAX_EVENTS_AN_INSTANT:
                 self._events_this_instant += 1
             else:
@@ -292,7 +326,11 @@ class Engine:
         log.current = None
         log.effects = []
         # chain.canonical and chain.link, inlined because they run for every step.
-        body = dumps(step, None, CANONICAL)
+        try:
+            body = dumps(step, None, CANONICAL)
+        except JSONEncodeError:  # The model's time is a Fraction, a Decimal or a huge integer.
+            step["time"] = float(step["time"])
+            body = dumps(step, None, CANONICAL)
         log.digest = digest = sha256(log.digest + body).digest()
         if log.observers:
             for observe in log.observers:
@@ -303,7 +341,7 @@ class Engine:
                 watch(step)
             if properties.checks:
                 properties.feed(step)
-        if properties.invariants and self.error is None:
+        if (properties.invariants or properties.backlog.calls) and self.error is None:
             properties.test_invariants(log.count, self.now)
         if properties.broken and self.stops_at_violation:
             self.ending = "violation"

@@ -1,14 +1,18 @@
 """Recognises misuse of dsim, which no seed is to blame for, and so is not a violation."""
 
+import dis
 import inspect
-import linecache
 import re
 import sys
-from collections.abc import Callable, Coroutine, Generator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterator
+from functools import partial
+from itertools import pairwise
 from pathlib import PurePath
 from traceback import walk_stack
 from types import FrameType
 from typing import Any
+
+from simpy import Event
 
 from dsim.kernel.exceptions import describe, frames_of, is_machinery, summary
 from dsim_traces.errors import UsageError
@@ -31,6 +35,8 @@ _REFUSALS = re.compile(
     r"a value of type \w+ cannot be recorded|cannot record a value|there is no host '"
     r"|call the function first|an event is a name and fields"
 )
+_STANDARD_LIBRARY = str(PurePath(inspect.__file__).parent)
+_DICT_VALUES = type({}.values())
 _NOT_WAITED_FOR = re.compile(r"(non-iterable |type |^)'?(Receipt|Event|coroutine)\b")
 
 
@@ -49,7 +55,7 @@ def refuse_if_mistake(error: BaseException) -> None:
     if "receive" in names and _NOT_WAITED_FOR.search(text) and not _has_own_event(frame):
         text = FORGOTTEN_WAIT
     elif "'await' expression" in text or "can't be awaited" in text:
-        if "host.send(" not in linecache.getline(frame.f_code.co_filename, line):
+        if "NoneType" not in text or not _awaits_send(frame, line):
             return
         text = "host.send() returns at once. Call it without `await`"
     elif not (is_machinery(frame) and _REFUSALS.match(text)):
@@ -98,6 +104,39 @@ def refuse_if_not_run(result: object, function: object, role: str) -> None:
     )
 
 
+def refuse_if_always_true(result: Any, predicate: object) -> None:
+    """For what a predicate returned, if Python calls it true whatever the condition in it is."""
+    if type(result) in (int, float, str):
+        return
+    refuse_if_not_run(result, predicate, PREDICATE)
+    if isinstance(result, tuple) and result and (type(result) is tuple or _hides_false(result)):
+        advice = "Return the condition alone, with no comma or message"
+    elif inspect.isroutine(result) or isinstance(result, partial | type):
+        advice = "Call it, as in `lambda: is_safe()`"
+    elif isinstance(result, Event):
+        advice = "Return its `triggered` or `processed`"
+    elif isinstance(result, BaseException):
+        advice = "Raise it, or return False"
+    elif isinstance(result, Iterator | AsyncIterator | Awaitable) or _hides_false(result):
+        advice = _ROLES[PREDICATE]
+    else:
+        return
+    raise MistakeError(
+        f"{PREDICATE} gave a {type(result).__name__}, which is always true. {advice}"
+        + definition_of(predicate)
+    )
+
+
+def _hides_false(result: Any) -> bool:
+    """Whether it is a collection of conditions, of which one is false."""
+    items = result.values() if isinstance(result, dict) else result
+    if not isinstance(items, list | tuple | set | frozenset | _DICT_VALUES):
+        return False
+    # NumPy's is named bool too.
+    is_of_conditions = type(next(iter(items), None)).__name__ in ("bool", "bool_")
+    return is_of_conditions and not all(items)
+
+
 def check_host_function(name: str, function: Callable[..., object]) -> None:
     try:
         inspect.signature(function, follow_wrapped=False).bind(None)
@@ -119,28 +158,31 @@ def definition_of(function: Any) -> str:
     return f'\nFile "{file}", line {code.co_firstlineno}, in {code.co_name}'
 
 
-def refuse_if_seconds(delay: float) -> None:
-    """Only a number that the user wrote down is refused: a computed one can be small by chance."""
+def warning_if_seconds(delay: float) -> str | None:
+    """A small, round float is likely to be seconds. It can be right, so it is not refused."""
     if not 0 < delay <= FEW_MICROSECONDS or round(delay, 4) != delay:
-        return
+        return None
     frame = next((each for each, _ in walk_stack(sys._getframe()) if not is_machinery(each)), None)
     if frame is None or not _is_users(frame):
-        return
-    code = frame.f_code
-    source = linecache.getline(code.co_filename, frame.f_lineno)
-    arguments = re.findall(r"[(=,]\s*([\w.]+)\s*[,)]", source)
-    if any(_value_of(word, frame) == delay for word in arguments):
-        raise UsageError(
-            f"a delay of {delay} looks like seconds, and hosts count whole microseconds. "
-            f"Write {delay * 1000:g} * dsim.MS"
-        )
+        return None
+    return (
+        f"A delay of {delay} looks like seconds, and hosts count whole microseconds. If so, write "
+        f'{delay * 1000:g} * dsim.MS. File "{PurePath(frame.f_code.co_filename).name}", '
+        f"line {frame.f_lineno}"
+    )
 
 
-def _value_of(word: str, frame: FrameType) -> float | None:
-    if re.fullmatch(r"\d*\.\d+|\d+\.", word):
-        return float(word)
-    value = frame.f_globals.get(word) if word.isupper() else None
-    return value if type(value) is float else None
+def _awaits_send(frame: FrameType, line: int) -> bool:
+    """Whether the line calls `send` on a host, by its type or else by its name."""
+    names = {**frame.f_globals, **frame.f_locals}
+    return any(
+        read.argval == "send"
+        and read.positions is not None
+        and read.positions.lineno == line
+        and isinstance(owner.argval, str)
+        and (owner.argval.endswith("host") or type(names.get(owner.argval)).__name__ == "Host")
+        for owner, read in pairwise(dis.get_instructions(frame.f_code))
+    )
 
 
 def _has_own_event(frame: FrameType) -> bool:
@@ -149,4 +191,7 @@ def _has_own_event(frame: FrameType) -> bool:
 
 def _is_users(frame: FrameType) -> bool:
     module = str(frame.f_globals.get("__name__"))
-    return not is_machinery(frame) and not module.startswith(("dsim.", "contextlib"))
+    is_standard = frame.f_code.co_filename.startswith((_STANDARD_LIBRARY, "<frozen "))
+    if is_standard and module.partition(".")[0] in sys.stdlib_module_names:
+        return False
+    return not is_machinery(frame) and not module.startswith("dsim.")

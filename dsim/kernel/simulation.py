@@ -3,6 +3,8 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -11,7 +13,7 @@ from simpy.core import EmptySchedule, SimTime, StopSimulation
 from simpy.events import NORMAL, URGENT, EventPriority, Interruption, ProcessGenerator
 
 from dsim.kernel.engine import Engine, Task
-from dsim.kernel.mistakes import refuse_if_seconds
+from dsim.kernel.mistakes import warning_if_seconds
 from dsim.kernel.operations import Operation
 from dsim.kernel.payloads import capture
 from dsim.kernel.streams import DEFAULT_GENERATOR, GENERATORS, Stream
@@ -54,6 +56,7 @@ class Simulation(simpy.Environment):
         self.uses_units = False
         # The longest delay that was a float, in a run that has a network.
         self.longest_float_delay = 0.0
+        self.warned_of_seconds = False
         # Of what else decides the run's bits, such as a physics engine. For the trace's header.
         self.versions: dict[str, str] = {}
         self.stat_sources: list[Callable[[], Mapping[str, Json]]] = []
@@ -75,7 +78,11 @@ class Simulation(simpy.Environment):
         return not (self.has_network or self.uses_units)
 
     def time_text(self, time: float) -> str:
-        return format_time(float(time) if self.own_units else time)
+        return format_time(self.shown_time(time))
+
+    def shown_time(self, time: float) -> float:
+        """As results and traces hold it, where only an integer is microseconds."""
+        return time if type(time) is int and not self.own_units else float(time)
 
     def warn(self, text: str) -> None:
         if len(self.warnings) < _MAX_WARNINGS and text not in self.warnings:
@@ -83,11 +90,20 @@ class Simulation(simpy.Environment):
 
     def checked_delay(self, delay: Any) -> SimTime:
         """For a delay that the user gave, and that is not an `int`."""
-        span = plain_time(delay)
+        span = self._span(delay)
         if self.has_network and type(span) is float and span != math.inf:
-            refuse_if_seconds(span)
+            if not self.warned_of_seconds and (warning := warning_if_seconds(span)):
+                self.warned_of_seconds = True
+                self.warn(warning)
             self.longest_float_delay = max(self.longest_float_delay, span)
         return span
+
+    def _span(self, delay: Any) -> Any:
+        """Exact numbers stay exact, as on SimPy, except among hosts, which count microseconds."""
+        is_exact = type(delay) is not float and isinstance(delay, Fraction | Decimal)
+        if is_exact and not self.has_network and math.isfinite(delay):
+            return delay
+        return plain_time(delay)
 
     def rng(self, name: str) -> Stream:
         """The random stream of this name. Draws from one stream move no other."""
@@ -127,7 +143,9 @@ class Simulation(simpy.Environment):
         """Requires `predicate()` to be true after every step."""
         if not callable(predicate):
             raise TypeError(f'always() takes a function: always("{name}", lambda: ...)')
-        self.engine.properties.add_invariant(name, predicate)
+        engine = self.engine
+        is_between_runs = engine.started and not engine.advancing
+        engine.properties.add_invariant(name, predicate, engine.log.count * is_between_runs)
 
     def eventually(
         self, name: str, predicate: Callable[[], object], within: SimTime | None = None
@@ -138,11 +156,11 @@ class Simulation(simpy.Environment):
         """
         if not isinstance(name, str) or not callable(predicate):
             raise TypeError('eventually() takes a name and a function: ("done", lambda: ...)')
-        if within is not None and not (isinstance(within, Real) and within >= 0):
+        if within is not None and not (isinstance(within, Real | Decimal) and within >= 0):
             raise ValueError(f"within is a duration, such as 5 * dsim.MS, not {within!r}")
         engine = self.engine
         if engine.life.alive:
-            deadline = None if within is None else engine.now + plain_time(within)
+            deadline = None if within is None else engine.now + self._span(within)
             step = engine.log.count
             engine.properties.add_eventually(name, predicate, step, engine.now, deadline)
 
@@ -187,6 +205,8 @@ class Simulation(simpy.Environment):
 
     def stats(self, source: Callable[[], Mapping[str, Json]]) -> None:
         """Adds what `source()` returns at the end of the run to the result's `stats`."""
+        if not callable(source):
+            raise TypeError('stats() takes a function: stats(lambda: {"served": served})')
         self.stat_sources.append(source)
 
     def stop(self) -> None:
@@ -206,9 +226,17 @@ class Simulation(simpy.Environment):
     ) -> None:
         engine = self.engine
         if type(delay) is not int:
-            delay = self.checked_delay(delay) if priority == NORMAL else plain_time(delay)
+            delay = self.checked_delay(delay) if priority == NORMAL else self._span(delay)
         if delay != math.inf:  # A process that waits for ever is idle.
             engine.after(delay, engine.process_event, event, priority)
+
+    def run(self, until: SimTime | simpy.Event | None = None) -> Any:
+        if until != math.inf:
+            return super().run(until)
+        value = super().run()
+        if self.engine.ending is None and self.peek() == math.inf:
+            self.engine.pass_all_time()
+        return value
 
     def step(self) -> None:
         engine = self.engine

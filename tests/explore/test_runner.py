@@ -61,3 +61,25 @@ def test_a_result_is_true_only_if_it_is_ok(holds, tmp_path):
     assert bool(dsim.run(scenario, trace=trace)) is holds
     assert bool(dsim.replay(trace, scenario=scenario)) is holds
     assert bool(dsim.fuzz(scenario, seeds=range(2))) is holds
+
+
+@pytest.mark.parametrize(("holds", "verdict"), [(True, "unknown"), (False, "violated")])
+@pytest.mark.parametrize(
+    ("source", "words"), [(lambda: {"mean": 1 / 0}, "ZeroDivisionError"), (list, "not a dict")]
+)
+def test_a_failure_in_stats_is_named_and_loses_nothing(tmp_path, holds, verdict, source, words):
+    def scenario(sim):
+        sim.always("it holds", lambda: holds)
+        sim.stats(source)
+        sim.stats(lambda: {"kept": 1})
+
+    result = dsim.run(scenario, trace=tmp_path / "t.jsonl")
+    assert (result.verdict, result.stats) == (verdict, {"kept": 1})
+    assert words in result.warnings[0]
+    assert dsim.replay(tmp_path / "t.jsonl", scenario=scenario).result == result
+
+
+def test_a_stat_that_cannot_be_recorded_is_left_out_by_name():
+    result = dsim.run(lambda sim: sim.stats(lambda: {"seen": {1}, "kept": 1}))
+    assert (result.verdict, result.stats) == ("ok", {"kept": 1})
+    assert '"seen" was left out' in result.warnings[0]

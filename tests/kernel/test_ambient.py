@@ -5,6 +5,7 @@ import threading
 import time
 import uuid
 from dataclasses import dataclass, field
+from datetime import datetime
 from time import monotonic as imported_early
 
 import pytest
@@ -74,6 +75,26 @@ def test_all_is_put_back_even_after_an_error():
     with pytest.raises(dsim.UsageError):
         dsim.run(scenario)
     assert state() == before
+
+
+def test_a_run_is_in_utc_and_the_zone_is_put_back(monkeypatch):
+    def read():
+        local = datetime.fromtimestamp(time.time())
+        return (
+            (time.strftime("%H:%M %Z"), time.ctime(), time.asctime(), time.localtime().tm_hour),
+            (time.mktime(time.gmtime()) - time.time(), time.timezone, time.tzname[0]),
+            local.astimezone().isoformat(),
+        )
+
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "IST-5:30")
+        time.tzset()
+        seen = seen_by(read)[0]
+        after = os.environ["TZ"], time.timezone, time.localtime(0).tm_hour
+    time.tzset()
+    day = "Tue Jan  1 00:00:02 2030"
+    assert seen == (("00:00 UTC", day, day, 0), (0, 0, "UTC"), "2030-01-01T00:00:02+00:00")
+    assert after == ("IST-5:30", -19800, 5)
 
 
 def test_other_threads_keep_the_real_clock():

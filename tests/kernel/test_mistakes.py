@@ -23,9 +23,7 @@ MISTAKES = [
     ("async def node(host):\n who, what = host.receive()", "not waited for", 5),
     ("def node(host):\n while True:\n  host.receive(timeout=5)", "not waited for", 6),
     ("async def node(host):\n while True:\n  host.receive()", "not waited for", 6),
-    ("def node(host):\n yield host.sleep(0.5)", "500 * dsim.MS", 5),
-    ("def node(host):\n yield host.sim.timeout(2.0)", "2000 * dsim.MS", 5),
-    ("WAIT = 0.1\nasync def node(host):\n await host.receive(timeout=WAIT)", "100 * dsim.MS", 6),
+    ("async def node(me):\n await me.send('server', 1)", "without `await`", 5),
 ]
 
 
@@ -52,6 +50,30 @@ def test_a_mistake_is_status_2_with_advice_and_the_line(cli, code, advice, line)
 )
 def test_what_a_seed_could_cause_stays_a_violation(cli, code):
     assert run(cli, code).status == 1
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "yield host.sleep(0.5)",
+        "half = 0.5; yield host.sleep(half)",
+        "yield host.sim.timeout(1 / 2)",
+        "yield host.receive(timeout=[0.5][0])",
+    ],
+)
+def test_a_delay_that_looks_like_seconds_gets_one_warning_however_it_is_written(cli, wait):
+    done = run(cli, f"def node(host):\n {wait}\n yield host.sleep(1.5 * dsim.MS)")
+    assert (done.status, done.out.count("500 * dsim.MS")) == (0, 1)
+    assert "line 5" in done.out
+
+
+def test_a_comment_does_not_turn_a_bug_into_a_mistake(cli):
+    assert run(cli, "async def node(host):\n await None  # host.send(...)").status == 1
+
+
+def test_an_error_in_a_flag_shows_no_line_of_the_standard_library(cli):
+    done = cli("run", "raft", "--heartbeat", "0ms")
+    assert (done.status, "heartbeat" in done.err, "File" in done.err) == (2, True, False)
 
 
 def test_computed_delays_that_are_all_tiny_get_a_warning(cli):

@@ -63,8 +63,64 @@ def assert_undecided(result):
 
 def test_a_run_that_stops_before_the_deadline_decides_nothing():
     result = dsim.run(counting(reaches(9, within=90), stop_at=55))
-    assert result.verdict == "ok"
+    assert (result.verdict, list(result.unexercised), result.undecided) == ("unknown", ["done"], ())
     assert_undecided(result)
+
+
+@pytest.mark.parametrize("name", ["reply", "reply {}"])
+def test_requests_still_open_at_a_stop_leave_the_verdict_to_those_that_were_decided(name):
+    def scenario(sim):
+        def ask():
+            for number in range(10):
+                sim.eventually(name.format(number), lambda due=sim.now + 5: sim.now >= due, 9)
+                yield sim.timeout(5)
+
+        sim.process(ask())
+        sim.timer(22, sim.stop)
+
+    result = dsim.run(scenario)
+    assert (result.verdict, len(result.warnings)) == ("ok", 1)
+
+
+def test_a_decided_property_does_not_vouch_for_another_from_set_up():
+    def declare(sim, counter):
+        for number in 1, 9:
+            sim.eventually(f"count {number}", lambda n=number: len(counter) == n, within=99)
+
+    assert list(dsim.run(counting(declare, stop_at=55)).unexercised) == ["count 9"]
+
+
+def is_safe():
+    return False
+
+
+@pytest.mark.parametrize("kind", ["always", "eventually", "sometimes"])
+@pytest.mark.parametrize(
+    "result",
+    [
+        lambda sim: (False, "message"),
+        lambda sim: (0,),
+        lambda sim: is_safe,
+        lambda sim: [].copy,
+        lambda sim: [True, False],
+        lambda sim: {"a": False},
+        lambda sim: zip([1], [2], strict=True),
+        lambda sim: sim.event(),
+        lambda sim: AssertionError("lost"),
+    ],
+)
+def test_a_result_that_is_true_whatever_happened_is_refused(kind, result):
+    with pytest.raises(dsim.UsageError, match="always true"):
+        dsim.run(lambda sim: getattr(sim, kind)("p", lambda: result(sim)))
+
+
+@pytest.mark.parametrize(
+    ("result", "verdict"),
+    [(each, "ok") for each in (1, "n1", [0], {"a": 0}, [True], object())]
+    + [(each, "violated") for each in (0, None, [], ())],
+)
+def test_other_results_count_by_their_truth(result, verdict):
+    assert dsim.run(lambda sim: sim.always("p", lambda: result)).verdict == verdict
 
 
 def test_a_step_limit_decides_nothing():
@@ -87,7 +143,7 @@ def test_a_replay_that_stops_early_decides_nothing(tmp_path):
     assert_undecided(result)
 
 
-@pytest.mark.parametrize(("within", "verdict"), [(52, "violated"), (60, "ok")])
+@pytest.mark.parametrize(("within", "verdict"), [(52, "violated"), (60, "unknown")])
 def test_a_scenario_that_runs_itself_is_judged_by_where_it_stopped(within, verdict):
     def declare(sim, counter):
         reaches(9, within)(sim, counter)

@@ -1,6 +1,9 @@
 """Classic SimPy models, which know nothing of dsim, on SimPy and on a Simulation."""
 
+import math
 import random
+from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 
 import numpy
@@ -165,7 +168,63 @@ def model(env):
 """
 
 
-@pytest.mark.parametrize(("unit", "shown"), [("", "5"), ("* dsim" + ".MS", "5.000 ms")])
+def ticks(env, log, span, until):
+    def in_three():
+        for _ in range(3):
+            yield env.timeout(span)
+        log.append(("three", env.now))
+
+    def in_one():
+        yield env.timeout(3 * span)
+        yield env.timeout(0)
+        log.append(("one", env.now))
+
+    env.process(in_three())
+    env.process(in_one())
+    log.append((env.run(until), env.now))
+
+
+@pytest.mark.parametrize("until", [None, math.inf])
+@pytest.mark.parametrize("span", [1, 0.1, Fraction(1, 10), Decimal("0.1"), 10**19])
+def test_any_kind_of_time_behaves_as_on_simpy(cli, span, until):
+    expected, found = [], []
+    ticks(simpy.Environment(), expected, span, until)
+
+    def scenario(sim):
+        sim.eventually("ticked", lambda: found, within=4 * span)
+        ticks(sim, found, span, until)
+
+    result = dsim.run(scenario, trace="t.jsonl")
+    assert (repr(found), result.verdict, result.time) == (repr(expected), "ok", float(3 * span))
+    assert dsim.replay("t.jsonl", scenario=scenario).verdict == "ok"
+    assert cli("verify", "t.jsonl").status == 0
+
+
+def test_a_violation_at_an_exact_time_can_be_recorded(cli):
+    def scenario(sim):
+        sim.always("early", lambda: sim.now < Fraction(1, 5))
+        ticks(sim, [], Fraction(1, 10), None)
+
+    assert dsim.run(scenario, trace="t.jsonl").violations[0].time == 0.2
+    assert cli("verify", "t.jsonl").status == 1
+
+
+@pytest.mark.parametrize(
+    ("extra", "kind"),
+    [
+        ("# Not in dsim.MS.", float),
+        ("'Not in dsim.SECOND.'", float),
+        ("WAIT = 5 * dsim.MS", int),
+        ("WAIT = 5 * (dsim\n  .MS)", int),
+        ("import dsim as d\ndef wait(): return d.SECOND", int),
+    ],
+)
+def test_only_code_decides_the_unit(cli, extra, kind):
+    Path("model.py").write_text(CLOCK.format("") + extra)
+    assert type(dsim.run("model.py:model").time) is kind
+
+
+@pytest.mark.parametrize(("unit", "shown"), [("", "5"), ("* dsim.MS", "5.000 ms")])
 def test_steps_say_who_ran_and_when_in_the_models_unit(cli, unit, shown):
     Path("model.py").write_text(CLOCK.format(unit))
     assert f"(t = {shown})" in cli("run", "model.py:model", "-o", "t.jsonl").out
