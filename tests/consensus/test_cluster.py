@@ -12,7 +12,7 @@ def steps_of(tmp_path):
     def record(seed=0, faults="none", **options):
         trace = tmp_path / "t.jsonl"
         result = dsim.run("raft", seed=seed, faults=faults, options=options, trace=trace)
-        assert result.verdict == "ok"
+        assert (result.violations, result.undecided) == ((), ())
         return [json.loads(line) for line in trace.read_text().splitlines()[1:-1]]
 
     return record
