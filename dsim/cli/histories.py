@@ -1,4 +1,4 @@
-"""How the answers about a history are shown: the order, and the parts of an explanation."""
+"""How the answers about a history are shown: its counts, the order and the explanation."""
 
 from collections.abc import Iterator
 from math import isfinite
@@ -8,10 +8,13 @@ from dsim_verify.histories import as_members
 from dsim_verify.linear.explanation import describe
 from dsim_verify.linear.history_check import Outcome
 
+_MAX_FUNCTIONS_SHOWN = 20
+
 
 def history_members(outcome: Outcome) -> dict[str, object]:
     members: dict[str, object] = {
         "operations": len(outcome.operations),
+        "functions": outcome.counts,
         "inferred": outcome.inferred,
         "independent": outcome.independent,
     }
@@ -28,6 +31,13 @@ def history_members(outcome: Outcome) -> dict[str, object]:
     if outcome.order is not None:
         members["order"] = [as_members(op) for op in outcome.order]
     return {name: _as_json(value) for name, value in members.items()}
+
+
+def count_lines(outcome: Outcome) -> Iterator[str]:
+    for f, count in list(outcome.counts.items())[:_MAX_FUNCTIONS_SHOWN]:
+        yield f"    {f[:40]}: {', '.join(f'{n:,} {status}' for status, n in count.items())}"
+    if (more := len(outcome.counts) - _MAX_FUNCTIONS_SHOWN) > 0:
+        yield f"    and {more:,} more functions, which --json lists"
 
 
 def order_lines(outcome: Outcome, unit: str) -> Iterator[str]:

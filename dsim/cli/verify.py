@@ -13,7 +13,6 @@ from dsim.cli.flags import (
     JsonFlag,
     ModelOption,
     NilMatchesAnyFlag,
-    refuse_to_replace,
 )
 from dsim.cli.terminal import BAD_USAGE, EXIT_STATUS, command, say, say_json, warn
 from dsim_traces.errors import InputError, UsageError
@@ -72,7 +71,9 @@ def verify(
     if counterexample is not None:
         if len(files) > 1:
             raise UsageError("--counterexample takes one FILE at a time")
-        refuse_to_replace("--counterexample", counterexample, files[0])
+        from dsim_traces.overwriting import refuse_to_overwrite
+
+        refuse_to_overwrite(counterexample, [files[0], model])
     # What a user's model prints must not get into the JSON.
     with redirect_stdout(sys.stderr):
         request = with_model_loaded(request)
@@ -172,13 +173,14 @@ def _members(file: str, result: "Verification") -> dict[str, object]:
         "checked": findings.checked,
         "unchecked": dict(findings.unchecked),
         "undecided": findings.undecided,
+        "unexercised": dict(findings.unexercised),
         "warnings": findings.warnings,
         **(history_members(result.history) if result.history else {}),
     }
 
 
 def _lines(file: str, result: "Verification") -> list[str]:
-    from dsim.cli.histories import order_lines
+    from dsim.cli.histories import count_lines, order_lines
     from dsim_traces.violations import violation_lines
 
     findings, header = result.findings, result.header
@@ -188,8 +190,12 @@ def _lines(file: str, result: "Verification") -> list[str]:
     lines = [f"{file}: {findings.verdict} ({result.extent}{models})"]
     if findings.checked:
         lines.append(f"  Checked: {', '.join(findings.checked)}")
+    if result.history:
+        lines += count_lines(result.history)
     lines += [f"  Not checked: {name} (needs {needs})" for name, needs in findings.unchecked]
     lines += [f"  Undecided: {reason}" for reason in findings.undecided]
+    if not findings.violations:
+        lines += [f"  Not exercised: {reason}" for _, reason in findings.unexercised]
     for violation in findings.violations:
         lines += violation_lines(violation, "step" if header else "line")
         if violation.recorded:

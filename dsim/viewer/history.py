@@ -53,7 +53,8 @@ def trace_history(
     found = next((each for each in violations if each.property == PROPERTY), None)
     if found and outcome.verdict != "violated":
         explanation = _as_found(operations, found)
-        data = history_data(Outcome("violated", operations, explanation=explanation), "step")
+        data = history_data(Outcome(operations, explanation=explanation), "step")
+        data["verdict"] = "violated"
         data["reason"] = found.message.split("\n")[:-1] or [found.message]
     return data
 
@@ -84,7 +85,7 @@ def _checked(operations: list[Operation], checks: Sequence[Check], request: Requ
         if own is None or own.model == OWN:
             whose = "checks them against no model" if own is None else "has a model of its own"
             reason = f"the scenario {whose}. Name one with dsim view --model to see an order"
-            return Outcome("unknown", operations, undecided=[reason])
+            return Outcome(operations, undecided=[reason])
         request = replace(request, model=own.model)
     named = request.model if isinstance(request.model, str) else OWN
     if own and own.model == named and request.initial is DEFAULT:
@@ -94,7 +95,7 @@ def _checked(operations: list[Operation], checks: Sequence[Check], request: Requ
     try:
         return check_operations(operations, request, Limits(CHECK_S), "step")
     except MisfitError as error:
-        return Outcome("unknown", operations, undecided=[str(error)])
+        return Outcome(operations, undecided=[str(error)])
 
 
 def _as_found(operations: list[Operation], violation: Violation) -> Explanation | None:

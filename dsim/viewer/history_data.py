@@ -25,7 +25,7 @@ def history_data(outcome: Outcome, unit: str, extent: str = "") -> dict[str, Jso
         "model": outcome.model,
         "inferred": outcome.inferred,
         "total": len(outcome.operations),
-        "reason": list(outcome.undecided),
+        "reason": list(outcome.reasons()),
         "notes": [*notes, *outcome.warnings],
         "order": [index[op] for op in outcome.order or () if op in index],
         "culprit": None,

@@ -104,17 +104,30 @@ def test_integers_past_64_bits_stay_apart(cli):
     [
         ("\n", "f: the file is empty"),
         ('{"msg": 1}', 'no line has an "event"'),
-        ('{"event": "tick"}', "its events (tick) are not among those of raft"),
         ('\n{"event": "leader", "term": 1}', 'line 2: the "leader" event needs "node"'),
         ('{"event": "leader", "node": 1, "term": "1"}', 'line 1: "term" of the "leader" event'),
         ('{"event": "lea', "line 1: not JSON"),
         ("[1]", "line 1: a log has one JSON object a line"),
         ("[" * 5000, "line 1: not JSON"),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_a_bad_log_is_refused_with_its_cause(cli, text, cause):
     Path("f").write_text(text)
     done = cli("verify", "f", "--model", "raft")
     assert done.status == 2
     assert cause in done.err
+
+
+@pytest.mark.parametrize("flags", [(), ("--model", "raft")])
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{"event": "tick"}', "its events (tick) are not among those of raft"),
+        ('{"event": "follower", "node": "a", "term": 1}', "Not exercised: nothing"),
+    ],
+)
+def test_a_log_in_which_nothing_could_be_checked_is_unknown(cli, text, words, flags):
+    Path("f").write_text(text)
+    done = cli("verify", "f", *flags)
+    assert (done.status, words in done.out) == (3, True)

@@ -60,7 +60,7 @@ def test_an_order_is_shown_on_request(cli):
     ("steps", "flags"),
     [
         ([("read", 0), ("write", 1)], "--initial 0"),
-        ([*STALE[:2], ("read", None)], "--nil-matches-any"),
+        ([*STALE[:2], ("read", None), ("read", 2)], "--nil-matches-any"),
     ],
 )
 def test_a_likely_false_alarm_names_the_flag_that_ends_it(cli, steps, flags):
@@ -76,10 +76,15 @@ def test_reading_a_failed_write_suggests_that_it_was_a_time_out(cli):
     assert "write 1 by process 0 failed" in cli("verify", "both").err
 
 
-def test_a_history_in_which_nothing_completed_is_ok_with_a_warning(cli):
+def test_a_history_in_which_nothing_completed_is_unknown_and_counted(cli):
     done = cli("verify", saved(STALE, "info"))
-    assert done.status == 0
-    assert "no operation completed" in done.err
+    assert done.status == 3
+    assert "no operation completed" in done.out
+    assert "write: 0 ok, 0 fail, 2 info" in done.out
+    assert "no read ever succeeded" in done.err
+    answer = cli("verify", "h.jsonl", "--json").json
+    assert answer["functions"]["read"] == {"ok": 0, "fail": 0, "info": 1}
+    assert list(answer["unexercised"]) == ["linearizability"]
 
 
 @pytest.mark.parametrize(
@@ -125,7 +130,7 @@ WRITE = entries((0, "invoke", "write", 1, 10), (0, "ok", "write", 1, 90))
     ("text", "status", "words"),
     [
         (WRITE + entries((1, "invoke", "read", None, 20), (1, "ok", "read", 1, 30)), 0, "far back"),
-        ('{"event": "leader", "node": "a", "term": 1}\n' + WRITE, 0, "not the events ['leader']"),
+        ('{"event": "leader", "node": "a", "term": 1}\n' + WRITE, 3, "not the events ['leader']"),
         (
             entries((0, "invoke", "read")) + '{"process":0, "type":"ok", "f":"read", "result":9}',
             2,

@@ -154,7 +154,7 @@ def test_nanoseconds_order_rows_and_an_overlap_is_a_warning(read):
 
 
 def test_an_unknown_column_is_a_warning(read):
-    assert "'saw'" in read("f,saw,call,return\nread,3,1,2").warnings[0]
+    assert "'saw'" in read("f,saw,output,call,return\nread,3,4,1,2").warnings[0]
 
 
 def test_watch_can_stop_a_long_read(read):

@@ -144,7 +144,7 @@ def test_an_earlier_history_is_kept_unless_asked(path):
     recorder.close()
     with pytest.raises(dsim.UsageError, match="closed"):
         recorder.operation("read")
-    assert dsim.check_history(path)
+    assert dsim.check_history(path).verdict == "unknown"
     assert list(path.parent.iterdir()) == [path]
 
 
@@ -171,7 +171,7 @@ def test_a_recording_cut_at_any_byte_is_judged_by_its_whole_lines(path, cli):
         path.write_bytes(whole[:size])
         result = dsim.check_history(path)
         lines = whole[: size + 1].count(b"\n")
-        assert result.verdict == ("violated" if lines >= 5 else "ok")
+        assert result.verdict == ("violated" if lines >= 5 else "unknown")
         is_cut = b"\n" not in whole[size - 1 : size + 1]
         assert any(f"line {lines + 1} is cut" in text for text in result.warnings) == is_cut
     path.write_bytes(whole[:-9])

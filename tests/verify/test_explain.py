@@ -126,7 +126,10 @@ def histories(draw, functions):
 def test_every_part_of_an_answer_agrees_with_brute_force(model, start, functions, data):
     ops = data.draw(histories(functions))
     outcome = check_operations(ops, Request(model, order=True), Limits())
-    assert outcome.verdict == ("ok" if works(ops, start) else "violated")
+    observed = any(op.status == "ok" and op.f not in ("write", "enqueue") for op in ops)
+    assert outcome.verdict == (
+        ("ok" if observed else "unknown") if works(ops, start) else "violated"
+    )
     found = outcome.explanation
     end = found.operation.completed if found else 10**9
     states = dict.fromkeys((None, "a", "b"), start)

@@ -6,7 +6,6 @@ import pytest
 
 import dsim
 from dsim_traces import chain
-from dsim_traces.errors import InputError
 from dsim_traces.records import Check, Violation
 from dsim_verify.files import verify_file
 from dsim_verify.linear.history_check import Request
@@ -61,7 +60,7 @@ def test_only_naming_a_model_drops_the_trace_s_others(verify, request_, broken):
 
 @pytest.mark.parametrize("request_", [Request(), Request(order=True)])
 def test_no_model_stands_in_for_the_scenario_s_own(verify, request_):
-    findings = verify(read(6), [Check("own"), Check("raft")], request_)
+    findings = verify(read(6), [Check("own")], request_)
     assert not findings.checked
     assert "--model" in dict(findings.unchecked)["linearizability"]
     assert "only the hash chain" in findings.warnings[0]
@@ -100,6 +99,39 @@ def test_a_log_gets_the_model_that_is_named(tmp_path):
     path.write_text("\n".join(map(json.dumps, TWO_LEADERS)))
     assert verify_file(str(path)).findings.verdict == "violated"
     assert verify_file(str(path), limits=Limits(timeout_s=-1)).findings.verdict == "unknown"
-    assert "nothing was checked" in verify_file(str(path), Request("paxos")).findings.warnings[0]
-    with pytest.raises(InputError, match="not a client history"):
-        verify_file(str(path), Request("register"))
+    for model, words in [("paxos", "nothing was checked"), ("register", "not a client history")]:
+        findings = verify_file(str(path), Request(model)).findings
+        assert (findings.verdict, words in findings.unexercised[0][1]) == ("unknown", True)
+
+
+@pytest.mark.parametrize("whole", [False, True])
+@pytest.mark.parametrize("model", ["netcode", "liveness", "kv", OWN])
+def test_a_model_for_which_a_trace_has_no_events_is_unknown(verify, model, whole):
+    assert verify(TWO_LEADERS, [Check("raft")], Request(model, whole=whole)).verdict == "unknown"
+
+
+@pytest.mark.parametrize("request_", [Request(), Request(whole=True), Request(order=True)])
+def test_each_check_of_a_trace_needs_its_events(verify, request_):
+    assert verify(TWO_LEADERS[:1], [Check("raft")], request_).verdict == "ok"
+    assert verify(TWO_LEADERS[:1], [Check("raft"), FROM_FIVE], request_).verdict == "unknown"
+    assert verify(read(5), [Check("raft"), FROM_FIVE], request_).verdict == "unknown"
+    assert verify(read(5), [Check("liveness"), FROM_FIVE], request_).verdict == "ok"
+
+
+def test_a_trace_is_no_better_than_its_run(tmp_path):
+    def silent(sim):
+        sim.timer(1, lambda: None)
+
+    def own_model_and_no_operations(sim):
+        silent(sim)
+        sim.check(OWN)
+
+    trace = str(tmp_path / "t.jsonl")
+    for scenario, verdict in [(silent, "ok"), (own_model_and_no_operations, "unknown")]:
+        assert dsim.run(scenario, trace=trace).verdict == verdict
+        assert verify_file(trace).findings.verdict == verdict
+
+
+def test_a_violation_that_nothing_could_check_again_is_not_ok(verify):
+    claimed = Violation("linearizability", 1, "No order explains it.")
+    assert verify(read(6), [Check("own")], violations=(claimed,)).verdict == "unknown"

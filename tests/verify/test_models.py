@@ -82,8 +82,9 @@ def test_a_run_says_if_it_had_nothing_to_check():
     note = {"type": "info", "text": "the scenario's own"}
     nemesis = {"type": "info", "process": "nemesis", "f": "kill"}
     findings = in_a_run([note, nemesis], "register")
-    assert (findings.checked, findings.warnings) == ((), ())
-    assert "no operation" in in_a_run(history(("write", 1, ...)), "register").warnings[0]
+    assert (findings.verdict, findings.checked) == ("unknown", ())
+    ((_, reason),) = in_a_run(history(("write", 1, ...)), "register").unexercised
+    assert "no operation completed" in reason
 
 
 @pytest.mark.parametrize(

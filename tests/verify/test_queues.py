@@ -217,4 +217,6 @@ def test_drains_of_a_real_queue_raise_no_alarm(name, model):
                 finished = op.f != "drain" or result is None
                 op.result = result if op.f != "drain" else op.result + [result] * (not finished)
                 running[process] = op, finished
-        assert check_operations(operations, Request(name), Limits()).verdict == "ok"
+        observed = any(op.f != "enqueue" and op.status == "ok" for op in operations)
+        verdict = check_operations(operations, Request(name), Limits()).verdict
+        assert verdict == ("ok" if observed else "unknown")

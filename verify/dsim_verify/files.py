@@ -10,6 +10,7 @@ from dsim_traces.event_log import read_events
 from dsim_traces.frame_log import is_frame_log, read_frames
 from dsim_traces.histories.pairing import History, Pairing, PairingError
 from dsim_traces.histories.reading import is_event_log
+from dsim_traces.histories.unread import refuse_misnamed_value
 from dsim_traces.reader import TraceReader, is_trace
 from dsim_traces.records import Check, Footer, Header, Violation
 from dsim_traces.source import Source
@@ -19,7 +20,8 @@ from dsim_verify.findings import Findings
 from dsim_verify.histories import check_read, check_source
 from dsim_verify.linear.budget import BudgetSpentError
 from dsim_verify.linear.choice import SPECS
-from dsim_verify.linear.explanation import PROPERTY, as_violation
+from dsim_verify.linear.exercise import NO_OPERATIONS
+from dsim_verify.linear.explanation import PROPERTY
 from dsim_verify.linear.history_check import Outcome, Request
 from dsim_verify.linear.limits import Limits
 from dsim_verify.linear.live import untagged
@@ -62,13 +64,14 @@ def verify_file(
             return _verify_log(source, request.model, limits)
         if (is_game := is_frame_log(source)) or is_event_log(source):
             if request.model is not None:
-                cause = "is a log of events, not a client history. Leave out --model"
-                raise source.error(None, cause)
+                reason = "this is a log of events, not a client history. Leave out --model"
+                findings = Findings(unexercised=((PROPERTY, reason),))
+                return Verification(findings, (), "not read to its end", 0.0)
             return _verify_log(source, "netcode" if is_game else None, limits)
         history, outcome = check_source(source, request, limits)
     extent = f"{_operations(outcome)}, {history.format}" if history else "not read to its end"
     models = (outcome.model,) if outcome.model else ()
-    return Verification(_findings(outcome, "line"), models, extent, outcome.check_s, None, outcome)
+    return Verification(outcome.findings("line"), models, extent, outcome.check_s, None, outcome)
 
 
 def is_linear(model: object) -> bool:
@@ -80,12 +83,6 @@ def _operations(outcome: Outcome) -> str:
     count = len(outcome.operations)
     text = f"{count:,} operation{'s' * (count != 1)}"
     return f"{text} on independent keys" if outcome.independent else text
-
-
-def _findings(outcome: Outcome, unit: str, time: float | None = None) -> Findings:
-    violations = (as_violation(outcome.explanation, time, unit),) if outcome.explanation else ()
-    checked = () if outcome.undecided else (PROPERTY,)
-    return Findings(violations, checked, tuple(outcome.undecided), tuple(outcome.warnings))
 
 
 def _plan(checks: tuple[Check, ...], request: Request) -> tuple[tuple[Check, ...], Request | None]:
@@ -127,7 +124,7 @@ def verify_trace(reader: TraceReader, request: Request, limits: Limits) -> Verif
         elif stand_ins and whole.initial is DEFAULT:
             whole = replace(whole, initial=untagged(stand_ins[0].settings.get("initial", DEFAULT)))
     try:
-        monitor = Monitor(checks, own=own)
+        monitor = Monitor(checks, own=own, beside_others=bool(whole and whole.model))
     except UsageError as error:
         raise reader.source.error(1, f"{error}. A newer dsim may have made this trace") from None
     raised: list[Violation] = []
@@ -145,12 +142,14 @@ def verify_trace(reader: TraceReader, request: Request, limits: Limits) -> Verif
         history = History(pairing.operations, "trace")
         outcome = check_read(history, reader.source.name, whole, limits, "step")
         step = outcome.explanation.operation.completed_at if outcome.explanation else None
-        findings += _findings(outcome, "step", times.get(step or 0))
+        findings += outcome.findings("step", times.get(step or 0))
         check_s += outcome.check_s
         models += (outcome.model,) if outcome.model else ()
+    elif whole and whole.model is not None:
+        findings += Findings(unexercised=((PROPERTY, NO_OPERATIONS),))
     assert reader.footer is not None
     findings += _from_footer(reader.footer, findings, raised)
-    if not findings.checked and not findings.violations and outcome is None:
+    if not findings.checked and findings.verdict == "ok":
         reason = "it has none of the events needed" if checks or whole else "it names no model"
         findings += Findings(warnings=(f"only the hash chain of this trace was checked: {reason}",))
     extent = f"{reader.steps_read:,} steps, hash chain intact"
@@ -170,7 +169,10 @@ def _paired(
             times[event.position] = event.time
             value = untagged(get("value"))
             try:
-                pairing.add(get("process"), event.name, get("f"), get("key"), value, event.position)
+                at = event.position
+                operation = pairing.add(get("process"), event.name, get("f"), get("key"), value, at)
+                if operation and value is None:
+                    refuse_misnamed_value(operation, event.fields, at)
             except PairingError as error:
                 raise source.error(line, error.cause) from None
         yield line, event
@@ -217,9 +219,13 @@ def _from_footer(footer: Footer, found: Findings, raised: list[Violation]) -> Fi
         "halted": ("the run was cut short before it ended",),
         "spin": ("the run was stopped because its time no longer advanced",),
     }
-    return Findings(
-        recorded or tuple(raised), undecided=unfinished.get(footer.ending, ()), warnings=warnings
-    )
+    undecided = unfinished.get(footer.ending, ())
+    if not undecided and found.verdict == "ok" and not (recorded or raised):
+        if footer.verdict == "unknown":
+            undecided = ("the run itself ended as unknown. Replay it to see why",)
+        elif footer.verdict == "violated" and not found.checked:
+            undecided = ("the run was violated, and nothing here could check that. Replay it",)
+    return Findings(recorded or tuple(raised), undecided=undecided, warnings=warnings)
 
 
 def _verify_log(source: Source, model: str | None, limits: Limits) -> Verification:
@@ -245,11 +251,14 @@ def _verify_log(source: Source, model: str | None, limits: Limits) -> Verificati
     head = list(islice(known_to(candidates, rest), _SAMPLED_EVENTS if model is None else 1))
     if not head:
         names = dict.fromkeys(name for each in candidates for name in model_named(each).events)
-        raise source.error(
-            None,
+        if not ignored:
+            raise source.error(None, "nothing to check: it has no events")
+        reason = (
             f"nothing to check: its events ({', '.join(ignored)}) are not among those of "
-            f"{' or '.join(candidates)} ({', '.join(names)})",
+            f"{' or '.join(candidates)} ({', '.join(names)}). Rename them, or name another --model"
         )
+        findings = Findings(unexercised=((" or ".join(candidates), reason),))
+        return Verification(findings, (model,) if model else (), "no known events", 0.0)
     model = model or likeliest(candidates, head)
     monitor = Monitor([Check(model)], one_timeline=False)
     events = counted(known_to([model], chain(head, rest)))
@@ -260,8 +269,6 @@ def _verify_log(source: Source, model: str | None, limits: Limits) -> Verificati
     if INPUTS in findings.checked and FRAMES not in findings.checked:
         warning = 'only inputs were compared. To find a desync, log a "checksum" or a "state"'
         findings += Findings(warnings=(warning,))
-    if not findings.checked and not findings.undecided:
-        findings += Findings(warnings=("nothing was checked: no property has the events it needs",))
     return Verification(findings, (model,), f"{count:,} event{'s' * (count != 1)}", check_s)
 
 

@@ -14,6 +14,7 @@ from dsim_traces.records import Verdict
 from dsim_traces.source import Source
 from dsim_traces.steps import Json
 from dsim_verify.linear.budget import BudgetSpentError
+from dsim_verify.linear.exercise import dead_after_fault
 from dsim_verify.linear.explanation import as_violation
 from dsim_verify.linear.history_check import Outcome, Request, check_operations
 from dsim_verify.linear.limits import Limits, parse_memory, parse_timeout
@@ -61,7 +62,7 @@ def check_history(
     else:
         unit = "entry"
         outcome = check_read(history_from_entries(history), None, request, limits, unit)
-    text, counterexample = "\n".join(outcome.undecided) or None, None
+    text, counterexample = "\n".join(outcome.reasons()) or None, None
     if outcome.explanation:
         violation = as_violation(outcome.explanation, unit=unit)
         evidence = (f"  {unit} {item.step:,}  {item.text}" for item in violation.evidence)
@@ -80,7 +81,7 @@ def check_source(
     try:
         history = read_history(source, limits.watch)
     except BudgetSpentError as spent:
-        return None, Outcome("unknown", [], undecided=[f"reading the file ran into {spent}"])
+        return None, Outcome([], undecided=[f"reading the file ran into {spent}"])
     return history, check_read(history, source.name, request, limits, "line")
 
 
@@ -96,6 +97,7 @@ def check_read(
         cause = str(error) if at is None else f"{unit} {at}: {error}"
         raise (UsageError(cause) if file is None else InputError(file, None, cause)) from None
     outcome.warnings[:0] = history.warnings
+    outcome.warnings += dead_after_fault(history.operations, history.nemesis, unit)
     return outcome
 
 

@@ -6,7 +6,8 @@ from itertools import chain
 from typing import Any
 
 from dsim_traces.histories.pairing import History, Pairing, PairingError, plain_name, shown
-from dsim_traces.histories.rows import is_row, operations_of_rows, role_of
+from dsim_traces.histories.rows import is_row, operations_of_rows
+from dsim_traces.histories.unread import UnreadMembers, is_remark, refuse_misnamed_value
 from dsim_traces.records import FORMAT
 
 Numbered = Iterable[tuple[int, Any]]
@@ -15,7 +16,6 @@ _EXAMPLE = '{"process": 0, "type": "invoke", "f": "write", "value": 3}'
 _RESAVED_TRACE = "this is a trace's header. A trace starts with it, and has one object a line"
 _MEMBERS = frozenset({"process", "type", "event", "f", "key", "value"})
 _TYPES = ("invoke", "ok", "fail", "info")
-_RESULTS = ("result", "output")
 _MAX_CACHED_SHAPES = 1000
 _MAX_NAMES_SHOWN = 6
 
@@ -30,9 +30,6 @@ def assemble(maps: Numbered, format: str, unit: str) -> History:
         raise PairingError(first[0], _RESAVED_TRACE)
     if isinstance(first[1], Mapping) and is_row(first[1]):
         operations, warnings = operations_of_rows(everything, unit)
-        if unused := [name for name in first[1] if not role_of(name)]:
-            # One of them may be the key or the result, under a name that we do not know.
-            warnings += (f"these columns are ignored: {shown(unused)}",)
         return History(operations, f"{format}, one row an operation", warnings)
     skipped: dict[str, None] = {}
     if isinstance(first[1], Mapping) and is_event(first[1]):
@@ -88,15 +85,16 @@ def _client_events(maps: Numbered, skipped: dict[str, None]) -> Iterator[tuple[i
 def _paired(maps: Numbered, format: str, unit: str) -> History:
     pairing = Pairing(unit=unit)
     add = pairing.add
-    harmless: set[object] = set(_MEMBERS)  # Names that are no other spelling of a member.
+    harmless: set[object] = set(_MEMBERS)  # Members as they are spelled here, and remarks.
     is_plain = harmless.issuperset
+    unread = UnreadMembers("member", 'If that is the value, name it "value"')
     earliest: int | None = None
     latest, any_completed = 0, False
     warnings: tuple[str, ...] = ()
     for at, found in maps:
-        entry = found
+        entry, others = found, None
         if found.__class__ is not dict or not is_plain(found):
-            entry = _respelled(found, at, harmless)
+            entry, others = _respelled(found, at, harmless)
         get = entry.get
         if (process := get("process")) is None:
             raise PairingError(
@@ -105,6 +103,12 @@ def _paired(maps: Numbered, format: str, unit: str) -> History:
                 "a function, a call time and a return time",
             )
         operation = add(process, get("type"), get("f"), get("key"), get("value"), at)
+        if others and operation:
+            if get("value") is None:
+                refuse_misnamed_value(operation, others, at)
+                unread.in_place_of_a_value(others, operation, at, says_nil="value" in entry)
+            else:
+                unread.beside_a_value(others)
         if type(time := found.get("time")) is int and operation:
             if earliest is None:
                 earliest = latest = time
@@ -117,24 +121,26 @@ def _paired(maps: Numbered, format: str, unit: str) -> History:
                     "the file. If it was joined from several, sort it by time",
                 )
             any_completed |= operation.completed is not None
-    return History(pairing.operations, format, warnings)
+    warnings += unread.warnings(pairing.operations)
+    return History(pairing.operations, format, warnings, tuple(pairing.nemesis))
 
 
-def _respelled(entry: object, at: int, harmless: set[object]) -> dict[str, Any]:
+def _respelled(
+    entry: object, at: int, harmless: set[object]
+) -> tuple[dict[str, Any], dict[Any, Any]]:
+    """The members that count, and those that are neither that nor known remarks."""
     if not isinstance(entry, Mapping):
         raise PairingError(at, f"an entry is a map such as {_EXAMPLE}, but this is {shown(entry)}")
     members: dict[str, Any] = {}
-    result = None
+    others = {}
     for written, value in entry.items():
         name = plain_name(str(written))
         if name in members:
             raise PairingError(at, f"the entry has {shown(name)} twice")
         if name in _MEMBERS:
             members[name] = value
-        elif name in _RESULTS:
-            result = result if value is None else name
+        elif not is_remark(name):
+            others[written] = value
         elif len(harmless) < _MAX_CACHED_SHAPES:
             harmless.add(written)
-    if result and members.get("value") is None and plain_name(str(members.get("type"))) == "ok":
-        raise PairingError(at, f'what an operation returned goes under "value", not "{result}"')
-    return members
+    return members, others

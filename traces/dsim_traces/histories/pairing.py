@@ -13,11 +13,19 @@ COMPLETIONS: dict[str, Status] = {"ok": "ok", "fail": "fail", "info": "info"}
 _MAX_CACHED_NAMES = 1000
 
 
+@dataclass(frozen=True, slots=True)
+class NemesisEntry:
+    f: str
+    rank: int  # That of the next invocation or completion.
+    at: int
+
+
 @dataclass(frozen=True)
 class History:
     operations: list[Operation]  # In the order of invocation.
     format: str  # In words, such as "EDN".
     warnings: tuple[str, ...] = ()
+    nemesis: tuple[NemesisEntry, ...] = ()
 
 
 class PairingError(UsageError):
@@ -41,6 +49,7 @@ class Pairing:
 
     def __init__(self, keep: bool = True, unit: str = "entry") -> None:
         self.operations: list[Operation] = []
+        self.nemesis: list[NemesisEntry] = []
         self._keep = keep
         self._unit = unit
         self._open: dict[object, Operation] = {}
@@ -54,6 +63,8 @@ class Pairing:
         # This runs once an entry, so the usual case makes no further call.
         client = process
         if process.__class__ is not int and (client := client_of(process, at)) is None:
+            if self._keep:
+                self.nemesis.append(NemesisEntry(plain_name(str(f)), self._rank, at))
             return None
         try:
             type, f = self._names[type], self._names[f]

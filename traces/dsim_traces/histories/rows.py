@@ -9,6 +9,7 @@ from math import inf
 from typing import Any
 
 from dsim_traces.histories.pairing import PairingError, client_of, plain_name, shown
+from dsim_traces.histories.unread import UnreadMembers, is_remark, is_value_name
 from dsim_traces.operations import Operation, Status
 
 Time = int | float | Decimal
@@ -86,6 +87,17 @@ def _columns(names: tuple[object, ...]) -> dict[str, object]:
     return {role: found[role, order] for role, order in sorted(found, reverse=True)}
 
 
+@lru_cache(maxsize=256)
+def _unread_columns(names: tuple[object, ...]) -> tuple[object, ...]:
+    """Those with no role, and second names for the input or the output. Remarks are left out."""
+    used = _columns(names).values()
+    return tuple(
+        name
+        for name in names
+        if name not in used and (is_value_name(name) or not (role_of(name) or is_remark(name)))
+    )
+
+
 def operations_of_rows(
     rows: Iterable[tuple[int, Any]], unit: str
 ) -> tuple[list[Operation], tuple[str, ...]]:
@@ -95,6 +107,7 @@ def operations_of_rows(
     returns: list[Time | None] = []
     clock = _Clock()
     has_returns = False
+    unread = UnreadMembers("column", 'If that is a value, name it "input" or "output"')
     for at, row in rows:
         try:
             fields = _fields(row)
@@ -111,6 +124,8 @@ def operations_of_rows(
                     "If the operation never returned, leave its return empty"
                 )
             operations.append(_operation(fields, back is not None, at))
+            if "unread" in fields:
+                _note_unread(unread, fields, operations[-1])
         except ValueError as error:
             raise PairingError(at, str(error)) from None
         calls.append(call)
@@ -118,18 +133,37 @@ def operations_of_rows(
     if operations and not has_returns:
         raise PairingError(operations[0].invoked_at, 'no row has a return time, such as "return"')
     ordered = _ranked(operations, calls, returns)
-    return ordered, _overlaps(operations, calls, returns, unit)
+    return ordered, _overlaps(operations, calls, returns, unit) + unread.warnings(operations)
+
+
+def _note_unread(unread: UnreadMembers, fields: dict[str, Any], operation: Operation) -> None:
+    others = fields["unread"]
+    has_both = "value" in fields and "result" in fields
+    for name, cell in others.items():
+        if cell is not None and is_value_name(name) and not has_both:
+            raise ValueError(f'values go under "input" and "output", not {shown(name)}')
+    if operation.value is None and operation.result is None:
+        unread.in_place_of_a_value(others, operation, operation.invoked_at, says_nil=has_both)
+    else:
+        unread.beside_a_value(others)
 
 
 def _fields(row: object) -> dict[str, Any]:
     if not isinstance(row, dict | Mapping):
         raise ValueError(f"a row is a map, but this is {shown(row)}")
-    fields = {role: row[name] for role, name in _columns(tuple(row)).items()}
+    names = tuple(row)
+    fields = {role: row[name] for role, name in _columns(names).items()}
+    if unread := _unread_columns(names):
+        fields["unread"] = {name: row[name] for name in unread}
     if "f" not in fields and isinstance(given := fields.get("value"), Mapping):
         # Porcupine's shape: the input holds the function, the key and the value.
         inner = {role: given[name] for role, name in _columns(tuple(given)).items()}
         fields |= {role: inner.get(role) for role in ("f", "value")}
         fields.setdefault("key", inner.get("key"))
+        if unread := _unread_columns(tuple(given)):
+            fields.setdefault("unread", {}).update((name, given[name]) for name in unread)
+            if "value" not in inner:
+                del fields["value"]
         if isinstance(output := fields.get("result"), Mapping):
             if [_letters(str(name)) for name in output] not in ([], ["value"]):
                 raise ValueError('an output that is a map can hold only "value"')

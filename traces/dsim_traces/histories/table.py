@@ -47,7 +47,7 @@ def table_rows(source: Source, header_line: int, delimiter: str) -> Iterator[tup
     try:
         header = [name.strip() for name in next(reader)]
         columns = _columns(header, decimal_comma=delimiter != ",")
-        unused = dict.fromkeys(name for name in header if name and not role_of(name))
+        unused = [(index, name) for index, name in enumerate(header) if name and not role_of(name)]
         needed = max(index for index, _, _ in columns) + 1
         number = header_line + reader.line_num
         for cells in reader:
@@ -58,8 +58,10 @@ def table_rows(source: Source, header_line: int, delimiter: str) -> Iterator[tup
                         f"may be cut short, or a cell that holds {delimiter!r} lacks its quotes"
                     )
                 row = {name: read(cells[index].strip()) for index, name, read in columns}
-                yield number, row | unused
-                unused = {}  # The first row names them, for a warning.
+                for index, name in unused:  # One of them may hold the values.
+                    text = cells[index].strip() if index < len(cells) else ""
+                    row[name] = _WORDS.get(text.lower(), text)
+                yield number, row
             number = header_line + reader.line_num
     except csv.Error as error:
         raise source.error(number, f"not CSV ({error}). A quote may be left open") from None

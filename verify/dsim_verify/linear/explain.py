@@ -128,8 +128,8 @@ def _note_states(
         pass
     finally:
         for state in list(met)[:_MAX_STATES]:
-            found.states.append(spec.plain(state))
             found.reasons.append(_reason(spec, state, culprit, blocked.get(state)))
+            found.states.append(spec.plain(state))
     return list(met)
 
 

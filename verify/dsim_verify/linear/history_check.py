@@ -1,16 +1,21 @@
 """Checks a whole history: from operations to a verdict that people can use."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import process_time
 
 from dsim_traces.operations import Operation
 from dsim_traces.records import Verdict
 from dsim_traces.steps import Json
+from dsim_verify.findings import Findings
 from dsim_verify.linear.budget import Budget, BudgetSpentError
-from dsim_verify.linear.calls import Call, Linearizable, prefix
+from dsim_verify.linear.calls import NEVER, Call, Linearizable, Refuted, prefix
 from dsim_verify.linear.choice import spec_for
+from dsim_verify.linear.completions import with_completed_values
+from dsim_verify.linear.deadline import within
+from dsim_verify.linear.exercise import Counts, counts_of, never_succeeded, nothing_observed
 from dsim_verify.linear.explain import Explanation, explain
+from dsim_verify.linear.explanation import PROPERTY, as_violation
 from dsim_verify.linear.inference import (
     has_independent_keys,
     inferred_model,
@@ -25,6 +30,10 @@ from dsim_verify.linear.spec import DEFAULT, MisfitError, Spec
 from dsim_verify.linear.user_model import Model
 from dsim_verify.linear.user_spec import UserSpec
 from dsim_verify.linear.values import shown
+
+# How long past the time limit a check may take to end by itself, and say how far it got.
+_GRACE_S = 0.25
+_MODEL_IS_STUCK = "the model had not returned by then. Look for a loop or a wait in it"
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +56,6 @@ class Request:
 
 @dataclass(slots=True)
 class Outcome:
-    verdict: Verdict
     # With independent keys, these have their `key` and the inner value. A drain is its dequeues.
     operations: list[Operation]
     model: str | None = None
@@ -61,6 +69,26 @@ class Outcome:
     # For `unknown`: what ran out, how far the check got, and what made it hard.
     undecided: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # For `unknown` too: why there was nothing to judge, and what to do.
+    unexercised: str | None = None
+    counts: Counts = field(default_factory=dict)
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.findings("line").verdict
+
+    def reasons(self) -> list[str]:
+        """Why the verdict is `unknown`."""
+        return [self.unexercised] if self.unexercised else self.undecided
+
+    def findings(self, unit: str, time: float | None = None) -> Findings:
+        return Findings(
+            (as_violation(self.explanation, time, unit),) if self.explanation else (),
+            () if self.reasons() else (PROPERTY,),
+            tuple(self.undecided),
+            tuple(self.warnings),
+            unexercised=((PROPERTY, self.unexercised),) if self.unexercised else (),
+        )
 
 
 def check_operations(
@@ -68,53 +96,94 @@ def check_operations(
 ) -> Outcome:
     """Raises MisfitError. `unit` is what the operations' positions count."""
     spec = None if request.model is None else request.spec(request.model)
-    with collector_paused():
-        started = process_time()
-        outcome = Outcome("ok", operations)
-        if request.independent or (
-            request.independent is None and _may_have_independent_keys(spec, operations)
-        ):
-            outcome.operations = operations = with_independent_keys(operations)
-            outcome.independent = True
-        if not any(op.status == "ok" for op in operations):
-            outcome.warnings.append("no operation completed with ok, so there is nothing to check")
-            if spec is None:
-                outcome.order = [] if request.order else None
-                return outcome
-        if spec is None:
-            spec, outcome.inferred = request.spec(inferred_model(operations)), True
-        outcome.model = request.label or spec.name
-        outcome.operations, warnings = spec.rewritten(operations)
-        outcome.warnings += warnings
-        parts = _parts(spec, outcome)
-        budget = Budget(watch=limits.watch)
-        limits.doing = lambda: f"checking, {_share_explained(parts):.0%}"
-        try:
-            found = first_refuted(parts, budget, request.order)
-        except BudgetSpentError as spent:
-            outcome.verdict, outcome.check_s = "unknown", process_time() - started
-            outcome.undecided = _why_unknown(parts, str(spent), unit)
-            return outcome
-        outcome.check_s = process_time() - started
-        if found:
-            limits.doing = lambda: "violated, explaining"
-            found, where, is_first = earliest(parts, found, budget)
-            outcome.verdict = "violated"
-            outcome.explanation = explanation = explain(found.spec, found.calls, where, budget)
-            explanation.is_first &= is_first
-            given = request.initial is not DEFAULT
-            outcome.warnings += likely_false_alarms(
-                found.spec, explanation.operation, outcome.operations, given, unit == "step"
-            )
-        elif isinstance(spec, UserSpec):
-            outcome.warnings += spec.doubts()
-        if request.order:
-            limits.doing = lambda: "working out an order"
-            try:
-                outcome.order = _order(parts, found, outcome.explanation, budget)
-            except BudgetSpentError as spent:
-                outcome.warnings.append(f"no order is shown: working it out ran into {spent}")
+    outcome = Outcome(operations, counts=counts_of(operations))
+    outcome.warnings += never_succeeded(outcome.counts)
+    seconds, started = limits.seconds_left(), process_time()
+
+    def check() -> Outcome:
+        _check(outcome, spec, request, limits, unit)
         return outcome
+
+    def left_behind() -> Outcome:
+        so_far = replace(outcome, warnings=list(outcome.warnings), order=None)
+        if not so_far.explanation:
+            so_far.check_s = process_time() - started
+            so_far.undecided = [f"the check ran into {limits.time_limit()}", _MODEL_IS_STUCK]
+        return so_far
+
+    with collector_paused():
+        if not isinstance(spec, UserSpec):
+            return check()
+        spec.watch = limits.watch
+        return check() if seconds is None else within(seconds + _GRACE_S, check, left_behind)
+
+
+def _check(
+    outcome: Outcome, spec: Spec | None, request: Request, limits: Limits, unit: str
+) -> None:
+    started = process_time()
+    operations = outcome.operations
+    if request.independent or (
+        request.independent is None and _may_have_independent_keys(spec, operations)
+    ):
+        outcome.operations = operations = with_independent_keys(operations)
+        outcome.independent = True
+    any_ok = any(count["ok"] for count in outcome.counts.values())
+    if spec is None and not any_ok:
+        outcome.unexercised = nothing_observed(None, bool(outcome.counts), any_ok)
+        outcome.order = [] if request.order else None
+        return
+    if spec is None:
+        spec, outcome.inferred = request.spec(inferred_model(operations)), True
+    outcome.model = request.label or spec.name
+    operations, differences = with_completed_values(spec, operations, unit)
+    outcome.operations, warnings = spec.rewritten(operations)
+    outcome.warnings += differences + warnings
+    parts = _parts(spec, outcome)
+    budget = Budget(watch=limits.watch)
+    limits.doing = lambda: f"checking, {_share_explained(parts):.0%}"
+    try:
+        found = first_refuted(parts, budget, request.order)
+    except BudgetSpentError as spent:
+        outcome.check_s = process_time() - started
+        outcome.undecided = _why_unknown(parts, str(spent), unit)
+        return
+    outcome.check_s = process_time() - started
+    if found:
+        limits.doing = lambda: "violated, explaining"
+        if isinstance(spec, UserSpec) and limits.seconds_left() is not None:
+            outcome.explanation = _unexplained(found, limits.time_limit())
+        found, where, is_first = earliest(parts, found, budget)
+        outcome.explanation = explanation = explain(found.spec, found.calls, where, budget)
+        explanation.is_first &= is_first
+        given = request.initial is not DEFAULT
+        outcome.warnings += likely_false_alarms(
+            found.spec, explanation.operation, outcome.operations, given, unit == "step"
+        )
+    else:
+        if not any(call.has_result and spec.observes(call) for p in parts for call in p.calls):
+            outcome.unexercised = nothing_observed(spec, bool(outcome.counts), any_ok)
+        if isinstance(spec, UserSpec):
+            outcome.warnings += spec.doubts()
+    if request.order:
+        limits.doing = lambda: "working out an order"
+        try:
+            outcome.order = _order(parts, found, outcome.explanation, budget)
+        except BudgetSpentError as spent:
+            outcome.warnings.append(f"no order is shown: working it out ran into {spent}")
+
+
+def _unexplained(part: Part, limit: str) -> Explanation:
+    """What is known without another step, in case the model gets stuck while explaining."""
+    assert isinstance(part.decision, Refuted)
+    calls = prefix(part.calls, part.decision.latest)
+    culprit = max((c for c in calls if c.returned != NEVER), key=lambda call: call.returned)
+    return Explanation(
+        culprit.operation,
+        is_first=False,
+        counterexample=[call.operation for call in calls],
+        unfinished=limit,
+    )
 
 
 def _may_have_independent_keys(spec: Spec | None, operations: list[Operation]) -> bool:

@@ -25,6 +25,8 @@ def inferred_model(operations: list[Operation]) -> str:
     """Raises MisfitError, naming the candidates."""
     used = {op.f for op in operations}
     candidates = [name for name, spec in SPECS.items() if used <= spec.functions.keys()]
+    if unlike := _unlike_any_model(used, operations):
+        raise MisfitError(*unlike)
     usual = [name for name, functions in _USUAL.items() if used <= functions]
     # A read that names what to read is not a read of one register.
     if not any(op.f == "read" and _names_keys(op) for op in operations):
@@ -44,13 +46,32 @@ def inferred_model(operations: list[Operation]) -> str:
     )
 
 
+def _unlike_any_model(used: set[str], operations: list[Operation]) -> tuple[str, Operation] | None:
+    """Where a model has all the functions, but their values show that it is another object."""
+    own = "Name your own model with --model path/to/file.py:name"
+    if "add" in used and used <= {"add", "read", "get"}:
+        for op in operations:
+            if op.f != "add" and type(op.result) in (int, float):
+                cause = f"this looks like a counter, since a {op.f} gives {shown(op.result)}"
+                return f"{cause} where a set would give a list. No built-in model is one. {own}", op
+    if "remove" in used and used <= {"add", "remove"}:
+        for op in operations:
+            if op.f == "remove" and op.value is None:
+                cause = "this looks like a queue, since a remove names no element"
+                return f"{cause}. Say which with --model: fifo-queue or unordered-queue", op
+    if "append" in used and used <= {"append", "read", "get"}:
+        for op in operations:
+            if op.f != "append" and isinstance(op.result, list):
+                cause = f"this looks like a list, since a {op.f} gives one, and kv holds strings"
+                return f"{cause}. {own}", op
+    return None
+
+
 def has_independent_keys(operations: list[Operation]) -> bool:
     """Whether every value is Jepsen's `[key value]`, and some call has no other use for a pair."""
     telling = False
     for op in operations:
         if op.key is not None or not _is_pair(op.value) or isinstance(op.value[0], list | dict):
-            return False
-        if op.status == "ok" and not (_is_pair(op.result) and op.result[0] == op.value[0]):
             return False
         inner = op.value[1]
         telling = telling or (
@@ -72,7 +93,8 @@ def with_independent_keys(operations: list[Operation]) -> list[Operation]:
             if op.status == "fail" or (op.status == "info" and op.f in ("read", "get")):
                 continue
             raise MisfitError(f"independent keys need [key value], not {shown(value)}", op)
-        if result is not None:
+        # A write may complete with a bare acknowledgement.
+        if result is not None and (isinstance(result, list | tuple) or op.f in _WITHOUT_ARGUMENT):
             if not _is_pair(result) or frozen(result[0]) != frozen(value[0]):
                 cause = f"invoked on key {shown(value[0])}, but completed with {shown(result)}"
                 raise MisfitError(cause, op)
@@ -111,6 +133,8 @@ def likely_false_alarms(
                 f"{spec.show(spec.initial)}. If yours starts as {shown(found)}, "
                 f"give --initial {quote(shown(found))}"
             )
+    elif spec.name == "mutex" and len({frozen(op.value) for op in operations} - {None}) > 1:
+        hints.append('mutex ignores values. If they name different locks, put them under "key"')
     elif spec.name == "multi-register" and not initial_given:
         steps = culprit.result if isinstance(culprit.result, list) else []
         if any(isinstance(step, list) and step[2:] == [0] for step in steps):

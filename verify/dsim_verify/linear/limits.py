@@ -42,10 +42,18 @@ class Limits:
         self._next_look = self._started + _LOOK_EVERY_S
         self._bytes_before = _bytes_in_use()
 
+    def seconds_left(self) -> float | None:
+        if self._timeout_s is None:
+            return None
+        return max(0.0, self._started + self._timeout_s - monotonic())
+
+    def time_limit(self) -> str:
+        return f"the time limit of {self._timeout_s:g} s"
+
     def watch(self) -> None:
         now = monotonic()
         if self._timeout_s is not None and now - self._started > self._timeout_s:
-            raise BudgetSpentError(f"the time limit of {self._timeout_s:g} s")
+            raise BudgetSpentError(self.time_limit())
         if now < self._next_look:
             return
         self._next_look = now + _LOOK_EVERY_S

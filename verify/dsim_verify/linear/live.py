@@ -4,12 +4,15 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
 from dsim_traces.histories.pairing import Pairing, PairingError
+from dsim_traces.histories.unread import refuse_misnamed_value
 from dsim_traces.operations import Operation
 from dsim_traces.steps import Event, Json
 from dsim_verify.checker import EventError, Handler, Report
-from dsim_verify.findings import Findings, coverage
+from dsim_verify.findings import Findings
 from dsim_verify.linear.budget import Budget, BudgetSpentError
 from dsim_verify.linear.calls import Call, Refuted
+from dsim_verify.linear.completions import refuse_another_value
+from dsim_verify.linear.exercise import nothing_observed
 from dsim_verify.linear.explain import explain
 from dsim_verify.linear.explanation import PROPERTY, as_violation, describe
 from dsim_verify.linear.forgetting import Forgetter
@@ -49,17 +52,16 @@ class LiveLinearizability:
         self._objects: dict[Hashable, _Object | None] = {}
         self._open: dict[Operation, tuple[Hashable, Spec]] = {}
         self._undecided: list[str] = []
-        self._invoked = self._returned = False
+        self._invoked = self._succeeded = self._observed = False
 
     def handlers(self) -> Mapping[str, Handler]:
         return dict.fromkeys(_EVENTS, self._on_event)
 
     def finish(self) -> Findings:
-        idle = self._invoked and not self._returned
-        return coverage(PROPERTY, self._invoked, "invoke") + Findings(
-            undecided=tuple(self._undecided[:1]),
-            warnings=("no operation completed, so any model would accept them",) if idle else (),
-        )
+        if self._observed or self._undecided:
+            return Findings(checked=(PROPERTY,), undecided=tuple(self._undecided[:1]))
+        reason = nothing_observed(self._spec, self._invoked, self._succeeded)
+        return Findings(unexercised=((PROPERTY, reason),))
 
     def calls_held(self) -> int:
         orders = [each.kept for each in self._objects.values() if each]
@@ -76,6 +78,8 @@ class LiveLinearizability:
             )
             if operation is None:
                 return
+            if value is None:
+                refuse_misnamed_value(operation, event.fields, event.position)
             if operation.completed is None:
                 self._begin(operation)
             else:
@@ -102,7 +106,9 @@ class LiveLinearizability:
     def _complete(self, operation: Operation, event: Event) -> None:
         name, spec = self._open.pop(operation)
         calls = spec.calls((operation,)) if operation.status == "ok" else ()
-        self._returned = self._returned or operation.status != "info"
+        if calls:
+            self._succeeded = True
+            refuse_another_value(spec, operation)
         target = self._objects[name]
         if target is None:
             return
@@ -120,6 +126,7 @@ class LiveLinearizability:
             return
         finally:
             self._credit = max(0, self._credit - budget.spent)
+        self._observed = self._observed or bool(refuted or (calls and spec.observes(calls[0])))
         if refuted:
             self._refute(kept, refuted, operation, event)
         elif calls:

@@ -1,4 +1,4 @@
-"""What a model tells the checker. Only `read` and `step` define it; the rest is for speed."""
+"""What a model tells the checker. Its abstract methods define it; the rest is for speed."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
@@ -31,6 +31,8 @@ class Spec(ABC):
     # Each function that a history may use, with the model's own name for it.
     functions: ClassVar[dict[str, str]]
     initial: State
+    # What to do about a history in which no call `observes`.
+    how_to_observe = "Have the clients read, also after the faults have ended"
 
     @abstractmethod
     def read(self, f: str, operation: Operation) -> tuple[Any, Any]:
@@ -43,6 +45,10 @@ class Spec(ABC):
     @abstractmethod
     def refusal(self, state: State, call: Call) -> str:
         """Why `step` refuses, as a clause that tells of the state: "the register held 2, not 3"."""
+
+    @abstractmethod
+    def observes(self, call: Call) -> bool:
+        """Whether a call that completed, and that `step` has accepted, could have shown a fault."""
 
     def rewritten(self, operations: list[Operation]) -> tuple[list[Operation], list[str]]:
         """A whole history in operations that are one call each, and any warnings."""

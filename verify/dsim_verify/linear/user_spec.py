@@ -10,17 +10,19 @@ from typing import Any, ClassVar
 from dsim_traces.errors import InputError, UsageError
 from dsim_traces.operations import Operation
 from dsim_traces.steps import Json
-from dsim_verify.linear.budget import Budget
+from dsim_verify.linear.budget import Budget, BudgetSpentError
 from dsim_verify.linear.calls import NEVER, Call, Decision, State
 from dsim_verify.linear.moves import Machine
 from dsim_verify.linear.search import search
 from dsim_verify.linear.spec import DEFAULT, Spec
 from dsim_verify.linear.unknown_result import ResultNeededError, UnknownResult, guesses
 from dsim_verify.linear.user_model import Model, Refuse
+from dsim_verify.linear.user_probe import Probe
 from dsim_verify.linear.user_states import Held, snapshot
 from dsim_verify.linear.values import frozen, shown
 
 _OUR_FOLDER = Path(__file__).parent
+_OUTCOMES_A_WATCH = 256
 
 
 class _ProcessMattersError(BaseException):
@@ -51,12 +53,18 @@ class _Op:
 class UserSpec(Spec):
     description = "The user's own"
     functions: ClassVar[dict[str, str]] = {}
+    how_to_observe = (
+        "The model accepted each with other results and in other states too. Have the clients "
+        "read, and have the model raise dsim.Refuse for a wrong op.result"
+    )
 
     def __init__(self, model: Model, initial: Json = DEFAULT, name: str | None = None) -> None:
         self.model = model
         self.name = name or str(getattr(model.step, "__name__", "your own"))
         # While this is set, the search counts calls from different processes as twins.
         self.anonymous = False
+        # Called before each step, since one may be slow. It can raise BudgetSpentError.
+        self.watch: Callable[[], None] = lambda: None
         self._process_matters = False
         self._has_refused = False
         # Something that the step returned, and perhaps meant as a refusal.
@@ -67,6 +75,7 @@ class UserSpec(Spec):
             self.initial = Held(model.initial if initial is DEFAULT else initial)
         except (TypeError, RecursionError) as error:
             raise UsageError(f"the model's initial state cannot be compared: {error}") from None
+        self._probe = Probe(self.initial)
 
     def read(self, f: str, operation: Operation) -> tuple[Any, Any]:
         return frozen([operation.key, operation.value]), frozen(operation.result)
@@ -98,6 +107,10 @@ class UserSpec(Spec):
         except (Exception, ResultNeededError) as error:
             raise _raised(key, call, error) from error
 
+    def observes(self, call: Call) -> bool:
+        """Only the model knows, and it is asked until any call does."""
+        return self._probe.has_observed
+
     def is_read(self, call: Call) -> bool:
         return call.f in self._reads
 
@@ -123,7 +136,10 @@ class UserSpec(Spec):
     def step(self, state: State, call: Call) -> Iterable[State]:
         assert isinstance(state, Held)
         if call.has_result:
-            return self._attempt(state, call, call.operation.result)[0]
+            accepted = self._attempt(state, call, call.operation.result)[0]
+            if not self._probe.has_observed:
+                self._probe.consider(self._supposing, state, call, accepted)
+            return accepted
         after: list[Held] = []
         try:
             for guess in guesses():
@@ -145,9 +161,17 @@ class UserSpec(Spec):
         assert isinstance(state, Held)
         return state.value
 
-    def _attempt(self, state: Held, call: Call, result: Any) -> tuple[list[Held], str]:
+    def _supposing(self, state: Held, call: Call, result: Any) -> list[Held] | Exception:
+        """A step that the history does not have, so what it raises is no mistake."""
+        try:
+            return self._run_step(state, call, result)[0]
+        except _StepRaisedError as error:
+            return error.__cause__ if isinstance(error.__cause__, Exception) else error
+
+    def _run_step(self, state: Held, call: Call, result: Any) -> tuple[list[Held], str]:
         """The next states, and the reason if there are none."""
         step, after, reason = self.model.step, [], ""
+        self.watch()
         try:
             outcome = step(state.value, _Op(self, call, result))
             for each in outcome if isinstance(outcome, GeneratorType) else (outcome,):
@@ -155,6 +179,10 @@ class UserSpec(Spec):
                     reason = "" if each is Refuse else str(each)
                 else:
                     after.append(Held(each))
+                    if len(after) % _OUTCOMES_A_WATCH == 0:
+                        self.watch()
+        except BudgetSpentError:
+            raise
         except Refuse as refusal:
             reason = str(refusal)
         except Exception as error:
@@ -163,8 +191,13 @@ class UserSpec(Spec):
             raise _mistake(step, call, "changed the state that it was given. Return a new one")
         if self.read(call.f, call.operation) != (call.value, call.result):
             raise _mistake(step, call, "changed the operation that it was given")
+        return after, reason
+
+    def _attempt(self, state: Held, call: Call, result: Any) -> tuple[list[Held], str]:
+        after, reason = self._run_step(state, call, result)
         if call.f in self._reads and any(each != state for each in after):
-            raise _mistake(step, call, f'returned another state, but "{call.f}" is among its reads')
+            cause = f'returned another state, but "{call.f}" is among its reads'
+            raise _mistake(self.model.step, call, cause)
         if not after:
             self._has_refused = True
         elif not self._doubtful and call.has_result:

@@ -58,6 +58,9 @@ class KeyValue(Spec):
             return f"the key held {shown(state)}, which is not a string"
         return f"the key held {shown(state)}, not {shown(call.result)}"
 
+    def observes(self, call: Call) -> bool:
+        return call.f == "get"
+
     def is_read(self, call: Call) -> bool:
         return call.f == "get"
 

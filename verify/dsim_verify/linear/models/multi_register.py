@@ -42,11 +42,14 @@ class MultiRegister(Spec):
         asked, answer = operation.value, operation.result
         answered = ok and isinstance(answer, list | tuple | dict)
         if f == "write" and isinstance(asked, dict):
-            answered = False  # Whatever its completion says, it wrote these.
+            # A completion that names none of these registers only acknowledges.
+            answered = isinstance(answer, dict) and not asked.keys().isdisjoint(answer)
         elif f != "read" and answered and type(asked) is list and len(answer) < len(asked):
             cause = f"the completion must repeat all {len(asked):,} steps, writes included"
             raise MisfitError(cause, operation)
         steps = _steps(f, answer if answered else asked, operation)
+        if answered and asked:
+            _refuse_other_steps(f, steps, operation)
         if ok and not answered and any(action == "read" for action, _, _ in steps):
             raise MisfitError(f"the completion must say what was read, as {_SHAPE}", operation)
         writes: dict[Hashable, Hashable] = {}
@@ -76,6 +79,14 @@ class MultiRegister(Spec):
         if value is _NOTHING:
             return f"it read {shown(name)} as other than it had just read or written"
         return f"{shown(name)} held {shown(values.get(name))}, not {shown(value)}"
+
+    def observes(self, call: Call) -> bool:
+        """A transaction that reads only its own writes needs nothing, but could still be wrong."""
+        steps = call.operation.result
+        return bool(call.result) or (
+            isinstance(steps, list | tuple)
+            and any(_is_step(step) and _ACTIONS[str(step[0]).lower()] == "read" for step in steps)
+        )
 
     def is_read(self, call: Call) -> bool:
         return not call.value
@@ -192,12 +203,41 @@ def _steps(f: str, value: Json, operation: Operation) -> list[tuple[str, Hashabl
         return [(f, _name(name), frozen(item)) for name, item in value.items()]
     if value is None and f == "read":
         return []
-    if isinstance(value, list | tuple) and all(
-        isinstance(step, list | tuple) and len(step) == 3 and str(step[0]).lower() in _ACTIONS
-        for step in value
-    ):
+    if isinstance(value, list | tuple) and all(map(_is_step, value)):
         return [(_ACTIONS[str(step[0]).lower()], _name(step[1]), frozen(step[2])) for step in value]
     raise MisfitError(f"a {f} takes {_SHAPE}, not {shown(value)}", operation)
+
+
+def _is_step(step: Json) -> bool:
+    return isinstance(step, list | tuple) and len(step) == 3 and str(step[0]).lower() in _ACTIONS
+
+
+def _refuse_other_steps(
+    f: str, done: list[tuple[str, Hashable, Hashable]], operation: Operation
+) -> None:
+    """A completion is its invocation with the values read filled in."""
+    asked = operation.value
+    if f == "read":
+        listed = asked if isinstance(asked, list | tuple | dict) else [asked]
+        names = {_name(each[1] if _is_step(each) else each) for each in listed}
+        # A register that is left out may be nil, and a read may show more than it was asked for.
+        got = {name for _, name, _ in done}
+        fits = (names <= got or got <= names) and all(step[0] == "read" for step in done)
+    else:
+        steps = _steps(f, asked, operation)
+        if isinstance(asked, dict):
+            steps, done = sorted(steps, key=shown), sorted(done, key=shown)
+        # As in Knossos, a value to write may be known only on completion.
+        fits = len(steps) == len(done) and all(
+            (action, name) == step[:2] and (action == "read" or value in (None, step[2]))
+            for (action, name, value), step in zip(steps, done, strict=True)
+        )
+    if not fits:
+        raise MisfitError(
+            f"the {f} {shown(asked)} completes as {shown(operation.result)}, which is not what "
+            "was invoked. Only the values read may differ",
+            operation,
+        )
 
 
 def _names(call: Call) -> list[Hashable]:

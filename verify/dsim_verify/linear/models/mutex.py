@@ -43,6 +43,9 @@ class Mutex(Spec):
             return f"the lock was {state}, so the {call.f} would have succeeded"
         return "the lock was held already" if state == "held" else "the lock was not held"
 
+    def observes(self, call: Call) -> bool:
+        return True
+
     def is_read(self, call: Call) -> bool:
         return not call.result
 

@@ -27,6 +27,7 @@ class _Queue(Spec):
         **dict.fromkeys(("dequeue", "deq", "pop", "poll", "take", "remove"), "dequeue"),
         "drain": "drain",
     }
+    how_to_observe = "Have the clients dequeue, also after the faults have ended"
     ordered: ClassVar[bool]
     initial: tuple[Hashable, ...]
 
@@ -54,13 +55,18 @@ class _Queue(Spec):
             return None, frozen(operation.result) if operation.status == "ok" else None
         if f == "drain":
             raise MisfitError("only a history may have a drain. Record each dequeue", operation)
-        if operation.value is None:
+        # As in Knossos, the element may be known only on completion.
+        element = operation.result if operation.value is None else operation.value
+        if element is None:
             raise MisfitError("an enqueue needs an element: nil stands for no element", operation)
-        return frozen(operation.value), None
+        return frozen(element), None
 
     def shortcut(self, calls: list[Call], budget: Budget) -> Decision | None:
         problem = self.initial, calls, self.ordered, budget
         return decide_queue(*problem) or decide_with_repeats(*problem)
+
+    def observes(self, call: Call) -> bool:
+        return call.f == "dequeue"
 
     def is_read(self, call: Call) -> bool:
         return call.has_result and _element(call) is None

@@ -24,6 +24,8 @@ class Register(Spec):
     def __init__(self, initial: Json = DEFAULT, *, nil_matches_any: bool = False) -> None:
         self.initial = None if initial is DEFAULT else frozen(initial)
         self._nil_matches_any = nil_matches_any
+        if nil_matches_any:
+            self.how_to_observe += ". With --nil-matches-any, a read of nil observes nothing"
 
     def read(self, f: str, operation: Operation) -> tuple[Any, Any]:
         """A cas has the result False if it completed and says that the comparison failed."""
@@ -50,6 +52,9 @@ class Register(Spec):
         if call.f == "cas" and not call.result:
             return f"the register held {shown(state)}, so the cas would have succeeded"
         return f"the register held {shown(state)}, not {shown(self._needs(call))}"
+
+    def observes(self, call: Call) -> bool:
+        return call.f == "cas" or (call.f == "read" and not self._sees_nothing(call))
 
     def is_read(self, call: Call) -> bool:
         return call.f == "read" or (call.f == "cas" and not call.result)

@@ -49,6 +49,8 @@ class Set(Spec):
             return None, _listed(operation) if operation.status == "ok" else None
         if f == "contains" and _is_pair(value) and value[1] is None:
             value = value[0]
+        if value is None and f != "contains" and not isinstance(result, bool):
+            value = result  # As in Knossos, the element may be known only on completion.
         element = frozen(value)
         if operation.status != "ok":
             return element, None
@@ -58,6 +60,9 @@ class Set(Spec):
             return element, None  # The element may itself be true or false.
         if isinstance(result, bool):
             return element, result != (f == "add")
+        if f != "contains" and _is_pair(result) and isinstance(result[1], bool) and result != value:
+            cause = f"the {f} of {shown(value)} completes with the element {shown(result[0])}"
+            raise MisfitError(cause, operation)
         if f == "contains":
             cause = f"contains gives true, false or [element, true or false], not {shown(result)}"
             raise MisfitError(cause, operation)
@@ -105,6 +110,9 @@ class Set(Spec):
 
     def shortcut(self, calls: list[Call], budget: Budget) -> Decision | None:
         return decide_growing_set(self.initial, calls, budget)
+
+    def observes(self, call: Call) -> bool:
+        return call.result is not None
 
     def is_read(self, call: Call) -> bool:
         return call.f in ("read", "contains") or call.result == (call.f == "add")
