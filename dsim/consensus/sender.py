@@ -54,9 +54,11 @@ class Sender:
         self._client: Client | None = None
         self._more: Event | None = None
         network.action(ACTION, self._send)
-        if network.sim.fault_plan != "swarm":
-            for fault in network.sim.fault_plan:
-                _check(fault)
+        plan = () if network.sim.fault_plan == "swarm" else network.sim.fault_plan
+        sends = [fault for fault in plan if fault["kind"] == "action" and fault["name"] == ACTION]
+        self.is_planned = bool(sends)
+        for fault in sends:
+            _check(fault)
 
     def give_up(self) -> None:
         if self._client is not None:
@@ -84,8 +86,7 @@ class Sender:
 
 def _check(fault: Json) -> None:
     """A plan's mistake shows before the run, with the line that holds it."""
-    if fault["kind"] == "action" and fault["name"] == ACTION:
-        try:
-            command_from(fault.get("value"))
-        except UsageError as error:
-            raise getattr(fault, "error", UsageError)(str(error)) from None
+    try:
+        command_from(fault.get("value"))
+    except UsageError as error:
+        raise getattr(fault, "error", UsageError)(str(error)) from None
