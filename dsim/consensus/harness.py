@@ -140,7 +140,9 @@ def consensus_scenario(
         until = _end_of_faults(progress_bound(network.profile, nodes), duration)
         network.swarm(servers, until=until, events=_RISKY_EVENTS, spare=(nodes - 1) // 2)
         watch_calm(network, servers, names)
-        for model in (*checks, "cas-register", "liveness"):
+        # Without any client, a check of the clients' operations would make every run unknown.
+        operations = ("cas-register",) if clients or sender.is_planned else ()
+        for model in (*checks, *operations, "liveness"):
             sim.check(model)
 
     set_up.__doc__ = algorithm.__doc__
