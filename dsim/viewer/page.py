@@ -105,7 +105,7 @@ def findings_data(findings: Findings) -> dict[str, object]:
         "verdict": findings.verdict,
         "violations": [_violation_data(violation) for violation in findings.violations],
         "checked": findings.checked,
-        "warnings": findings.undecided + findings.warnings,
+        "warnings": (*dict(findings.unexercised).values(), *findings.undecided, *findings.warnings),
     }
 
 
