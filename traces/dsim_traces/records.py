@@ -79,6 +79,15 @@ class Note:
 
 
 @dataclass(frozen=True, slots=True)
+class WholeRun:
+    """How a run ended that went on past its trace, since a step was too large for a line."""
+
+    steps: int
+    hash: str
+    ending: Ending
+
+
+@dataclass(frozen=True, slots=True)
 class Footer:
     steps: int
     hash: str
@@ -86,3 +95,12 @@ class Footer:
     verdict: Verdict
     violations: tuple[Violation, ...]
     stats: Mapping[str, Json]
+    whole_run: WholeRun | None = None
+
+    @property
+    def run_steps(self) -> int:
+        return (self.whole_run or self).steps
+
+    @property
+    def run_hash(self) -> str:
+        return (self.whole_run or self).hash

@@ -7,6 +7,11 @@ from dsim.explore.runner import Recipe
 from dsim.explore.shrink.trials import Failure
 
 _HALVINGS = 10
+# Correct code may count on chance, as when it picks a peer or a back-off until one works. A long
+# series of chosen draws would take that away.
+_MOST_CHOSEN = 8
+# Smaller draws in these only make the network and the disks quicker and more reliable.
+_HARMLESS = ("link ", "disk ")
 
 
 def weight(draws: Mapping[str, list[float]]) -> tuple[int, float]:
@@ -20,6 +25,7 @@ class DrawShrinker:
     def __init__(self, best: Callable[[], Failure], offer: Callable[[Recipe], bool]) -> None:
         self._best = best
         self._offer = offer
+        self._natural = {name: frozenset(draws) for name, draws in best().draws.items()}
 
     def improve(self) -> None:
         """Coarse edits go first, for all streams, since the budget may end at any time."""
@@ -43,7 +49,9 @@ class DrawShrinker:
         start = 0
         while start + size <= len(made := self._made(name)):
             before, after, zeros = made[:start], made[start + size :], [0.0] * size
-            if not (any(after) and self._try({name: before + after + zeros})):
+            # What is deleted comes back at the end, which a shorter run does not reach.
+            filling = zeros if size == 1 else made[start : start + size]
+            if not (any(after) and self._try({name: before + after + filling})):
                 self._try({name: before + zeros + after})
                 start += size
 
@@ -65,7 +73,14 @@ class DrawShrinker:
     def _try(self, streams: Mapping[str, list[float]]) -> bool:
         recipe = self._best().recipe
         new = {name: tuple(draws) for name, draws in streams.items() if draws != self._made(name)}
-        return bool(new) and self._offer(replace(recipe, draws={**recipe.draws, **new}))
+        if not new or not all(self._is_likely(name, draws) for name, draws in new.items()):
+            return False
+        return self._offer(replace(recipe, draws={**recipe.draws, **new}))
+
+    def _is_likely(self, name: str, draws: tuple[float, ...]) -> bool:
+        natural = self._natural.get(name, frozenset())
+        chosen = sum(not draw or draw not in natural for draw in draws)
+        return chosen <= _MOST_CHOSEN or name.startswith(_HARMLESS)
 
 
 def trimmed(failure: Failure) -> Recipe:

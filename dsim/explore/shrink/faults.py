@@ -14,7 +14,7 @@ def intricacy(fault: Json) -> int:
     selectors = sum(name.startswith("@") for name in names)
     digits = sum(len(str(abs(fault[member])).strip("0")) for member in TIMES if member in fault)
     parts = len(fault) + len(names) + 5 * (selectors + ("when" in fault))
-    return 10 * parts + digits + int(fault.get("rate", 1) != 1)
+    return 10 * parts + digits
 
 
 def simpler(fault: Json) -> Iterator[Json]:
@@ -33,8 +33,6 @@ def simpler(fault: Json) -> Iterator[Json]:
             fewer = [[other for other in group if other != name] for group in groups]
             if all(fewer):
                 yield {**fault, "groups": fewer}
-    if fault.get("rate", 1) != 1:
-        yield {**fault, "rate": 1.0}
 
 
 def rounder(fault: Json) -> Iterator[Json]:
@@ -49,7 +47,7 @@ def rounder(fault: Json) -> Iterator[Json]:
 
 
 def varied(fault: Json, rng: Stream) -> Json:
-    """Mostly earlier, shorter or simpler. A stronger or later fault may stand in for several."""
+    """Mostly earlier, shorter or simpler. A later fault may stand in for several."""
     if rng.chance(0.3) and (choices := list(simpler(fault))):
         return rng.choice(choices)
     member = rng.choice([member for member in TIMES if member in fault])

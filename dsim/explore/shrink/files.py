@@ -7,6 +7,7 @@ from dsim.explore.replay import ScenarioSource, recipe_of
 from dsim.explore.runner import FilePath, Run
 from dsim.explore.shrink.search import DEFAULT_BUDGET, NoViolationError, Shrunk, shrink
 from dsim_traces.errors import InputError, UsageError
+from dsim_traces.overwriting import refuse_to_overwrite
 from dsim_traces.reader import read_whole
 
 _UNSTEADY = "The scenario is not deterministic: it may keep state from one run to the next"
@@ -17,13 +18,14 @@ def shrink_trace(
 ) -> tuple[Shrunk, list[str]]:
     """Also returns notes for the user."""
     reader = read_whole(trace)
-    _check_target(reader.source.path, out)
+    refuse_to_overwrite(out, [trace, scenario])
+    _check_writable(out)
     footer = reader.footer
     assert footer is not None
     recorded = footer.violations[0].property if footer.violations else None
     try:
         recipe = recipe_of(reader.header, scenario)
-        shrunk = shrink(recipe, budget=budget, expected=recorded, recorded_steps=footer.steps)
+        shrunk = shrink(recipe, budget=budget, expected=recorded, recorded_steps=footer.run_steps)
     except NoViolationError as error:
         if recorded is None:
             raise UsageError(f"{trace} has no violation, so there is nothing to shrink") from None
@@ -35,18 +37,16 @@ def shrink_trace(
     if Run(shrunk.recipe).execute().hash != shrunk.result.hash:
         raise UsageError(f"the smallest run gave other steps the second time. {_UNSTEADY}")
     Run(shrunk.recipe).execute(out)
-    if shrunk.original_result.hash == footer.hash:
+    if shrunk.original_result.hash == footer.run_hash:
         return shrunk, []
     return shrunk, [f"Today's code gives other steps than {trace} has. Its run was the one shrunk."]
 
 
-def _check_target(trace: FilePath, out: FilePath) -> None:
+def _check_writable(out: FilePath) -> None:
     """Before the search, so that its work is not thrown away."""
     path = Path(out).absolute()
     try:
         nearest = next(each for each in (path, *path.parents) if each.exists())
-        if nearest == path and Path(trace).exists() and path.samefile(trace):
-            raise UsageError(f"{out} is the trace to shrink, and would be lost. Give -o a new name")
         if path.is_dir():
             cause = "it is a folder"
         elif nearest != path and not nearest.is_dir():

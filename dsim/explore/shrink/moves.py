@@ -19,7 +19,6 @@ class Moves:
         self._trials = trials
         self._space = space
         self._rng = rng
-        self._hosts: dict[str, list[str]] = {}
 
     def edited(self, failure: Failure, struck: Mapping[int, Json]) -> Recipe:
         rng, plan = self._rng, failure.plan
@@ -54,19 +53,13 @@ class Moves:
         named = dict.fromkeys(name for fault in recipe.faults for name in plans.names_in(fault))
         names: dict[str, str | None] = {}
         if any(not name.startswith("@") for name in named):
-            left = self._hosts_of(new)
-            for gone in self._hosts_of(recipe):
+            left = self._trials.hosts(new)
+            for gone in self._trials.hosts(recipe):
                 if gone in named and gone not in left:
                     alike = [host for host in left if host.rstrip(digits) == gone.rstrip(digits)]
                     free = [host for host in alike if host not in (*named, *names.values())]
                     names[gone] = self._rng.choice(free or [None, *alike])
         return replace(new, faults=plans.scaled(plans.renamed(recipe.faults, names), stretch))
-
-    def _hosts_of(self, recipe: Recipe) -> list[str]:
-        key = repr(recipe.options)
-        if key not in self._hosts:
-            self._hosts[key] = self._trials.hosts(recipe)
-        return self._hosts[key]
 
     def _ending(self, plan: Plan, struck: Mapping[int, Json]) -> Plan:
         """The last few faults to strike, which are the likeliest cause, moved near the start."""

@@ -1,16 +1,22 @@
 """Edits of the options, to values that the scenario declares. Any other may fail for no bug."""
 
+import inspect
 from collections.abc import Mapping
 from math import ceil
 
 from dsim.explore.runner import Recipe
 from dsim.kernel.parameters import Parameter
 from dsim.kernel.streams import Stream
+from dsim_traces.durations import SECOND
 
 Options = Mapping[str, object]
 
 DURATION = "duration"
 _SAMPLES = 24
+# Fixed code needs time to do something that can be checked, and more if the failing run had not.
+_LEAST_LENGTH = 2 * SECOND
+_LEAST_IF_EARLY = 30 * SECOND
+_HARNESSES = ("dsim.consensus.", "dsim.netcode.")
 
 
 class OptionSpace:
@@ -23,6 +29,9 @@ class OptionSpace:
             if not callable(each.option.draw) and each.option.draw
         }
         self._drawn = {each.name: each for each in parameters if each.option.draw}
+        home = getattr(inspect.unwrap(original.scenario.function), "__globals__", {})
+        # dsim's own harnesses ask nothing of a run that is too short for it.
+        self.takes_any_length = home.get("__name__", "").startswith(_HARNESSES)
         self._samples: dict[str, list[object]] = {}
         self.names = [name for name in self._drawn if not self._is_length(name)]
 
@@ -55,14 +64,19 @@ class OptionSpace:
                     stretch = stretch or (follower / old if isinstance(follower, int) else None)
         return new, stretch or 1.0
 
-    def cut_to(self, options: Options, time: float) -> Options | None:
+    def cut_to(self, options: Options, time: float, *, is_early: bool) -> Options | None:
         """With a duration just past `time`, and some room for a rerun that takes longer."""
         length = options.get(DURATION)
         if not self._is_length(DURATION) or not isinstance(length, int):
             return None
         least = ceil(1.25 * time) + 1
+        if self.takes_any_length:
+            least = max(least, min(length // 2, _LEAST_IF_EARLY if is_early else _LEAST_LENGTH))
         unit = 10 ** max(0, len(str(least)) - 2)
         cut = -(-least // unit) * unit
+        if not self.takes_any_length:
+            declared = self.others(DURATION, options)
+            cut = min((it for it in declared if isinstance(it, int) and it >= cut), default=length)
         return {**options, DURATION: cut} if cut < length else None
 
     def _is_length(self, name: str) -> bool:

@@ -3,7 +3,7 @@
 Any edit reshuffles the schedule, so a good edit often fails by luck. Careful edits under the same
 seed therefore alternate with bold ones under new seeds. Each attempt is cut off at the best step
 count so far, so attempts get cheaper as the search goes on. Nothing is kept unless it was run and
-broke the same property.
+broke the same property, under faults within the original's `Bounds`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,6 +14,7 @@ from typing import Literal
 from dsim.explore.loading import BUILT_IN
 from dsim.explore.runner import Recipe, Result
 from dsim.explore.shrink import draws, faults, plans
+from dsim.explore.shrink.bounds import Bounds
 from dsim.explore.shrink.moves import Moves
 from dsim.explore.shrink.options import OptionSpace
 from dsim.explore.shrink.plans import Plan
@@ -89,12 +90,13 @@ class _Search:
         self._rng = Stream(self.best.recipe.seed, "shrink")
         self._space = OptionSpace(self.best.recipe)
         self._moves = Moves(trials, self._space, self._rng)
+        self._bounds: Bounds
         self._tried: set[bytes] = set()
         self._surveyed: tuple[Failure | None, Mapping[int, Json]] = (None, {})
 
     def run(self) -> Stop:
         is_users = self.best.recipe.scenario.name not in BUILT_IN
-        self._struck()
+        self._bounds = Bounds(self._trials, self._struck().values())
         self._trials.work = 0  # Or a long run would use the budget up before any edit.
         self._spend(0.3, self._leap)
         self._ran_out = False
@@ -102,7 +104,8 @@ class _Search:
         self._spend(0.65 if is_users else 0.92, self._explore)
         self._spend(0.75 if is_users else 1, self._polish)
         if is_users:
-            self._spend(0.97, self._simplify_draws)
+            if not self._trials.is_of_progress:  # Chosen draws can starve correct code too.
+                self._spend(0.97, self._simplify_draws)
             self._spend(1, self._polish)
         self._drop_idle()
         self._cut_duration()
@@ -196,16 +199,23 @@ class _Search:
             kept = tuple(plan[position] for position in sorted(struck))
             due = tuple(fault for fault in plan if fault["at"] <= self.best.result.time)
             for edit in kept, plans.valid(struck.values()), due:
-                if self._keep_if_smaller(replace(self.best.recipe, faults=edit)):
+                recipe = self._bounds.confined(replace(self.best.recipe, faults=edit))
+                if recipe and self._keep_if_smaller(recipe):
                     return
 
     def _cut_duration(self) -> None:
-        """The new duration is not a declared one, so it must leave every step as it is."""
+        """It must leave every step as it is, and leave fixed code something to be judged on."""
         best = self.best
-        if options := self._space.cut_to(best.recipe.options, best.result.time):
-            cut = self._trials.attempt(replace(best.recipe, options=options), best.result.steps)
-            if cut and cut.result.hash == best.result.hash:
-                self.best = cut
+        is_early = bool(best.result.unexercised)
+        options = self._space.cut_to(best.recipe.options, best.result.time, is_early=is_early)
+        if options is None:
+            return
+        recipe: Recipe | None = replace(best.recipe, options=options)
+        if recipe and not self._space.takes_any_length:
+            recipe = self._bounds.confined(recipe)
+        cut = recipe and self._trials.attempt(recipe, best.result.steps)
+        if cut and cut.result.hash == best.result.hash:
+            self.best = cut
 
     def _struck(self) -> Mapping[int, Json]:
         if self._surveyed[0] is not self.best:
@@ -216,9 +226,12 @@ class _Search:
     def _reseeded(self, recipe: Recipe) -> Recipe:
         return replace(recipe, seed=self._rng.randrange(_NEW_SEEDS), draws={})
 
-    def _offer(self, recipe: Recipe, max_steps: int | None = None) -> bool:
+    def _offer(self, wanted: Recipe, max_steps: int | None = None) -> bool:
         if self._trials.work >= self._allowed:
             raise _OutOfBudgetError
+        self._trials.work += 1  # So that edits which are never run still come to an end.
+        if (recipe := self._bounds.confined(wanted)) is None:
+            return False
         text = repr((recipe.seed, recipe.options, recipe.faults, recipe.draws, max_steps))
         key = sha256(text.encode()).digest()
         if key in self._tried:

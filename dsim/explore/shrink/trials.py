@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from time import process_time
+from typing import Any
 
 from dsim.explore.runner import Recipe, Result, Run
 from dsim.kernel.engine import MAX_EVENTS_AN_INSTANT
 from dsim_traces.errors import UsageError
 from dsim_traces.records import Violation
 from dsim_traces.steps import Json, Step
+from dsim_verify.consensus.liveness import LIVENESS
 
 # Setting a run up takes about as long as this many steps.
 _SET_UP_WORK = 60
@@ -46,13 +48,18 @@ class Trials:
         run = Run(recipe)
         if recorded_steps is not None:  # A short trace may ask for a run without end.
             run.sim.engine.max_steps = min(recipe.max_steps, 10 * recorded_steps + _SPARE_STEPS)
+        awaited = _noting_awaited(run)
         result = run.execute()
+        # Whether the failure is that something did not happen in time.
+        self.is_of_progress = any(each.property in awaited for each in result.violations[:1])
         self._hang_s = max(_LEAST_HANG_S, 10 * (process_time() - began))
         plan = () if run.sim.fault_plan == "swarm" else tuple(map(dict, run.sim.fault_plan))
         self.original = Failure(replace(recipe, options=run.options, faults=plan), result, {})
         self.records_draws = False
         self.work = 0
         self.runs = 0
+        self._hosts: dict[str, list[str]] = {}
+        self._swarm_plans: dict[str, tuple[Json, ...]] = {}
 
     def attempt(self, recipe: Recipe, max_steps: int) -> Failure | None:
         draws: dict[str, list[float]] = {}
@@ -84,6 +91,8 @@ class Trials:
 
     def hosts(self, recipe: Recipe) -> list[str]:
         """The hosts that boot at the start."""
+        if (key := repr(recipe.options)) in self._hosts:
+            return self._hosts[key]
         names: dict[str, None] = {}
 
         def prepare(run: Run) -> None:
@@ -96,7 +105,16 @@ class Trials:
             run.sim.engine.log.observers.append(note)
 
         self._run(replace(recipe, faults=()), self.original.result.steps, prepare)
-        return list(names)
+        return self._hosts.setdefault(key, list(names))
+
+    def swarm_plan(self, recipe: Recipe) -> tuple[Json, ...]:
+        """What swarm draws for these options. The seed is always the original's."""
+        if (key := repr(recipe.options)) not in self._swarm_plans:
+            runs: list[Run] = []
+            self._run(replace(recipe, faults="swarm"), 2, runs.append)
+            plan = runs[0].sim.fault_plan if runs else ()
+            self._swarm_plans[key] = () if plan == "swarm" else tuple(map(dict, plan))
+        return self._swarm_plans[key]
 
     def _run(self, recipe: Recipe, max_steps: int, prepare: Callable[[Run], None]) -> Result | None:
         self.runs += 1
@@ -136,6 +154,18 @@ class Trials:
         finally:
             signal.setitimer(signal.ITIMER_VIRTUAL, *timer)
             signal.signal(signal.SIGVTALRM, handler or signal.SIG_DFL)
+
+
+def _noting_awaited(run: Run) -> set[str]:
+    """Fills with the names of the properties that ask for progress, as the run declares them."""
+    names, declare = {LIVENESS}, run.sim.eventually
+
+    def eventually(name: str, *arguments: Any, **keywords: Any) -> None:
+        declare(name, *arguments, **keywords)
+        names.add(name)
+
+    run.sim.eventually = eventually  # type: ignore[method-assign]
+    return names
 
 
 def _identity(violation: Violation) -> tuple[str, str]:
