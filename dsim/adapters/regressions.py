@@ -13,6 +13,7 @@ from dsim.adapters import failing
 from dsim.adapters.binding import bind, execute, is_outcome
 from dsim.adapters.pytest_plugin import MARKER
 from dsim.explore.account import UNSTEADY, Witness, account_lines, rows, verdict_lines
+from dsim.explore.exercise import spoils_a_search
 from dsim.explore.loading import BUILT_IN
 from dsim.explore.replay import ScenarioSource, replay_with
 from dsim.explore.rerun import rerun
@@ -113,12 +114,12 @@ def _check_fixed(
     with failing.quietly(item):
         outcome = rerun(trace, scenario=scenario)
     result = outcome.result
-    if result.verdict == "ok":
+    if outcome.verdict == "ok":
         today = outcome.recipe.scenario.name
         if recorded.rpartition(":")[2] != today.rpartition(":")[2]:
             failing.remark(item, f"the trace is of {recorded}, and was run on {today}")
         for name in (violation.property for violation in footer.violations):
-            if name not in result.checked and not name.startswith("no exception"):
+            if not outcome.exercise.count(name) and not name.startswith("no exception"):
                 failing.remark(item, f'the trace broke "{name}", which this run did not check')
         return
     witness = Witness(Run(outcome.recipe))
@@ -126,7 +127,9 @@ def _check_fixed(
         lines = account_lines(result, witness)
     else:
         lines = [*verdict_lines(result), *rows("Note", [UNSTEADY])]
-    if outcome.runs > 1:
+    if not spoils_a_search(result):
+        lines += [f"  {text}" for text in outcome.exercise.remarks("schedule")]
+    elif outcome.runs > 1:
         lines += rows("Found", [f"by nearby schedule {outcome.runs - 1}. The recorded one passes"])
     failing.fail([*lines, *_commands(item, trace)])
 

@@ -9,6 +9,7 @@ import orjson
 from dsim.explore.fuzz.target import Target
 
 _MAX_STEM = 60
+_ORIGINAL = ".original.jsonl.gz"
 
 
 class Saved:
@@ -24,7 +25,8 @@ class Saved:
         self._of_settings = f"{self._of_test}{_digest(_settings(target))[:4]}-"
 
     def current(self) -> list[Path]:
-        return self._starting(self._of_settings)
+        """The shrunk ones first, since they are quicker to try and to read."""
+        return sorted(self._starting(self._of_settings), key=is_original)
 
     def outdated(self) -> list[Path]:
         """Those found under options or faults that the test no longer asks for."""
@@ -33,8 +35,16 @@ class Saved:
     def path_for(self, run_hash: str) -> Path:
         return self._folder / f"{self._of_settings}{run_hash[:6]}.jsonl.gz"
 
+    def original_of(self, trace: Path) -> Path:
+        """Where the run is kept that `trace` was shrunk from."""
+        return trace.with_name(trace.name.removesuffix(".jsonl.gz") + _ORIGINAL)
+
     def _starting(self, prefix: str) -> list[Path]:
         return sorted(self._folder.glob(f"{prefix}*.jsonl.gz"))
+
+
+def is_original(trace: Path) -> bool:
+    return trace.name.endswith(_ORIGINAL)
 
 
 def _settings(target: Target) -> str:

@@ -16,6 +16,7 @@ from dsim.adapters.pytest_plugin import MARKER
 from dsim.adapters.saved import Saved
 from dsim.adapters.settings import Marked, Settings
 from dsim.explore.account import UNSTEADY, Witness, account_lines, rows, verdict_lines
+from dsim.explore.exercise import Exercise, spoils_a_search
 from dsim.explore.fuzz.jobs import Batch
 from dsim.explore.fuzz.target import Target
 from dsim.explore.replay import recipe_of
@@ -26,6 +27,9 @@ from dsim_traces.errors import UsageError
 from dsim_traces.reader import read_whole
 
 _SHARED = "Fixtures are shared by all seeds: make what a run changes inside the test."
+_NOTHING_RAN = (
+    "nothing ran after the test's body, under any seed. Start a process, a host or a timer in it"
+)
 _WARNINGS_SHOWN = 3
 
 
@@ -65,25 +69,36 @@ class _SeededTest:
         if self._settings.replay:
             self._replay(self._settings.replay)
         elif self._settings.seed is not None:
-            self._try_seed(self._settings.seed, Batch(0))
+            self._search(range(self._settings.seed, self._settings.seed + 1))
         else:
             for trace in self._saved.outdated():
                 _remove(trace)
             for trace in self._saved.current():
                 self._try_saved(trace)
-            self._search()
+            self._search(self._seeds)
 
-    def _search(self) -> None:
+    def _search(self, seeds: range) -> None:
         __tracebackhide__ = True
-        batch = Batch(self._seeds.start)
-        for seed in self._seeds:
-            self._try_seed(seed, batch)
+        batch = Batch(seeds.start)
+        most_steps = max(self._try_seed(seed, batch).steps for seed in seeds)
+        self._judge(batch.exercise, seeds)
+        if most_steps <= 1:
+            failing.remark(self._item, _NOTHING_RAN)
         if unreached := sorted(batch.missed - batch.reached):
             failing.remark(self._item, f"no seed of {batch.runs:,} reached: {', '.join(unreached)}")
         for text in list(batch.warnings)[:_WARNINGS_SHOWN]:
             failing.remark(self._item, f"seed {batch.warnings[text]}: {text}")
 
-    def _try_seed(self, seed: int, batch: Batch) -> None:
+    def _judge(self, exercise: Exercise, seeds: range) -> None:
+        __tracebackhide__ = True
+        if exercise.verdict() != "ok":
+            lines = [f"UNKNOWN  no seed exercised {', '.join(exercise.never)}"]
+            lines += [f"  {text}" for text in exercise.remarks()]
+            failing.fail([*lines, *self._again(f"--dsim-seed={seeds.start}")])
+        for text in exercise.remarks():
+            failing.remark(self._item, text)
+
+    def _try_seed(self, seed: int, batch: Batch) -> Result:
         __tracebackhide__ = True
         recipe = self._target.recipe(seed)
         failing.forget_output(self._item)
@@ -91,9 +106,10 @@ class _SeededTest:
             result = execute(Run(recipe, drawn=True))
         except UsageError as error:
             failing.fail([*str(error).split("\n"), *self._again(f"--dsim-seed={seed}")])
-        if result.verdict != "ok":
+        if spoils_a_search(result):
             self._fail(recipe, result, f"by seed {seed}", f"--dsim-seed={seed}")
         batch.note(seed, result)
+        return result
 
     def _try_saved(self, trace: Path) -> None:
         __tracebackhide__ = True
@@ -108,10 +124,10 @@ class _SeededTest:
             cause = str(error).partition("\n")[0]
             failing.remark(self._item, f"the saved failure {name} was passed over: {cause}")
             return
-        if outcome.result.verdict == "ok":
+        if not spoils_a_search(outcome.result):  # The seeds will show what is exercised.
             _remove(trace)
             return
-        is_same = footer is not None and footer.hash == outcome.result.hash
+        is_same = footer is not None and footer.run_hash == outcome.result.hash
         found = "in an earlier session. To forget it, delete its trace"
         flag = f"--dsim-replay={name}"
         self._fail(outcome.recipe, outcome.result, found, flag, trace, shrinks=not is_same)
@@ -127,7 +143,7 @@ class _SeededTest:
             )
         witness = Witness(Run(recipe_of(reader.header, self._target.source)))
         result = execute(witness.run)
-        if reader.footer and reader.footer.hash != result.hash:
+        if reader.footer and reader.footer.run_hash != result.hash:
             failing.remark(self._item, "today's code gives other steps than the trace has")
         if result.verdict != "ok":
             failing.fail(account_lines(result, witness))
@@ -158,7 +174,8 @@ class _SeededTest:
                 notes = [UNSTEADY, *([_SHARED] if self._fixtures or self._item.cls else [])]
                 lines = [*verdict_lines(result), *rows("Found", [found]), *rows("Note", notes)]
                 failing.fail([*lines, *self._again(flag)])
-            trace = self._saved.path_for(again.hash)
+            is_saved = replaces is not None and not shrinks
+            trace = replaces if replaces and is_saved else self._saved.path_for(again.hash)
             if draft and not unsaved:
                 unsaved = _publish(draft, trace)
         if again.steps < result.steps:
@@ -166,10 +183,25 @@ class _SeededTest:
         lines = [*account_lines(again, witness), *rows("Found", [found])]
         if draft is None or unsaved:
             failing.fail([*lines, *rows("Not saved", unsaved), *self._again(flag)])
-        if replaces and replaces != trace:
+        original = self._saved.original_of(trace)
+        if again.hash != result.hash:
+            lines += rows("Not saved", self._keep_original(recipe, original))
+        if replaces and replaces not in (trace, original):
             _remove(replaces)
+        if original.exists():
+            lines += rows("Original", [failing.typed(self._item, original)])
         lines += self._again(f"--dsim-replay={failing.typed(self._item, trace)}")
         failing.fail([*lines, *failing.trace_rows(self._item, trace, self._code(witness.run))])
+
+    def _keep_original(self, recipe: Recipe, trace: Path) -> list[str]:
+        """A shrunk run may fail for another reason. Returns what went wrong, if anything."""
+        with tempfile.TemporaryDirectory(prefix="dsim-") as scratch, failing.quietly(self._item):
+            draft = Path(scratch, "trace.jsonl.gz")
+            try:
+                execute(Run(recipe), draft)
+            except UsageError as error:
+                return [str(error)]
+            return _publish(draft, trace)
 
     def _witness(
         self, recipe: Recipe, trace: Path | None

@@ -75,30 +75,38 @@ def audit(
             say(*f"UNKNOWN  {error}".split("\n"))
         exit_with("unknown")
     if isinstance(found, Agreement):
-        _print_agreement(name, found, processes, as_json)
-        exit_with("ok")
+        exit_with(_print_agreement(name, found, processes, as_json))
     _print_divergence(found, as_json)
     exit_with("diverged")
 
 
-def _print_agreement(name: str, found: "Agreement", processes: int, as_json: bool) -> None:
-    notes = []
+def _print_agreement(name: str, found: "Agreement", processes: int, as_json: bool) -> str:
+    """Returns the verdict. Runs in which nothing succeeded agree without trying the code."""
+    from dsim.explore.exercise import Exercise
+
+    notes, exercise = [], Exercise()
     for each in found.outcomes:
+        if each.verdict != "violated":  # That may have ended it before a check had its turn.
+            exercise.absorb(each.exercise)
         if each.verdict == "violated":
             notes.append(f"Seed {each.seed} breaks {', '.join(each.details)}, in every run alike.")
         elif each.verdict == "unknown":
             notes.append(f"Seed {each.seed} has no verdict after its {each.steps:,} steps.")
+    notes += exercise.remarks()
+    verdict = exercise.verdict()
     for risk in found.risks[:_MAX_RISKS_SHOWN]:
         notes.append(f"It changed no step here, but {risk.what}: {_place(risk)}")
     seeds = [each.seed for each in found.outcomes]
     if as_json:
         counts = {"seeds": seeds, "processes": processes, "runs": found.runs}
         hashes = [each.hash for each in found.outcomes]
-        say_json({"verdict": "ok", **counts, "hashes": hashes, "notes": notes})
-        return
+        say_json({"verdict": verdict, **counts, "hashes": hashes, "notes": notes})
+        return verdict
     which = f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
-    say(f"OK  {name} is deterministic in {found.runs} runs of {which}, in {processes} processes")
+    claim = f"OK  {name} is deterministic" if verdict == "ok" else f"UNKNOWN  {name} was the same"
+    say(f"{claim} in {found.runs} runs of {which}, in {processes} processes")
     say(*(f"  {note}" for note in notes))
+    return verdict
 
 
 def _print_divergence(found: "Divergence", as_json: bool) -> None:

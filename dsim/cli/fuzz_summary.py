@@ -97,6 +97,8 @@ def fuzz_lines(result: FuzzResult, commands: Commands, seeds: range) -> list[str
             lines.append(f"And {len(groups) - _MAX_GROUPS:,} more {noun}. --json lists them all.")
     if result.verdict == "ok":
         lines.append(f"OK  {', '.join(result.checked) or 'no exception'}")
+    elif result.verdict == "unknown" and result.unexercised:
+        lines.append(f"UNKNOWN  no seed exercised {', '.join(result.unexercised)}")
     if result.verdict != "violated":
         lines += [f"  Not checked: {name} (needs {it})" for name, it in result.unchecked.items()]
     if result.unreached:

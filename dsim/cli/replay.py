@@ -87,6 +87,7 @@ def _compare(
 
 
 def _rerun(trace: str, scenario: str | None, as_json: bool) -> None:
+    from dsim.explore.exercise import spoils_a_search
     from dsim.explore.replay import ScenarioUnavailableError
     from dsim.explore.rerun import rerun
     from dsim.explore.runner import SetUpError
@@ -103,14 +104,16 @@ def _rerun(trace: str, scenario: str | None, as_json: bool) -> None:
     finally:
         sys.dont_write_bytecode = wrote_none
     if as_json:
-        say_json({**result_json(outcome.result), "runs": outcome.runs, "seed": outcome.recipe.seed})
+        search = {"verdict": outcome.verdict, "runs": outcome.runs, "seed": outcome.recipe.seed}
+        say_json({**result_json(outcome.result), **search})
     else:
         say(*result_lines(f"{trace} on today's code", outcome.result))
-        if outcome.result.verdict == "ok":
+        if not spoils_a_search(outcome.result):
             say(f"  So are {outcome.runs - 1} nearby schedules under the same faults.")
+            say(*(f"  {text}" for text in outcome.exercise.remarks("schedule")))
         elif outcome.runs > 1:
             say(f"  The recorded schedule passes. This is nearby schedule {outcome.runs - 1}.")
     broken = {violation.property for violation in outcome.result.violations}
     if broken and outcome.recorded and broken.isdisjoint(outcome.recorded):
         warn(f'This is another failure than the trace\'s, which broke "{outcome.recorded[0]}".')
-    exit_with(outcome.result.verdict)
+    exit_with(outcome.verdict)

@@ -33,9 +33,12 @@ def run(
     """
     from dsim.explore.fuzz.target import Target
     from dsim.explore.runner import Recipe, Run, fault_plan
+    from dsim_traces.overwriting import refuse_to_overwrite
 
     loaded = loaded_scenario(context)
-    options = loaded.read_files(given_options(settings))
+    given = given_options(settings)
+    refuse_to_overwrite(output, [scenario, faults, *given.values()])
+    options = loaded.read_files(given)
     plan = fault_plan(("swarm" if drawn else "none") if faults is None else faults)
     with printing_logs(log), keeping_output_clean(as_json):
         if drawn:

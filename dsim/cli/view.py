@@ -13,7 +13,6 @@ from dsim.cli.flags import (
     InitialOption,
     ModelOption,
     NilMatchesAnyFlag,
-    refuse_to_replace,
 )
 from dsim.cli.terminal import say, warn
 from dsim_traces.errors import UsageError
@@ -53,12 +52,13 @@ def view(
     from dsim.viewer.page import trace_page
     from dsim.viewer.rereading import rereadable
     from dsim_traces.output import write_whole
+    from dsim_traces.overwriting import refuse_to_overwrite
     from dsim_traces.reader import is_trace
     from dsim_verify.linear.history_check import Request
 
     window = _window(steps)
     output = output or f"{'page' if file == '-' else _stem(file)}.html"
-    refuse_to_replace("-o", output, file)
+    refuse_to_overwrite(None if output == "-" else output, [file, model])
     with redirect_stdout(sys.stderr), rereadable(file) as reopen, reopen() as source:
         request = with_model_loaded(
             Request(model, initial_value(initial), nil_matches_any, independent)

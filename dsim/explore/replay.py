@@ -95,6 +95,7 @@ class _Comparison:
         self._next = next(self._bodies, None)
         self._difference: Difference | None = None
         self._done = False
+        self._first_unrecorded: Step | None = None
         if self._next is None and reader.cut_short:
             raise reader.cut_short
         # Verdicts are outside the chain: today's checkers may object sooner than those of then.
@@ -104,17 +105,33 @@ class _Comparison:
     def finish(self) -> Difference | None:
         if not self._done and self._next is not None:
             self._differ(self._reader.steps_read, None)
+        footer, log = self._reader.footer, self._engine.log
+        whole = footer.whole_run if footer and not (self._difference or self._until) else None
+        if whole and whole.hash != log.digest.hex():
+            self._differ(self._reader.steps_read + 1, self._first_unrecorded)
         deque(self._bodies, maxlen=0)  # An altered file is refused, wherever the run stopped.
         return self._difference
 
     def _compare(self, step: Step, body: bytes, _: bytes) -> None:
         if self._done:
             return
+        if self._next is None and (footer := self._reader.footer) and footer.whole_run:
+            # These steps are known only by the hash of the last.
+            self._first_unrecorded = self._first_unrecorded or step
+            whole = footer.whole_run
+            if step["step"] > whole.steps:
+                self._run.halt()
+            elif step["step"] == whole.steps and whole.ending not in ("idle", "stopped"):
+                self._done = True
+                self._engine.end(whole.ending)
+            return
         if body != self._next:
             self._differ(step["step"], step)
             return
         self._next = next(self._bodies, None)
         footer = self._reader.footer
+        if self._next is None and footer and footer.whole_run and step["step"] != self._until:
+            return
         if self._next is None and footer and footer.ending in ("idle", "stopped"):
             self._done = step["step"] == self._until  # Otherwise it must end by itself.
         elif self._next is None and footer:

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import count
 
+from dsim.explore.exercise import Exercise, is_undecided, spoils_a_search
 from dsim.explore.replay import ScenarioSource, recipe_of
 from dsim.explore.runner import MAX_SEED, FilePath, Recipe, Result, Run
 from dsim.kernel.simulation import TIES
 from dsim.kernel.streams import Stream
 from dsim_traces.reader import read_whole
+from dsim_traces.records import Verdict
 
 # A shrunk trace is the luckiest of many schedules, so it needs many more tries, and they are cheap.
 LEAST_SCHEDULES = 50
@@ -23,13 +25,23 @@ Draws = Mapping[str, list[float]]
 
 @dataclass(frozen=True)
 class Rerun:
-    """The first run that was not `ok`, or else the trace's own. Its recipe can be recorded."""
+    """The run that decides: a violated one, an undecided one, or else the first that was `ok`.
+
+    If none is any of these, it is the trace's own. Its recipe can be recorded.
+    """
 
     recipe: Recipe
     result: Result
     runs: int
     # The properties that the trace had broken.
     recorded: tuple[str, ...]
+    exercise: Exercise
+
+    @property
+    def verdict(self) -> Verdict:
+        result = self.result
+        violated = bool(result.violations)
+        return self.exercise.verdict(violated=violated, undecided=is_undecided(result))
 
 
 def rerun(trace: FilePath, *, scenario: ScenarioSource = None) -> Rerun:
@@ -41,13 +53,19 @@ def rerun(trace: FilePath, *, scenario: ScenarioSource = None) -> Rerun:
     made: dict[str, list[float]] = {}
     run.sim.draws_made = made
     own = run.execute()
-    if own.verdict != "ok":
-        return Rerun(recipe, own, 1, recorded)
+    exercise = Exercise()
+    exercise.note(own)
+    shown = Rerun(recipe, own, 1, recorded, exercise)
+    if spoils_a_search(own):
+        return shown
     schedules = min(MOST_SCHEDULES, max(LEAST_SCHEDULES, _STEPS_IN_ALL // own.steps))
     for number, nearby in zip(range(schedules), _nearby(recipe, made), strict=False):
-        if (result := Run(nearby).execute()).verdict == "violated":
-            return Rerun(nearby, result, number + 2, recorded)
-    return Rerun(recipe, own, schedules + 1, recorded)
+        exercise.note(result := Run(nearby).execute())
+        if spoils_a_search(result):
+            return Rerun(nearby, result, number + 2, recorded, exercise)
+        if result and not shown.result:
+            shown = replace(shown, recipe=nearby, result=result)
+    return replace(shown, runs=schedules + 1)
 
 
 def _nearby(recipe: Recipe, made: Draws) -> Iterator[Recipe]:

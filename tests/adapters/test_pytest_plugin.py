@@ -70,9 +70,9 @@ def test_a_failure_shows_its_line_and_output_and_commands_that_work(session, cli
 
 def test_a_saved_failure_is_tried_first_and_cleared_once_fixed(session):
     session(LOTTERY)
-    [trace] = saved()
+    traces = saved()
     status, output = session(None, "--dsim-seeds=1")
-    assert (status, "in an earlier session" in output, saved()) == (1, True, [trace])
+    assert (status, "in an earlier session" in output, saved()) == (1, True, traces)
     assert session(LOTTERY.replace("< 7", "< 10"))[0] == 0
     assert saved() == []
 
@@ -86,8 +86,8 @@ def test_a_saved_failure_goes_with_the_options_that_it_needed(session):
 @pytest.mark.parametrize("damage", [lambda _: b"", lambda _: b"\xff\0", lambda data: data[:-30]])
 def test_a_damaged_saved_failure_is_passed_over(session, damage):
     session(LOTTERY)
-    [trace] = saved()
-    trace.write_bytes(damage(trace.read_bytes()))
+    for trace in saved():
+        trace.write_bytes(damage(trace.read_bytes()))
     status, output = session(LOTTERY.replace("< 7", "< 10"))
     assert (status, "was passed over" in output) == (0, True)
 
@@ -267,3 +267,38 @@ def test_a_project_that_does_not_use_dsim_loads_none_of_it(session):
     )
     loaded = "['dsim', 'dsim.adapters', 'dsim.adapters.pytest_plugin', 'dsim.version']"
     assert loaded in in_a_process()
+
+
+def test_the_run_that_was_shrunk_is_kept_until_it_passes_too(session):
+    source = """
+    @pytest.mark.dsim(options={"size": 9})
+    def test_count(sim, size: Annotated[int, dsim.Option(draw=(1, 9))] = 9):
+        for time in range(size):
+            sim.timer(time, lambda: None)
+        sim.timer(20, lambda: 1 / (size < 0))
+    """
+    _, output = session(source)
+    [original] = [trace for trace in saved() if ".original." in trace.name]
+    assert (len(saved()), f"Original:   {original}" in output) == (2, True)
+    status, output = session(source.replace("< 0", "< 9"))
+    assert (status, "in an earlier session" in output, saved()) == (1, True, [original])
+    assert (session(source.replace("< 0", "< 10"))[0], saved()) == (0, [])
+
+
+def test_a_test_fails_only_if_no_seed_exercised_its_check(session):
+    source = """
+    @pytest.mark.dsim(seeds=4)
+    def test_reads(sim):
+        sim.check("register")
+        if sim.seed == 2:
+            sim.timer(1, lambda: sim.invoke("c", "read").ok(None))
+    """
+    status, output = session(source)
+    assert (status, '1 of 4 seeds exercised "linearizability"' in output) == (0, True)
+    status, output = session(source.replace("== 2", "== 9"))
+    assert (status, "no seed exercised linearizability" in output) == (1, True)
+
+
+def test_a_test_in_which_nothing_ran_is_remarked_on(session):
+    status, output = session("@pytest.mark.dsim(seeds=2)\ndef test_idle(sim): pass")
+    assert (status, "nothing ran" in output) == (0, True)

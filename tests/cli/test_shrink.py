@@ -6,9 +6,10 @@ import pytest
 import dsim
 from dsim.explore.rerun import rerun
 from dsim.explore.runner import MAX_SEED, Run
+from dsim_traces.chain import sealed_line
 from dsim_traces.reader import TraceReader
 from dsim_traces.source import Source
-from dsim_traces.writer import TraceWriter
+from dsim_traces.writer import TraceWriter, header_body
 
 MODEL = """
 import itertools
@@ -94,7 +95,10 @@ def test_ctrl_c_writes_the_best_so_far(cli):
 
 @pytest.mark.parametrize("draws", [{"x": [1.0]}, {"x": [-0.1]}, {"x": [True]}, {"x": 0.5}, [0.5]])
 def test_bad_draws_are_refused(cli, draws):
-    TraceWriter("bad.jsonl", replace(header_of("t.jsonl"), draws=draws)).abandon()
+    header = replace(header_of("t.jsonl"), draws=draws)
+    with pytest.raises(dsim.UsageError, match="could not be read back"):
+        TraceWriter("bad.jsonl", header)
+    Path("bad.jsonl").write_bytes(sealed_line(header_body(header)) + b"\n")
     done = cli("replay", "bad.jsonl", *CODE)
     assert done.status == 2
     assert "bad.jsonl, line 1: in the header" in done.err

@@ -59,7 +59,10 @@ def test_a_note_cannot_be_removed_repeated_or_moved(path, order):
         read(path, [lines[int(at)] for at in order])
 
 
-def test_notes_past_the_limit_are_refused(path):
+def test_notes_past_the_limit_are_refused(path, monkeypatch):
+    with_notes(path, MAX_NOTES_A_STEP + 1)
+    assert len(read(path)[1][1]) == MAX_NOTES_A_STEP  # dsim itself leaves the rest out.
+    monkeypatch.setattr("dsim_traces.writer.MAX_NOTES_A_STEP", 2 * MAX_NOTES_A_STEP)
     with pytest.raises(InputError, match="over 1,000 notes"):
         read(path, with_notes(path, MAX_NOTES_A_STEP + 1))
 

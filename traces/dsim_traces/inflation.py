@@ -13,6 +13,18 @@ ALLOWANCE_MARKS = 500_000
 _MARKS = b"\n\r{[(#"
 
 
+def missing_bytes(text: bytes, packed_bytes: int) -> int:
+    """How much larger a writer must make this piece to stay within half of each limit."""
+    if 2 * len(text) <= MAX_MARKS_A_BYTE * packed_bytes:
+        return 0
+    least = max(2 * len(text) // MAX_INFLATION, 2 * _count_marks(text) // MAX_MARKS_A_BYTE)
+    return max(0, least - packed_bytes)
+
+
+def _count_marks(text: bytes) -> int:
+    return len(text) - len(text.translate(None, _MARKS))
+
+
 class Inflation:
     """`advice` says how to unpack the file."""
 
@@ -37,7 +49,7 @@ class Inflation:
     def checked(self, text: bytes) -> bytes:
         """`text` is part of what was expected last."""
         if self._is_dense:
-            self._marks_left -= len(text) - len(text.translate(None, _MARKS))
+            self._marks_left -= _count_marks(text)
             if self._marks_left < 0:
                 raise self._error("inflates to far more lines or brackets than it has bytes")
         return text

@@ -9,10 +9,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 from dsim_traces.errors import InputError
+from dsim_traces.inflation import missing_bytes
+from dsim_traces.overwriting import refuse_to_overwrite
 
 # Level 1 packs a trace almost as well as the default, in a third of the time.
 _GZIP_LEVEL = 1
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
+_GZIP_HEADER_BYTES = 10
+# A stored block with no data (RFC 1951, section 3.2.4), which can follow any flush.
+_EMPTY_BLOCK = b"\x00\x00\x00\xff\xff"
+# Well below what a reader unpacks at once, so that it meets padding along with its text.
+_PIECE_BYTES = 96 << 10
 
 
 def write_whole(path: str | os.PathLike[str], parts: Iterable[bytes]) -> None:
@@ -35,7 +42,9 @@ class Output:
     """
 
     def __init__(self, path: str | os.PathLike[str], *, keeps_start: bool = True) -> None:
+        refuse_to_overwrite(path)  # Callers know their other inputs, and check those.
         self._name = os.fspath(path)
+        self._header_bytes = _GZIP_HEADER_BYTES
         self._keeps_start = keeps_start
         # zlib's gzip header, unlike the gzip module's, holds no time and no file name.
         gzipped = self._name.lower().endswith(".gz")
@@ -46,7 +55,8 @@ class Output:
 
     def write(self, data: bytes) -> None:
         if self._packer:
-            data = self._packer.compress(data) + self._packer.flush(zlib.Z_SYNC_FLUSH)
+            starts = range(0, len(data), _PIECE_BYTES)
+            data = b"".join(self._packed(data[at : at + _PIECE_BYTES]) for at in starts)
         with self._reporting():
             self._file.write(data)
             self._file.flush()
@@ -71,6 +81,14 @@ class Output:
         if self._replacement and not self._keeps_start:
             with suppress(OSError):
                 self._replacement[0].unlink()
+
+    def _packed(self, text: bytes) -> bytes:
+        """Padded if it packs so well that a reader would take it for a bomb."""
+        assert self._packer
+        packed = self._packer.compress(text) + self._packer.flush(zlib.Z_SYNC_FLUSH)
+        start, self._header_bytes = self._header_bytes, 0
+        blocks = -(-missing_bytes(text, len(packed)) // len(_EMPTY_BLOCK))
+        return packed[:start] + _EMPTY_BLOCK * blocks + packed[start:] if blocks else packed
 
     def _open(self, path: Path) -> BinaryIO:
         if path.is_file():

@@ -121,16 +121,8 @@ class TraceReader:
         if version != FORMAT_VERSION:
             raise self._error("the header has no valid format version")
         header = self._built(Header, _parsed(body), "header")
-        for number, fault in enumerate(header.faults, 1):
-            try:
-                check_fault(fault)
-            except UsageError as error:
-                raise self._error(f"in fault {number} of the header, {error}") from None
-        for name, draws in header.draws.items():
-            if not all(0 <= draw < 1 for draw in draws):
-                raise self._error(
-                    f'in the header, the "draws" of {shown(name)} must be from 0 to below 1'
-                )
+        if flaw := flaw_in(header):
+            raise self._error(flaw)
         return header
 
     def _read_note(self, line: bytes, members: dict[str, Json]) -> None:
@@ -208,6 +200,18 @@ class TraceReader:
 
     def _error(self, cause: str) -> InputError:
         return self.source.error(self.line, cause)
+
+
+def flaw_in(header: Header) -> str | None:
+    for number, fault in enumerate(header.faults, 1):
+        try:
+            check_fault(fault)
+        except UsageError as error:
+            return f"in fault {number} of the header, {error}"
+    for name, draws in header.draws.items():
+        if not all(0 <= draw < 1 for draw in draws):
+            return f'in the header, the "draws" of {shown(name)} must be from 0 to below 1'
+    return None
 
 
 def read_whole(trace: str | os.PathLike[str], *, partial: bool = False) -> TraceReader:

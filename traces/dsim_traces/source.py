@@ -45,7 +45,7 @@ class Source:
         self.path = given.removesuffix(ORIGINAL_SUFFIX) if self._original else given
         self.name = "standard input" if self.path == STANDARD_INPUT else given
         self._raw = self._read()
-        text = _with_line_feeds(self._as_utf8(self._inflated(self._raw)))
+        text = _with_line_feeds(self._as_utf8(self._packed_once(self._inflated(self._raw))))
         self._chunks = self._without_endless_blanks(_without_fence(text))
         self._peeked = b""
         self._cut: CutShortError | None = None
@@ -155,6 +155,15 @@ class Source:
         if not member.eof:
             raise CutShortError(self.name, None, "the gzip data is cut short")
 
+    def _packed_once(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        first = next(chunks, b"")
+        if first.startswith(_GZIP_MAGIC):
+            raise self.error(None, "is gzipped twice. Unpack it once with gunzip")
+        if first.startswith(_ZIP_MAGICS):
+            raise self.error(None, "is a zip that was then gzipped. Unpack it with gunzip")
+        yield first
+        yield from chunks
+
     def _bundled(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         from dsim_traces.bundle import Bundle
 
@@ -187,6 +196,13 @@ class Source:
             raise self.error(None, f"starts as {encoding.upper()} text, but is not") from None
         if decoder.getstate()[0]:
             raise CutShortError(self.name, None, "is cut short in the middle of a character")
+
+
+def excess_of(line: bytes) -> str | None:
+    """For writers: why `Source.lines` would refuse this line, if it would."""
+    if len(line) > MAX_LINE_BYTES:
+        return f"is over {MAX_LINE_BYTES >> 20} MiB long"
+    return TOO_MANY_VALUES if len(line) > MAX_VALUES and count_values(line) > MAX_VALUES else None
 
 
 def count_values(text: bytes) -> int:

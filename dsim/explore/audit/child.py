@@ -11,6 +11,7 @@ from pathlib import Path
 from dsim.explore.audit.probe import Probe
 from dsim.explore.audit.trials import Outcome, Subject, Trial
 from dsim.explore.drawn import drawn_options
+from dsim.explore.exercise import Exercise
 from dsim.explore.loading import load_scenario
 from dsim.explore.runner import Recipe, Run
 from dsim.kernel.scenario import Scenario
@@ -68,7 +69,7 @@ def _run(
     probe: Probe | None,
 ) -> Outcome:
     seed, path = trial.seeds[position], folder / f"steps-{position}"
-    last = (0, b"")
+    last, exercise = (0, b""), Exercise()
     with path.open("wb") as file:
 
         def keep(step: Step, body: bytes, digest: bytes) -> None:
@@ -88,6 +89,7 @@ def _run(
             run.sim.engine.log.observers.append(keep)
             with probe.watching(run) if probe else nullcontext():
                 result = run.execute()
+            exercise.note(result)
             verdict: str = result.verdict
             details = tuple(violation.property for violation in result.violations)
         except UsageError as error:
@@ -96,5 +98,5 @@ def _run(
     sightings = probe.sightings() if probe else ()
     steps, digest = last
     return Outcome(
-        trial, position, path, digest.hex(), steps, verdict, details, own_units, sightings
+        trial, position, path, digest.hex(), steps, verdict, details, own_units, sightings, exercise
     )

@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Literal
 
+from dsim.explore.exercise import Exercise
 from dsim.kernel.simulation import FaultPlan
 from dsim_traces.errors import UsageError
 
@@ -69,6 +70,7 @@ class Outcome:
     details: tuple[str, ...]
     own_units: bool
     sightings: tuple[Sighting, ...]
+    exercise: Exercise
 
     @property
     def seed(self) -> int:

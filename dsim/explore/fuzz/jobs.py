@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from dsim.explore.exercise import Exercise, is_undecided
 from dsim.explore.fuzz.target import Target
 from dsim.explore.runner import Result
 from dsim_traces.errors import UsageError
@@ -64,6 +65,7 @@ class Batch:
     unknown: list[Undecided] = field(default_factory=list)
     checked: dict[str, None] = field(default_factory=dict)
     unchecked: dict[str, str] = field(default_factory=dict)
+    exercise: Exercise = field(default_factory=Exercise)
     reached: set[str] = field(default_factory=set)
     missed: set[str] = field(default_factory=set)
     # Each with the first seed that gave it.
@@ -75,10 +77,11 @@ class Batch:
 
     def note(self, seed: int, result: Result) -> None:
         self.runs += 1
-        warnings = result.warnings
+        self.exercise.note(result)
+        warnings = [it for it in result.warnings if it not in result.unexercised.values()]
         if result.violations:
             self.failures.append(Failure(seed, result.violations[0], result.hash))
-        elif result.verdict == "unknown":
+        elif is_undecided(result):
             self.unknown.append(Undecided(seed, "limit", " ".join(warnings[:1])))
             warnings = warnings[1:]
         self.checked.update(dict.fromkeys(result.checked))
@@ -94,6 +97,7 @@ class Batch:
         self.unknown += later.unknown
         self.checked |= later.checked
         self.unchecked |= later.unchecked
+        self.exercise.absorb(later.exercise)
         self.reached |= later.reached
         self.missed |= later.missed
         self.error = self.error or later.error

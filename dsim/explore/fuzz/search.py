@@ -64,6 +64,10 @@ class FuzzResult:
     error: str | None
     wall_s: float
     cpu_s: float
+    # How many seeds exercised each property.
+    exercised: Mapping[str, int]
+    # The properties that none did, each with the reason. They make the verdict `unknown`.
+    unexercised: Mapping[str, str]
 
     def __bool__(self) -> bool:
         return self.verdict == "ok"
@@ -249,19 +253,25 @@ class Search:
             ending = "error"
         else:
             ending = "failure" if ledger.cut else "seeds" if ledger.complete else "budget"
-        undecided = total.unknown or ending == "interrupted"
+        undecided = bool(total.unknown) or ending == "interrupted"
+        exercise = total.exercise
+        by_seed = (f"Seed {n}: {text}" for text, n in total.warnings.items())
         return FuzzResult(
-            verdict="violated" if total.failures else "unknown" if undecided else "ok",
+            verdict=exercise.verdict(violated=bool(total.failures), undecided=undecided),
             runs=total.runs,
             failures=tuple(total.failures),
             unknown=tuple(total.unknown),
             unreached=tuple(sorted(total.missed - total.reached)),
             checked=tuple(total.checked),
             unchecked={k: needs for k, needs in total.unchecked.items() if k not in total.checked},
-            warnings=(*self._notes, *(f"Seed {n}: {text}" for text, n in total.warnings.items())),
+            warnings=(*(() if total.failures else exercise.remarks()), *self._notes, *by_seed),
             next_seed=ledger.next_seed,
             ending=ending,
             error=error,
             wall_s=self.wall_s,
             cpu_s=self.cpu_s,
+            exercised={
+                name: exercise.count(name) for name in (*exercise.counts, *exercise.reasons)
+            },
+            unexercised=exercise.never,
         )

@@ -5,7 +5,6 @@ import platform
 import shutil
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,6 +20,7 @@ from dsim.viewer.report.packing import keep_start, packed_size, write_zip
 from dsim.viewer.report.privacy import Privacy
 from dsim_traces import bundle
 from dsim_traces.errors import InputError, UsageError
+from dsim_traces.overwriting import refuse_to_overwrite
 from dsim_traces.reader import TraceReader
 from dsim_traces.source import Source
 
@@ -62,10 +62,12 @@ def make_report(
     summarize: Callable[[Report], str],
     step_budget: int | None = None,
 ) -> Report:
-    _check_target(Source(trace).path, out)
+    if out.lower().endswith(".gz"):
+        raise UsageError(f"a bundle is a zip, so {out} would mislead. End its name in .zip")
     if include_scenario and scenario is None:
         raise UsageError("--include-scenario needs --scenario path/to/file.py:function")
     function = load_scenario(scenario).function if scenario else None
+    refuse_to_overwrite(out, [trace, scenario])
     privacy = Privacy.of_this_user()
     try:
         with TemporaryDirectory() as temporary:
@@ -89,14 +91,6 @@ def make_report(
     except OSError as error:
         raise UsageError(f"the bundle cannot be put together: {error.strerror or error}") from None
     return report
-
-
-def _check_target(trace: str, out: str) -> None:
-    if out.lower().endswith(".gz"):
-        raise UsageError(f"a bundle is a zip, so {out} would mislead. End its name in .zip")
-    with suppress(OSError):
-        if Path(out).samefile(trace):
-            raise UsageError(f"{out} is the trace to report, and would be lost. Give -o a new name")
 
 
 def _versions() -> dict[str, str]:
@@ -124,7 +118,7 @@ def _shrink(
             recipe,
             expected=footer.violations[0].property,
             budget=budget,
-            recorded_steps=footer.steps,
+            recorded_steps=footer.run_steps,
         )
         if shrunk.stop == "interrupted":
             raise KeyboardInterrupt
@@ -136,7 +130,7 @@ def _shrink(
         return "the sender's code cannot run this trace"
     if result.hash != shrunk.result.hash:
         return "the scenario is not deterministic, and gave other steps when run again"
-    if shrunk.original_result.hash != footer.hash:
+    if shrunk.original_result.hash != footer.run_hash:
         report.notes.append(
             "The sender's code gives other steps than the original has. Its run was the one shrunk."
         )
