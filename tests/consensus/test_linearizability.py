@@ -41,3 +41,7 @@ def test_correct_raft_is_linearizable_under_faults():
         exercised += result.verdict == "ok" and "linearizability" in result.checked
     # The faults of some seeds let no operation succeed.
     assert exercised > 150
+
+
+def test_a_cluster_without_clients_is_judged_by_its_other_checks():
+    assert dsim.run("raft", options={"clients": 0, "duration": dsim.SECOND}).verdict == "ok"
