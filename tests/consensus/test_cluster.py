@@ -13,7 +13,8 @@ def steps_of(tmp_path):
         trace = tmp_path / "t.jsonl"
         result = dsim.run("raft", seed=seed, faults=faults, options=options, trace=trace)
         assert (result.violations, result.undecided) == ((), ())
-        return [json.loads(line) for line in trace.read_text().splitlines()[1:-1]]
+        lines = map(json.loads, trace.read_text().splitlines())
+        return [line for line in lines if "effects" in line]
 
     return record
 
