@@ -7,6 +7,7 @@ import sys
 import threading
 import traceback
 from contextlib import suppress
+from functools import partial
 
 import pytest
 from aiohttp import ClientSession, web
@@ -238,6 +239,19 @@ def test_a_caught_refusal_makes_the_run_unknown_and_names_the_line():
     assert result.verdict == "unknown"
     assert f"on a, at test_lost_exceptions.py line {start.__code__.co_firstlineno + 1}," in reason
     assert "asyncio.to_thread" in reason
+
+
+def test_a_refusal_inside_a_framework_names_the_function_that_it_was_to_call():
+    framework = {"__name__": "framework", "threading": threading}
+    source = (
+        "async def dispatch(call):\n"
+        "    try: threading.Thread(target=call).start()\n"
+        "    except Exception: pass\n"
+    )
+    exec(compile(source, "site-packages/framework.py", "exec"), framework)
+    result = run(a=lambda host: framework["dispatch"](partial(print, fail)))
+    assert result.verdict == "unknown"
+    assert "for fail() at test_lost_exceptions.py line" in result.warnings[0]
 
 
 @pytest.mark.parametrize(("folder", "verdict"), [("site-packages", "ok"), ("own", "unknown")])

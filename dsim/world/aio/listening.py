@@ -68,7 +68,7 @@ def _frames(code: Any) -> list[FrameType]:
         elif isinstance(code, AsyncGeneratorType):
             frame, code = code.ag_frame, code.ag_await
         else:  # What `__await__` and `__anext__` return has no attribute for the code inside it.
-            kinds = CoroutineType | AsyncGeneratorType
+            kinds = (CoroutineType, AsyncGeneratorType)
             frame, code = (
                 None,
                 next((x for x in gc.get_referents(code) if isinstance(x, kinds)), None),

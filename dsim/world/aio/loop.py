@@ -139,9 +139,8 @@ class Loop(Networking):
             failed.setdefault(future, (engine.log.count, engine.now))
         found = [self._take_dropped()]
         for future, (step, time) in failed.items():
-            if not future._log_traceback:
+            if not future._log_traceback or (error := future.exception()) is None:
                 continue
-            error = future.exception()
             if self._exception_handler is None or self._caught.assertion_in(error):
                 found.append(self._unread(future, error, step, time))
             elif self.life.alive and not self._is_noise(future, error):

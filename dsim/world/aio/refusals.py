@@ -1,7 +1,7 @@
 """What asyncio code cannot do in a simulation, and what to do instead."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from types import FrameType, FunctionType, MethodType
 from typing import NoReturn, TypeVar
@@ -89,14 +89,22 @@ def _origin() -> str:
     for frame in frames:
         if str(frame.f_globals.get("__name__")).startswith("dsim."):
             continue
-        for value in list(frame.f_locals.values()):
-            while type(value) in (partial, MethodType):
-                value = value.func if type(value) is partial else value.__func__
-            if type(value) is FunctionType and is_users(code := value.__code__, value.__globals__):
-                return f", for {value.__name__}() at {place(code, code.co_firstlineno)}"
+        for function in _functions_among(list(frame.f_locals.values())):
+            if is_users(code := function.__code__, function.__globals__):
+                return f", for {function.__name__}() at {place(code, code.co_firstlineno)}"
     packages = (str(frame.f_globals.get("__name__")).partition(".")[0] for frame in frames)
     library = next((p for p in packages if p != "dsim" and p not in sys.stdlib_module_names), None)
     return f", in {library}" if library else ""
+
+
+def _functions_among(values: Iterable[object]) -> Iterator[FunctionType]:
+    for value in values:
+        if type(value) is FunctionType:
+            yield value
+        elif type(value) is MethodType:
+            yield from _functions_among([value.__func__])
+        elif type(value) is partial:
+            yield from _functions_among([value.func, *value.args, *value.keywords.values()])
 
 
 def with_refusals(loop_class: type[T]) -> type[T]:

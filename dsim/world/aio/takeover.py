@@ -159,7 +159,7 @@ def _finalize(generator: AsyncGenerator[Any, Any]) -> None:
 @contextmanager
 def taken_over() -> Iterator[None]:
     hooks, outer = sys.get_asyncgen_hooks(), asyncio._get_running_loop()
-    # From Python 3.14 a thread has one current task, whatever the loop, so the caller's steps aside.
+    # From Python 3.14 a thread has one current task for all loops, so the caller's must leave.
     caller = asyncio.current_task(outer) if outer else None
     _shared.enter()
     if outer and caller:
