@@ -56,7 +56,7 @@ def frame_log_page(source: Source, name: str) -> str:
     for event in logged:
         if event.fields["frame"] in effects:
             effects[event.fields["frame"]].append(_effect(event))
-    notes = [*findings.undecided, *findings.warnings]
+    notes = [*dict(findings.unexercised).values(), *findings.undecided, *findings.warnings]
     if len(steps) < len(frames):
         notes.append(f"only frames {min(steps):,} to {max(steps):,} are shown")
     data = {
