@@ -24,7 +24,8 @@ def count(sim, ending="violation"):
             yield sim.timeout(dsim.MS)
             sim.emit("counted", text=str(number) * 2000)
         if ending == "kill":
-            os._exit(9)
+            import ctypes  # dsim refuses os._exit.
+            ctypes.CDLL(None)._exit(9)
         raise KeyboardInterrupt if ending == "interrupt" else ValueError
     sim.process(counter())
 """
