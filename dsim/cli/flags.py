@@ -1,7 +1,5 @@
 """The flags that several commands take, so that each has one name, one form and one meaning."""
 
-from contextlib import suppress
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -64,16 +62,6 @@ def seconds(flag: str, text: str) -> float:
     if not duration_us:
         raise UsageError(f"{flag} must be more than 0")
     return duration_us / SECOND
-
-
-def refuse_to_replace(flag: str, out: str, file: str) -> None:
-    """`file` is an input as it was typed, so it may name a trace inside a bundle."""
-    from dsim_traces.source import Source
-
-    path = Source(file).path
-    with suppress(OSError):
-        if Path(out).samefile(path):
-            raise UsageError(f"{flag} would replace {path}. Name another file")
 
 
 StepBudgetOption = Annotated[
