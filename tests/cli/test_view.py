@@ -125,6 +125,8 @@ def test_a_history_is_judged_with_the_flags_of_verify(cli):
         ("ok", "write", 1),
         ("invoke", "read", None),
         ("ok", "read", None),
+        ("invoke", "read", None),
+        ("ok", "read", 1),
     ]
     rows = [{"process": 0, "type": kind, "f": f, "value": value} for kind, f, value in lines]
     Path("h.jsonl").write_text("\n".join(map(json.dumps, rows)))

@@ -89,7 +89,10 @@ def test_traces_saved_along_the_way_all_replay(cli, sides, seed):
             player.meddle(rng)
         saves += [player.save(side) for side in range(len(sides))]
     player.wait(SECOND)
-    assert {reproduced(cli, *save)["verdict"] for save in saves} == {"ok"}
+    # Nothing has been read at the start, so that trace is unknown.
+    first, *later = (reproduced(cli, *save)["verdict"] for save in saves)
+    assert (first, later[-1]) == ("unknown", "ok")
+    assert set(later) <= {"ok", "unknown"}
 
 
 def test_saving_and_the_pace_leave_the_run_as_it_was(cli):

@@ -22,7 +22,8 @@ def with_completed_values(
     spec: Spec, operations: list[Operation], unit: str
 ) -> tuple[list[Operation], list[str]]:
     """The operations as they count, and any warning. Raises MisfitError."""
-    differing = [op for op in operations if op.result != op.value and _differs(spec, op)]
+    unequal = (op for op in operations if op.value is not None and op.result != op.value)
+    differing = [op for op in unequal if op.result is not None and _differs(spec, op)]
     if not differing:
         return operations, []
     first = differing[0]
