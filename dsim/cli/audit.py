@@ -86,8 +86,7 @@ def _print_agreement(name: str, found: "Agreement", processes: int, as_json: boo
 
     notes, exercise = [], Exercise()
     for each in found.outcomes:
-        if each.verdict != "violated":  # That may have ended it before a check had its turn.
-            exercise.absorb(each.exercise)
+        exercise.absorb(each.exercise)
         if each.verdict == "violated":
             notes.append(f"Seed {each.seed} breaks {', '.join(each.details)}, in every run alike.")
         elif each.verdict == "unknown":

@@ -125,7 +125,7 @@ def test_the_built_in_scenarios_pass(cli, name):
 
 
 def test_a_crash_is_reported(cli):
-    write("os._exit(9)")
+    write("__import__('ctypes').CDLL(None)._exit(9)")
     done = audit(cli)
     assert done.status == 2
     assert "crashed with status 9 while running seed 0" in done.err

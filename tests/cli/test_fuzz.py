@@ -30,7 +30,7 @@ def hostile(sim, fails=-1):
     while sim.seed == 30:
         pass
     if sim.seed == 40:
-        os._exit(0)
+        __import__("ctypes").CDLL(None)._exit(0)
     if sim.seed == 41:
         os.kill(os.getpid(), signal.SIGSEGV)
     assert sim.seed != fails

@@ -44,12 +44,12 @@ def s(sim, marks=""):
     while sim.seed == 100:
         pass
     if sim.seed == 60:
-        os._exit(3)
+        __import__("ctypes").CDLL(None)._exit(3)
     mark = pathlib.Path(marks, "midway")
     if sim.seed == 25 and "WORKER" in os.environ and not mark.exists():
         mark.touch()
         os.kill(int(os.environ["WORKER"]), signal.SIGTERM)
-        os._exit(0)
+        __import__("ctypes").CDLL(None)._exit(0)
     sim.sometimes("never", False)
     sim.always("rule", lambda: sim.seed % EVERY != EVERY - 1)
 """

@@ -80,7 +80,7 @@ def test_every_command_opens_the_golden_bundle(cli):
     assert cli("show", path).status == cli("view", path, "-o", "page.html").status == 0
     assert cli("diff", path, f"{path}#original").status == 4
     assert cli("shrink", path, "-o", "small.jsonl", "--step-budget", 100).status == 0
-    assert cli("run", "raft", "--duration", "100ms", "--faults", path).status == 0
+    assert cli("run", "raft", "--duration", "1s", "--faults", path).status == 0
     assert {each.name for each in Path().iterdir()} == {"page.html", "small.jsonl"}
 
 

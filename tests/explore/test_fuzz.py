@@ -66,7 +66,8 @@ def test_batches_add_up_the_same_in_any_order(order):
 
 def test_spawned_workers_load_the_scenario_themselves(tmp_path):
     (tmp_path / "spawned.py").write_text(
-        "import os\ndef s(sim):\n    sim.seed == 2 and os._exit(9)\n    assert sim.seed != 5\n"
+        "import ctypes\ndef s(sim):\n    sim.seed == 2 and ctypes.CDLL(None)._exit(9)\n"
+        "    assert sim.seed != 5\n"
     )
     target = Target(f"{tmp_path}/spawned.py:s")
     result = Search(target, range(9), out=tmp_path).run(Pool(target, 2, start_method="spawn"))

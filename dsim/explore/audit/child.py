@@ -11,7 +11,7 @@ from pathlib import Path
 from dsim.explore.audit.probe import Probe
 from dsim.explore.audit.trials import Outcome, Subject, Trial
 from dsim.explore.drawn import drawn_options
-from dsim.explore.exercise import Exercise
+from dsim.explore.exercise import Exercise, spoils_a_search
 from dsim.explore.loading import load_scenario
 from dsim.explore.runner import Recipe, Run
 from dsim.kernel.scenario import Scenario
@@ -89,7 +89,9 @@ def _run(
             run.sim.engine.log.observers.append(keep)
             with probe.watching(run) if probe else nullcontext():
                 result = run.execute()
-            exercise.note(result)
+            # A violation, or the audit's own limit on steps, may come before a check's turn.
+            if not spoils_a_search(result):
+                exercise.note(result)
             verdict: str = result.verdict
             details = tuple(violation.property for violation in result.violations)
         except UsageError as error:
