@@ -67,6 +67,6 @@ class Exercise:
         runs = f"{self.runs:,} {noun}{'s' * (self.runs != 1)}"
         return [
             f'{self.count(name):,} of {runs} exercised "{name}".'
-            + ("" if self.count(name) else f" {reason}")
+            + ("" if self.count(name) else f" {reason[:1].upper()}{reason[1:]}")
             for name, reason in self.reasons.items()
         ]

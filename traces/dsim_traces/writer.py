@@ -131,7 +131,7 @@ class TraceWriter:
         return sealed_line(footer_body(footer, self._header, self._notes_digest))
 
     def _warn(self, text: str) -> None:
-        logging.getLogger("dsim").warning("warning: %s: %s.", self._name, text)
+        logging.getLogger("dsim").warning("%s: %s.", self._name, text)
 
     def _flush(self) -> None:
         batch, self._batch, self._batch_bytes = self._batch, [], 0

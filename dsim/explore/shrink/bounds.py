@@ -135,7 +135,7 @@ class Bounds:
                 continue
             # A repair by role, or of some hosts, may have ended it after all.
             repairs = (f for f in self._plan if is_repair(f) and f["at"] > model["at"])
-            if all(repair in recipe.faults for repair in repairs):  # type: ignore[operator]
+            if all(repair in recipe.faults for repair in repairs):
                 return True
         return False
 
