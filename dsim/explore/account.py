@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from dsim.explore.exercise import spoils_a_search
 from dsim.explore.runner import Recipe, Result, Run
 from dsim.kernel.exceptions import is_machinery
 from dsim_traces.errors import UsageError
@@ -50,7 +51,9 @@ class Witness:
 
 
 def account_of(result: Result, recipe: Recipe | None) -> str:
-    """Runs `recipe` again to see its steps."""
+    """For `assert_ok`. Runs `recipe` again to see its steps."""
+    if not spoils_a_search(result):
+        _discard_hypothesis_example()
     if recipe is None:
         return printable(verdict_lines(result))
     witness = Witness(Run(recipe))
@@ -61,6 +64,16 @@ def account_of(result: Result, recipe: Recipe | None) -> str:
     if not is_steady:
         return printable([*verdict_lines(result), f"  {UNSTEADY}"])
     return printable(account_lines(result, witness))
+
+
+def _discard_hypothesis_example() -> None:
+    """Hypothesis is a search too. It fails a test by itself if every example is discarded.
+
+    Otherwise it would shrink each real failure to a run in which nothing happens.
+    """
+    hypothesis = sys.modules.get("hypothesis")
+    if hypothesis is not None and hypothesis.currently_in_test_context():
+        hypothesis.reject()
 
 
 def account_lines(result: Result, witness: Witness) -> list[str]:

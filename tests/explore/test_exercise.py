@@ -1,5 +1,8 @@
 from pathlib import Path
 
+import pytest
+from hypothesis import errors, given, strategies
+
 import dsim
 
 SCENARIOS = """
@@ -60,3 +63,18 @@ def test_a_nearby_schedule_can_make_up_for_the_recorded_one(cli, monkeypatch):
     assert cli("run", "s.py:reads", "--seed", seed, "-o", "t.jsonl").status == 3
     again = cli("replay", "t.jsonl", "--scenario", "s.py:reads", "--rerun")
     assert (again.status, "of 41 schedules exercised" in again.out) == (0, True)
+
+
+def test_hypothesis_fails_only_if_its_examples_exercise_nothing():
+    def search(share):
+        @given(strategies.integers(0, 15))
+        def reads(seed):
+            dsim.run(code["reads"], seed=seed, options={"share": share}).assert_ok()
+
+        reads()
+
+    search(0.5)
+    with pytest.raises((errors.Unsatisfiable, errors.FailedHealthCheck)):
+        search(0)
+    with pytest.raises(AssertionError, match="UNKNOWN"):
+        dsim.run(code["reads"], options={"share": 0}).assert_ok()
