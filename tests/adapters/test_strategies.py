@@ -91,7 +91,8 @@ def test_a_workload_is_one_that_its_model_understands(model, data):
         for each in work:
             sim.invoke(each["process"], each["f"], each["value"], key=each["key"]).info()
 
-    assert dsim.run(unanswered).verdict == "ok"
+    result = dsim.run(unanswered)
+    assert (result.violations, result.undecided) == ((), ())
     written = [each["value"] for each in work if each["f"] in ("write", "put", "add", "enqueue")]
     assert len(set(written)) == len(written)
 
