@@ -10,12 +10,12 @@ from dsim.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from dsim.adapters.regressions import regression_tests
-    from dsim.explore.fuzz.api import fuzz
-    from dsim.explore.replay import replay
-    from dsim.explore.runner import Result, run
     from dsim.kernel.parameters import Duration, Option
     from dsim.kernel.scenario import scenario
     from dsim.kernel.simulation import Simulation
+    from dsim.runs.replay import replay
+    from dsim.runs.runner import Result, run
+    from dsim.search.fuzz.api import fuzz
     from dsim.world.disk import TORN
     from dsim.world.host import Host
     from dsim.world.network import Network
@@ -51,9 +51,9 @@ __all__ = [
 # Names are imported on first use, so that `dsim --help` and pytest start without SimPy.
 _HOMES = {
     "dsim.adapters.regressions": ("regression_tests",),
-    "dsim.explore.fuzz.api": ("fuzz",),
-    "dsim.explore.replay": ("replay",),
-    "dsim.explore.runner": ("Result", "run"),
+    "dsim.search.fuzz.api": ("fuzz",),
+    "dsim.runs.replay": ("replay",),
+    "dsim.runs.runner": ("Result", "run"),
     "dsim.kernel.parameters": ("Duration", "Option"),
     "dsim.kernel.scenario": ("scenario",),
     "dsim.kernel.simulation": ("Simulation",),

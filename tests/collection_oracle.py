@@ -7,9 +7,9 @@ operation can lead to.
 from functools import cache
 
 from dsim_traces.operations import Operation
-from dsim_verify.linear.budget import Budget
-from dsim_verify.linear.calls import NEVER, Linearizable, prefix
-from dsim_verify.linear.search import search
+from dsim_verify.linearizability.budget import Budget
+from dsim_verify.linearizability.calls import NEVER, Linearizable, prefix
+from dsim_verify.linearizability.search import search
 
 
 def fifo(state, f, value):

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from dsim.explore.shrink import trials
-from dsim_traces import bundle, inflation, source
+from dsim.search.shrink import trials
+from dsim_traces import bundle, source, unpacking_limits
 from dsim_traces.errors import UsageError
-from dsim_traces.histories import edn, journal, text
+from dsim_traces.histories import edn, recording_file, text
 from dsim_traces.records import Check, Violation
 from sample_traces import write_trace
 
@@ -102,7 +102,7 @@ def test_a_stored_plan_may_have_comments_and_a_fence(cli):
     [("", "\n"), (lines_of(LEADERS), "{}\n"), ("jepsen.util\n", "x\n"), ("[]", "#_0 ")],
 )
 def test_gzip_of_many_short_lines_is_refused_long_before_its_size_is(cli, monkeypatch, start, unit):
-    monkeypatch.setattr(inflation, "ALLOWANCE_MARKS", 1_000)
+    monkeypatch.setattr(unpacking_limits, "ALLOWANCE_MARKS", 1_000)
     packed = gzip.compress((start + unit * 100_000).encode())
     assert "far more lines or brackets" in verify(cli, packed).err
 
@@ -116,7 +116,7 @@ def test_a_bundle_of_many_short_lines_is_refused(cli):
 
 
 def test_a_repetitive_log_needs_no_allowance(cli, monkeypatch):
-    monkeypatch.setattr(inflation, "ALLOWANCE_MARKS", 0)
+    monkeypatch.setattr(unpacking_limits, "ALLOWANCE_MARKS", 0)
     log = lines_of({"node": "n1", "event": "leader", "term": term} for term in range(2_000))
     assert verify(cli, gzip.compress(log.encode())).status == 0
 
@@ -146,9 +146,9 @@ def _short_peek(self, size=0, peek=source.Source.peek):
 
 
 def test_the_recorder_refuses_a_value_that_could_not_be_read(monkeypatch):
-    monkeypatch.setattr(journal, "_MAX_VALUES", 10)
+    monkeypatch.setattr(recording_file, "_MAX_VALUES", 10)
     with pytest.raises(UsageError, match="over 10 values"):
-        journal.encoded([0] * 11, "the value")
+        recording_file.encoded([0] * 11, "the value")
 
 
 def test_an_error_shortens_a_long_value_and_keeps_its_advice(cli):

@@ -3,7 +3,7 @@
 from statistics import median
 
 import dsim
-from dsim.world.profiles import PROFILES
+from dsim.world.net.profiles import PROFILES
 
 ALGORITHMS = ("raft", "paxos", "multipaxos")
 SEEDS = range(5)

@@ -13,9 +13,9 @@ from sweeping import sweep_parser, sweeping
 
 import dsim
 from dsim.cli.terminal import say
-from dsim.consensus.calm import progress_bound
+from dsim.consensus.liveness_bound import progress_bound
 from dsim.kernel.streams import Stream
-from dsim.world.profiles import PROFILES
+from dsim.world.net.profiles import PROFILES
 
 
 class Outcome(NamedTuple):

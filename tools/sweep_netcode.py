@@ -19,12 +19,12 @@ from sweeping import sweep_parser, sweeping
 import dsim
 from dsim.cli.scenario_flags import given_options
 from dsim.cli.terminal import say
-from dsim.explore.drawn import drawn_options
-from dsim.explore.loading import load_scenario
-from dsim.explore.runner import Recipe, Run
 from dsim.netcode.checksum import state_checksum
 from dsim.netcode.harness import game_seed
 from dsim.netcode.physics.game import PhysicsGame
+from dsim.runs.drawn import drawn_options
+from dsim.runs.loading import load_scenario
+from dsim.runs.runner import Recipe, Run
 
 OF_PEERS = ("lockstep", "rollback")
 

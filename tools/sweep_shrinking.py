@@ -11,11 +11,11 @@ from dataclasses import replace
 
 from sweeping import sweep_parser, sweeping
 
-from dsim.explore.exercise import Exercise
-from dsim.explore.fuzz.target import Target
-from dsim.explore.loading import load_scenario
-from dsim.explore.runner import Run
-from dsim.explore.shrink import shrink
+from dsim.runs.exercise import Exercise
+from dsim.runs.loading import load_scenario
+from dsim.runs.runner import Run
+from dsim.search.fuzz.target import Target
+from dsim.search.shrink import shrink
 
 OTHER_SEEDS = 4
 

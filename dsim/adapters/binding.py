@@ -9,8 +9,8 @@ from unittest import SkipTest
 
 import pytest
 
-from dsim.explore.runner import FilePath, Result, Run, SetUpError
 from dsim.kernel.simulation import Simulation
+from dsim.runs.runner import FilePath, Result, Run, SetUpError
 from dsim_traces.errors import UsageError
 
 _OUTCOMES = (pytest.skip.Exception, pytest.xfail.Exception, pytest.exit.Exception, SkipTest)

@@ -12,12 +12,12 @@ import pytest
 from dsim.adapters import failing
 from dsim.adapters.binding import bind, execute, is_outcome
 from dsim.adapters.pytest_plugin import MARKER
-from dsim.explore.account import UNSTEADY, Witness, account_lines, rows, verdict_lines
-from dsim.explore.exercise import spoils_a_search
-from dsim.explore.loading import BUILT_IN
-from dsim.explore.replay import ScenarioSource, replay_with
-from dsim.explore.rerun import rerun
-from dsim.explore.runner import FilePath, Run
+from dsim.runs.exercise import spoils_a_search
+from dsim.runs.failure_text import UNSTEADY, Witness, account_lines, rows, verdict_lines
+from dsim.runs.loading import BUILT_IN
+from dsim.runs.replay import ScenarioSource, replay_with
+from dsim.runs.runner import FilePath, Run
+from dsim.search.rerun import rerun
 from dsim_traces.errors import UsageError
 from dsim_traces.reader import read_whole
 from dsim_traces.records import Footer

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import orjson
 
-from dsim.explore.fuzz.target import Target
+from dsim.search.fuzz.target import Target
 
 _MAX_STEM = 60
 _ORIGINAL = ".original.jsonl.gz"

@@ -15,14 +15,14 @@ from dsim.adapters.binding import bind, execute, is_outcome
 from dsim.adapters.pytest_plugin import MARKER
 from dsim.adapters.saved import Saved
 from dsim.adapters.settings import Marked, Settings
-from dsim.explore.account import UNSTEADY, Witness, account_lines, rows, verdict_lines
-from dsim.explore.exercise import Exercise, spoils_a_search
-from dsim.explore.fuzz.jobs import Batch
-from dsim.explore.fuzz.target import Target
-from dsim.explore.replay import recipe_of
-from dsim.explore.rerun import rerun
-from dsim.explore.runner import Recipe, Result, Run, SetUpError
-from dsim.explore.shrink import shrink
+from dsim.runs.exercise import Exercise, spoils_a_search
+from dsim.runs.failure_text import UNSTEADY, Witness, account_lines, rows, verdict_lines
+from dsim.runs.replay import recipe_of
+from dsim.runs.runner import Recipe, Result, Run, SetUpError
+from dsim.search.fuzz.jobs import Batch
+from dsim.search.fuzz.target import Target
+from dsim.search.rerun import rerun
+from dsim.search.shrink import shrink
 from dsim_traces.errors import UsageError
 from dsim_traces.reader import read_whole
 

@@ -10,10 +10,10 @@ from typing import Any
 import pytest
 
 from dsim.adapters.pytest_plugin import MARKER
-from dsim.explore.runner import MAX_SEED, fault_plan
 from dsim.kernel.engine import DEFAULT_MAX_STEPS
 from dsim.kernel.scenario import suggestion
 from dsim.kernel.simulation import FaultPlan
+from dsim.runs.runner import MAX_SEED, fault_plan
 from dsim_traces.errors import UsageError
 
 DEFAULT_SEEDS = range(100)

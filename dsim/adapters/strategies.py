@@ -38,10 +38,10 @@ _TICKS = 100
 
 # A first example that had to import these could miss Hypothesis's deadline, and pass for flaky.
 for _module in (
-    "dsim.explore.runner",
+    "dsim.runs.runner",
     "dsim.world.network",
     "dsim_traces.plans.reading",
-    "dsim_verify.linear.live",
+    "dsim_verify.linearizability.live",
 ):
     import_module(_module)
 

@@ -19,8 +19,8 @@ from dsim.cli.scenario_flags import ScenarioArgument, SetOption, given_options, 
 from dsim.cli.terminal import exit_with, say, say_json
 
 if TYPE_CHECKING:
-    from dsim.explore.audit.search import Agreement, Divergence
-    from dsim.explore.audit.trials import Outcome, Sighting
+    from dsim.search.audit.search import Agreement, Divergence
+    from dsim.search.audit.trials import Outcome, Sighting
 
 _SEEDS = (0, 1, 2)
 _MAX_RISKS_SHOWN = 5
@@ -58,9 +58,9 @@ def audit(
 
     Example: dsim audit raft --duration 1s --faults swarm
     """
-    from dsim.explore.audit.search import Agreement, audit
-    from dsim.explore.audit.trials import HangError, Subject
-    from dsim.explore.runner import fault_plan
+    from dsim.runs.runner import fault_plan
+    from dsim.search.audit.search import Agreement, audit
+    from dsim.search.audit.trials import HangError, Subject
 
     timeout_s = min(seconds("--seed-timeout", seed_timeout), _MAX_TIMEOUT_S)
     name = loaded_scenario(context).name
@@ -82,7 +82,7 @@ def audit(
 
 def _print_agreement(name: str, found: "Agreement", processes: int, as_json: bool) -> str:
     """Returns the verdict. Runs in which nothing succeeded agree without trying the code."""
-    from dsim.explore.exercise import Exercise
+    from dsim.runs.exercise import Exercise
 
     notes, exercise = [], Exercise()
     for each in found.outcomes:

@@ -31,10 +31,10 @@ def demo(
     """
     import tempfile
 
-    from dsim.explore.fuzz.inline import Inline
-    from dsim.explore.fuzz.search import Search
-    from dsim.explore.fuzz.target import Target
-    from dsim.explore.replay import replay
+    from dsim.runs.replay import replay
+    from dsim.search.fuzz.inline import Inline
+    from dsim.search.fuzz.search import Search
+    from dsim.search.fuzz.target import Target
     from dsim_verify.files import verify_file
 
     tell = (lambda *lines: None) if as_json else say

@@ -54,12 +54,12 @@ def fuzz(
     """
     from dsim.cli.fuzz_progress import progress_line
     from dsim.cli.fuzz_summary import Commands, fuzz_json, fuzz_lines, not_deterministic
-    from dsim.explore.fuzz.cores import usable_cores
-    from dsim.explore.fuzz.jobs import Executor
-    from dsim.explore.fuzz.pool import Pool
-    from dsim.explore.fuzz.search import DEFAULT_BUDGET, Budget, Search
-    from dsim.explore.fuzz.target import Target
-    from dsim.explore.runner import MAX_SEED, fault_plan
+    from dsim.runs.runner import MAX_SEED, fault_plan
+    from dsim.search.fuzz.cores import usable_cores
+    from dsim.search.fuzz.jobs import Executor
+    from dsim.search.fuzz.pool import Pool
+    from dsim.search.fuzz.search import DEFAULT_BUDGET, Budget, Search
+    from dsim.search.fuzz.target import Target
 
     first, end = _seed_range(seeds)
     limit = DEFAULT_BUDGET if end is None else None
@@ -77,7 +77,7 @@ def fuzz(
         elif not scheduler.strip():
             raise UsageError("--scheduler takes an address, such as tcp://127.0.0.1:8786")
         else:
-            from dsim.explore.fuzz.cluster import connected
+            from dsim.search.fuzz.dask_cluster import connected
 
             executor = stack.enter_context(connected(scheduler, target, jobs, timeout_s))
         stack.enter_context(_on_interrupt(search.interrupt))

@@ -5,8 +5,8 @@ from math import isfinite
 
 from dsim_traces.steps import Json
 from dsim_verify.histories import as_members
-from dsim_verify.linear.explanation import describe
-from dsim_verify.linear.history_check import Outcome
+from dsim_verify.linearizability.explanation import describe
+from dsim_verify.linearizability.history_check import Outcome
 
 _MAX_FUNCTIONS_SHOWN = 20
 

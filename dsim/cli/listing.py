@@ -12,7 +12,7 @@ def listing(as_json: JsonFlag = False) -> None:
 
     Example: dsim list
     """
-    from dsim.explore.loading import BUILT_IN, load_scenario
+    from dsim.runs.loading import BUILT_IN, load_scenario
     from dsim_verify.catalogue import MODELS
 
     scenarios = [load_scenario(name) for name in BUILT_IN]

@@ -31,7 +31,7 @@ def play(
 
     Example: dsim play
     """
-    from dsim.viewer.play.address import ADDRESS
+    from dsim.playground.address import ADDRESS
 
     # A browser that comes before the server is up waits in the socket's queue.
     with _listen(port) as listener:
@@ -42,13 +42,13 @@ def play(
             _open(url)
         import asyncio
 
-        from dsim.viewer.play.server import serve
+        from dsim.playground.server import serve
 
         asyncio.run(serve(listener, lambda details: warn(*details.splitlines())))
 
 
 def _listen(port: int | None) -> "socket":
-    from dsim.viewer.play.address import listen
+    from dsim.playground.address import listen
 
     try:
         return listen(DEFAULT_PORT if port is None else port)

@@ -51,12 +51,12 @@ def _compare(
     trace: str, scenario: str | None, until: int | None, pdb: bool, log: str | None, as_json: bool
 ) -> None:
     from dsim.cli.differences import difference_json, difference_lines
-    from dsim.explore.replay import replay_with
-    from dsim.explore.runner import Run
+    from dsim.runs.replay import replay_with
+    from dsim.runs.runner import Run
 
     stop = None
     if pdb and until:
-        from dsim.explore.debugger import Breakpoint
+        from dsim.runs.debugger import Breakpoint
 
         stop = Breakpoint(trace, until)
     runs = []
@@ -87,11 +87,11 @@ def _compare(
 
 
 def _rerun(trace: str, scenario: str | None, as_json: bool) -> None:
-    from dsim.explore.exercise import spoils_a_search
-    from dsim.explore.replay import ScenarioUnavailableError
-    from dsim.explore.rerun import rerun
-    from dsim.explore.runner import SetUpError
     from dsim.kernel.mistakes import MistakeError
+    from dsim.runs.exercise import spoils_a_search
+    from dsim.runs.replay import ScenarioUnavailableError
+    from dsim.runs.runner import SetUpError
+    from dsim.search.rerun import rerun
 
     # A bisection changes files within a second, which cached bytecode would not notice.
     wrote_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True

@@ -28,7 +28,7 @@ def report(
     Example: dsim report failure.jsonl.gz -o bug.zip
     """
     from dsim.cli.report_markdown import summary_of
-    from dsim.viewer.report.making import make_report
+    from dsim.report.contents import make_report
     from dsim_traces.violations import violation_json
 
     # Standard output is for pasting, so what a scenario prints stays out of it.

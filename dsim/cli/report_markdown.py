@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 
 from dsim.cli.terminal import command
 from dsim.cli.trace_text import COLUMN_TITLES, footer_lines, header_lines, step_lines
-from dsim.explore.loading import BUILT_IN
-from dsim.viewer.report.copies import Copy
-from dsim.viewer.report.making import Report
+from dsim.report.contents import Report
+from dsim.report.copies import Copy
+from dsim.runs.loading import BUILT_IN
 from dsim_traces import bundle
 from dsim_traces.causality import causal_past, with_payloads
 from dsim_traces.reader import TraceReader

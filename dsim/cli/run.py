@@ -31,8 +31,8 @@ def run(
 
     Example: dsim run raft --seed 7 --faults swarm -o raft.jsonl.gz
     """
-    from dsim.explore.fuzz.target import Target
-    from dsim.explore.runner import Recipe, Run, fault_plan
+    from dsim.runs.runner import Recipe, Run, fault_plan
+    from dsim.search.fuzz.target import Target
     from dsim_traces.overwriting import refuse_to_overwrite
 
     loaded = loaded_scenario(context)

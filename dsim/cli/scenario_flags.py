@@ -33,7 +33,7 @@ class ScenarioCommand(TyperCommand):
         own = {flag: option for option in self.get_params(ctx) for flag in option.opts}
         name = _first_argument(args, own)
         if name is not None:
-            from dsim.explore.loading import load_scenario
+            from dsim.runs.loading import load_scenario
 
             with redirect_stdout(sys.stderr):
                 ctx.meta[_LOADED] = scenario = load_scenario(name)

@@ -9,7 +9,7 @@ from dsim.cli.summary import keeping_output_clean
 from dsim.cli.terminal import command, say, say_json, warn
 
 if TYPE_CHECKING:
-    from dsim.explore.shrink import Shrunk
+    from dsim.search.shrink import Shrunk
 
 _FAULTS_SHOWN = 12
 
@@ -27,8 +27,8 @@ def shrink(
 
     Example: dsim shrink failure.jsonl.gz -o small.jsonl
     """
-    from dsim.explore.shrink import DEFAULT_BUDGET
-    from dsim.explore.shrink.files import shrink_trace
+    from dsim.search.shrink import DEFAULT_BUDGET
+    from dsim.search.shrink.files import shrink_trace
     from dsim_traces.violations import violation_json
 
     with keeping_output_clean(as_json):

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dsim.explore.runner import Result
+    from dsim.runs.runner import Result
 
 
 @contextmanager

@@ -47,7 +47,7 @@ def fault_text(fault: Json) -> str:
 
 
 def _options_text(header: Header) -> str:
-    from dsim.explore.loading import BUILT_IN, load_scenario
+    from dsim.runs.loading import BUILT_IN, load_scenario
 
     # A header does not say which numbers are durations, and only dsim's own code may be asked.
     parameters = load_scenario(header.scenario).parameters if header.scenario in BUILT_IN else {}

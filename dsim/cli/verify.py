@@ -19,7 +19,7 @@ from dsim_traces.errors import InputError, UsageError
 
 if TYPE_CHECKING:
     from dsim_verify.files import Verification
-    from dsim_verify.linear.history_check import Request
+    from dsim_verify.linearizability.history_check import Request
 
 _WORST_FIRST = (BAD_USAGE, EXIT_STATUS["violated"], EXIT_STATUS["unknown"], EXIT_STATUS["ok"])
 
@@ -61,8 +61,8 @@ def verify(
     Example: dsim verify history.edn --model cas-register
     """
     from dsim_verify.files import verify_file
-    from dsim_verify.linear.history_check import Request
-    from dsim_verify.linear.limits import Limits, parse_memory, parse_timeout
+    from dsim_verify.linearizability.history_check import Request
+    from dsim_verify.linearizability.limits import Limits, parse_memory, parse_timeout
 
     timeout_s = None if timeout is None else parse_timeout(timeout)
     memory_bytes = None if memory is None else parse_memory(memory)
@@ -107,7 +107,7 @@ def verify(
 def initial_value(text: str | None) -> object:
     import json
 
-    from dsim_verify.linear.spec import DEFAULT
+    from dsim_verify.linearizability.spec import DEFAULT
 
     if text is None:
         return DEFAULT
@@ -125,7 +125,7 @@ def with_model_loaded(request: "Request") -> "Request":
 
     from dsim_verify.catalogue import MODELS
     from dsim_verify.files import is_linear
-    from dsim_verify.linear.choice import model_from, no_such_model
+    from dsim_verify.linearizability.choice import model_from, no_such_model
 
     model = request.model
     if not isinstance(model, str):

@@ -54,7 +54,7 @@ def view(
     from dsim_traces.output import write_whole
     from dsim_traces.overwriting import refuse_to_overwrite
     from dsim_traces.reader import is_trace
-    from dsim_verify.linear.history_check import Request
+    from dsim_verify.linearizability.history_check import Request
 
     window = _window(steps)
     output = output or f"{'page' if file == '-' else _stem(file)}.html"

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dsim.consensus.calm import progress_bound
+from dsim.consensus.liveness_bound import progress_bound
 from dsim.kernel.streams import Stream
-from dsim.world.profiles import PROFILES
+from dsim.world.net.profiles import PROFILES
 
 NODES = (1, 2, *[3] * 12, 4, *[5] * 6, 6, 7)
 CLIENTS = (1, 2, 3, 3, 5)

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 
 from dsim.consensus import draws
 from dsim.consensus.algorithm import Algorithm
-from dsim.consensus.calm import progress_bound, watch_calm
 from dsim.consensus.client import Client
+from dsim.consensus.liveness_bound import progress_bound, watch_calm
 from dsim.consensus.metrics import Metrics
 from dsim.consensus.node import Node
 from dsim.consensus.sender import Sender
@@ -19,8 +19,8 @@ from dsim.kernel.parameters import Duration, Option
 from dsim.kernel.scenario import scenario
 from dsim.kernel.simulation import Simulation
 from dsim.world.host import Host
+from dsim.world.net.profiles import PROFILES, Span
 from dsim.world.network import Network
-from dsim.world.profiles import PROFILES, Span
 from dsim_traces.durations import MS, SECOND
 from dsim_traces.errors import UsageError
 

@@ -75,7 +75,7 @@ class Ambient:
                 "a loop waits for the clock, which stands still until simulated code yields or "
                 "awaits. Wait with `yield sim.timeout(...)` or `await asyncio.sleep(...)`"
             )
-        clock, slept = engine.life.clock, round((self.slept or 0) * SECOND)
+        clock, slept = engine.boot.clock, round((self.slept or 0) * SECOND)
         now = engine.now if type(engine.now) is int else float(engine.now)
         if of_day:
             return EPOCH_US + slept + (clock.now() if clock else now)

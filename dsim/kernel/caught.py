@@ -44,12 +44,12 @@ class Caught:
     def reported(self, error: BaseException, how: str) -> bool:
         """Says whether `error` decides the verdict. `how` is, for example, "logged by web"."""
         engine = self.sim.engine
-        if not engine.life.alive:
+        if not engine.boot.alive:
             return False
         if (assertion := self.assertion_in(error)) is not None:
             if not self._has_found:  # A replay goes on past a violation, and should report it once.
                 self._has_found = True
-                where = f" on {engine.life.node}" if engine.life.node else ""
+                where = f" on {engine.boot.node}" if engine.boot.node else ""
                 self._pending = assertion, f"caught{where}, and {how}"
                 if engine.log.current is None:
                     self.settle()
@@ -72,7 +72,7 @@ class Caught:
         if shown is not None and not self.reported(shown, how):
             # A lost connection is an everyday event.
             is_failure = level >= logging.ERROR and not isinstance(shown, OSError | EOFError)
-            if is_failure and self.sim.engine.life.alive:
+            if is_failure and self.sim.engine.boot.alive:
                 text = summary(shown)[:200]
                 self.sim.warn(
                     f"{logger} logged an exception, which is no violation once caught: {text}"

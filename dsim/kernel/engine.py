@@ -17,8 +17,8 @@ from simpy.core import Environment, StopSimulation
 from simpy.events import NORMAL, Event, Initialize, Process
 from simpy.resources.base import BaseResource
 
+from dsim.kernel.boots import Boot, Code, Held, close_for_good, has_clean_up
 from dsim.kernel.exceptions import as_violation
-from dsim.kernel.lives import Code, Held, Life, close_for_good, has_clean_up
 from dsim.kernel.log import StepLog
 from dsim.kernel.mistakes import bad_yield
 from dsim.kernel.payloads import capture, is_flat
@@ -47,7 +47,7 @@ class Engine:
         self.now = env._now
         self.log = StepLog()
         self.properties = Properties()
-        self.root = self.life = Life(None)
+        self.root = self.boot = Boot(None)
         self.max_steps = DEFAULT_MAX_STEPS
         self.stops_at_violation = True
         self.ending: Ending | None = None
@@ -67,7 +67,7 @@ class Engine:
         self._cancelled = 0
         self._events_this_instant = 0
         self._process_names: Counter[tuple[str | None, str]] = Counter()
-        self._lives = {self.root: None}
+        self._boots = {self.root: None}
         self.begin(self.root, {"kind": "setup"})
 
     def after(
@@ -77,17 +77,17 @@ class Engine:
         entry = (self.now + delay, priority, next(self.order), self.log.cause, action, argument)
         heappush(self.queue, entry)
 
-    def hold(self, life: Life, action: Callable[[Any], None], argument: Any) -> None:
-        """Keeps an entry of a paused life until it resumes. That of an ended one is dropped."""
-        if life.alive:
-            life.held.append((self.log.cause, action, argument))
+    def hold(self, boot: Boot, action: Callable[[Any], None], argument: Any) -> None:
+        """Keeps an entry of a paused boot until it resumes. That of an ended one is dropped."""
+        if boot.alive:
+            boot.held.append((self.log.cause, action, argument))
 
     def release(self, held: Held, delay: float = 0, priority: int = NORMAL) -> None:
         heappush(self.queue, (self.now + delay, priority, next(self.order), *held))
 
-    def resume(self, life: Life) -> None:
-        life.running = life.alive
-        held, life.held = life.held, []
+    def resume(self, boot: Boot) -> None:
+        boot.running = boot.alive
+        held, boot.held = boot.held, []
         # They fell due one after another, so they keep their order even if ties are shuffled.
         for order, entry in zip(sorted(next(self.order) for _ in held), held, strict=True):
             heappush(self.queue, (self.now, NORMAL, order, *entry))
@@ -99,10 +99,10 @@ class Engine:
         self.queue[:] = [(*entry[:2], next(self.order), *entry[3:]) for entry in waiting]
         heapify(self.queue)
 
-    def timer(self, life: Life, delay: float, name: str, callback: Callable[[], object]) -> Timer:
+    def timer(self, boot: Boot, delay: float, name: str, callback: Callable[[], object]) -> Timer:
         if not delay >= 0:
             raise ValueError(f"a timer's delay cannot be {delay}")
-        timer = Timer(self, life, name, callback)
+        timer = Timer(self, boot, name, callback)
         if delay != math.inf:
             entry = (self.now + delay, NORMAL, next(self.order), self.log.cause, Timer.fire, timer)
             heappush(self.queue, entry)
@@ -116,11 +116,11 @@ class Engine:
             heapify(self.queue)
             self._cancelled = 0
 
-    def begin(self, life: Life, subject: dict[str, object]) -> None:
-        """Opens a step in which code of `life` runs. `subject` has its kind and fields."""
-        self.life = life
-        if life.node is not None:
-            subject["node"] = life.node
+    def begin(self, boot: Boot, subject: dict[str, object]) -> None:
+        """Opens a step in which code of `boot` runs. `subject` has its kind and fields."""
+        self.boot = boot
+        if boot.node is not None:
+            subject["node"] = boot.node
         log = self.log
         subject["cause"] = log.cause
         subject["step"] = log.cause = log.count = log.count + 1
@@ -128,9 +128,9 @@ class Engine:
         subject["effects"] = log.effects
         log.current = subject  # type: ignore[assignment]
 
-    def begin_delivery(self, life: Life, sender: str, message: int) -> None:
+    def begin_delivery(self, boot: Boot, sender: str, message: int) -> None:
         """`begin` for the commonest step, whose members are made at once and already sorted."""
-        self.life = life
+        self.boot = boot
         log = self.log
         log.current = {  # type: ignore[assignment]
             "cause": log.cause,
@@ -138,7 +138,7 @@ class Engine:
             "from": sender,
             "kind": "deliver",
             "message": message,
-            "node": life.node,
+            "node": boot.node,
             "step": (number := log.count + 1),
             "time": self.now,
         }
@@ -146,7 +146,7 @@ class Engine:
 
     def emit(self, event: str, fields: dict[str, Any]) -> None:
         """Adds an event to the open step, and takes `fields` over."""
-        if not self.life.alive:
+        if not self.boot.alive:
             return
         if not is_flat(fields):
             fields = {name: capture(value)[0] for name, value in fields.items()}
@@ -162,24 +162,24 @@ class Engine:
         for callback in callbacks:
             callback(event)
 
-    def new_life(self, node: str) -> Life:
-        life = Life(node)
-        self._lives[life] = None
-        return life
+    def new_boot(self, node: str) -> Boot:
+        boot = Boot(node)
+        self._boots[boot] = None
+        return boot
 
-    def end_life(self, life: Life) -> None:
-        """Nothing of `life` runs again. Code with clean-up is kept from the garbage collector."""
-        life.alive = False
-        if life.on_end is not None:
-            life.on_end()
-        self.resume(life)  # Messages that were held are then dropped, each with its step.
-        life.code = {code: None for code in life.code if has_clean_up(code)}
-        if not life.code:
-            del self._lives[life]
+    def end_boot(self, boot: Boot) -> None:
+        """Nothing of `boot` runs again. Code with clean-up is kept from the garbage collector."""
+        boot.alive = False
+        if boot.on_end is not None:
+            boot.on_end()
+        self.resume(boot)  # Messages that were held are then dropped, each with its step.
+        boot.code = {code: None for code in boot.code if has_clean_up(code)}
+        if not boot.code:
+            del self._boots[boot]
 
-    def name_process(self, life: Life, function: str) -> str:
-        self._process_names[life.node, function] += 1
-        number = self._process_names[life.node, function]
+    def name_process(self, boot: Boot, function: str) -> str:
+        self._process_names[boot.node, function] += 1
+        number = self._process_names[boot.node, function]
         return function if number == 1 else f"{function}#{number}"
 
     def end(self, ending: Ending) -> None:
@@ -221,7 +221,7 @@ class Engine:
                 started.append(f"the process {getattr(process, 'name', '')} was started")
             elif isinstance(argument, Timer) and argument.pending:
                 started.append("a timer was set")
-            elif isinstance(argument, Life) and argument.alive:
+            elif isinstance(argument, Boot) and argument.alive:
                 started.append(f"the host {argument.node} was started")
         return sorted(set(started))
 
@@ -254,7 +254,7 @@ class Engine:
                 action(argument)
             except StopSimulation:
                 self._close_step()
-                self.life = self.root
+                self.boot = self.root
                 self.advancing = False
                 raise
             except (UsageError, KeyboardInterrupt, _NotTheModelsFault):
@@ -264,7 +264,7 @@ class Engine:
             self._close_step()
             if once:
                 break
-        self.life = self.root
+        self.boot = self.root
         self.advancing = False
 
     def fail(self, error: BaseException, kind: str = "error") -> None:
@@ -278,10 +278,10 @@ class Engine:
 
     def dismantle(self) -> None:
         """Closes unfinished processes now, when nothing that they do can reach the result."""
-        self.life = Life(None)
-        for life in self.life, *self._lives:
-            life.alive = life.running = False
-        for code in [code for life in self._lives for code in life.code]:
+        self.boot = Boot(None)
+        for boot in self.boot, *self._boots:
+            boot.alive = boot.running = False
+        for code in [code for boot in self._boots for code in boot.code]:
             close_for_good(code)
         self.queue.clear()
 
@@ -307,7 +307,7 @@ class Engine:
                 raise
         if not event._ok and not event.defused:
             if isinstance(event, Task) and self.log.current is None:
-                self.begin(event.life, {"kind": "error", "process": event.label})
+                self.begin(event.boot, {"kind": "error", "process": event.label})
             raise event._value
 
     def _close_step_between_callbacks(self) -> None:
@@ -354,28 +354,28 @@ class _NotTheModelsFault(Exception):
 
 
 class Task(Process):
-    """A SimPy process that belongs to a life, and opens a step when it wakes."""
+    """A SimPy process that belongs to a boot, and opens a step when it wakes."""
 
-    def __init__(self, engine: Engine, life: Life, code: Code, *, at_once: bool = False) -> None:
+    def __init__(self, engine: Engine, boot: Boot, code: Code, *, at_once: bool = False) -> None:
         super().__init__(engine.env, code)
         self.engine = engine
-        self.life = life
-        self.label = engine.name_process(life, self.name)
-        life.code[code] = None
+        self.boot = boot
+        self.label = engine.name_process(boot, self.name)
+        boot.code[code] = None
         self._wake = self._resume  # Bound once, and not for each wait.
         if at_once:
             self._target.callbacks.clear()
             self._resume(self._target)
 
     def _resume(self, event: Event) -> None:
-        engine, life = self.engine, self.life
-        if not life.running:
+        engine, boot = self.engine, self.boot
+        if not boot.running:
             self._wait_for_resume(event)
             return
         if engine.log.current is None:
-            engine.begin(life, {"kind": "wake", "process": self.label})
+            engine.begin(boot, {"kind": "wake", "process": self.label})
         else:
-            engine.life = life
+            engine.boot = boot
         # What Process._resume does, with no call of its own, and with advice for a bad yield.
         env, code = self.env, self._generator
         env._active_proc = self
@@ -394,17 +394,17 @@ class Task(Process):
                 self._target = event
                 env._active_proc = None
                 break
-        if life.on_wait is not None:
-            life.on_wait()
+        if boot.on_wait is not None:
+            boot.on_wait()
 
     def _wait_for_resume(self, event: Event) -> None:
         event.defused = True
-        if self.life.alive:
+        if self.boot.alive:
             # A copy is its new target, so that it can still be interrupted.
             self._target = later = Event(self.env)
             later._ok, later._value, later.defused = event._ok, event._value, True
             later.callbacks.append(self._resume)
-            self.engine.hold(self.life, self.engine.process_event, later)
+            self.engine.hold(self.boot, self.engine.process_event, later)
 
     def _finish(self, ending: BaseException) -> None:
         self._ok = isinstance(ending, StopIteration)
@@ -412,13 +412,13 @@ class Task(Process):
         self._target = None  # type: ignore[assignment]
         self.env.schedule(self)
         self.env._active_proc = None
-        self.life.code.pop(self._generator, None)
+        self.boot.code.pop(self._generator, None)
         del self._wake  # A cycle would leave the task to the garbage collector.
         if self._ok:
             return
         # SimPy passes a failure on in a later event. Ctrl-C cannot wait for that, and a host's
         # exception reads best in the step that raised it.
-        unwatched = self.life.node is not None and not self.callbacks
+        unwatched = self.boot.node is not None and not self.callbacks
         if unwatched or isinstance(self._value, KeyboardInterrupt | UsageError):
             raise self._value
 

@@ -9,7 +9,8 @@ from types import FrameType
 from dsim_traces.records import Violation
 
 MACHINERY = (
-    *("dsim.kernel.", "dsim.world.", "dsim.explore.", "dsim.adapters."),
+    *("dsim.kernel.", "dsim.world.", "dsim.runtimes.", "dsim.runs.", "dsim.search."),
+    *("dsim.adapters.", "dsim.patching."),
     *("simpy.", "importlib.", "asyncio.", "_pytest."),
 )
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")

@@ -39,11 +39,11 @@ def _stamp(record: logging.LogRecord, sim: "Simulation") -> None:
     engine = sim.engine
     step = engine.log.current
     record.sim_time = sim.time_text(engine.now)
-    record.sim_host = (engine.life.node or step.get("process", "-")) if step else "-"
+    record.sim_host = (engine.boot.node or step.get("process", "-")) if step else "-"
     record.sim_step = engine.log.count
     record.relativeCreated = engine.now / MS
     notes = engine.log.notes
-    if notes is None or not engine.life.alive:
+    if notes is None or not engine.boot.alive:
         return
     if len(notes) < MAX_NOTES_A_STEP - 1:
         text = plain_text(text_of(record)[:_MAX_NOTE_LENGTH])

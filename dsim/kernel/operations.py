@@ -24,15 +24,15 @@ class Operation:
             raise UsageError('name the process, then the function: sim.invoke("c1", "write", 5)')
         self._engine = engine
         self._running = running
-        self._life = engine.life
+        self._boot = engine.boot
         self._process, self._f = process, f
         self._fields = {"process": process, "f": f} | ({} if key is None else {"key": key})
         self._value = value
         self._outcome: str | None = None
-        if not engine.life.alive:
+        if not engine.boot.alive:
             return
         if earlier := running.get(process):
-            if earlier._life.alive:
+            if earlier._boot.alive:
                 raise UsageError(
                     f"{process} invokes {f} while its {earlier._f} is open. Complete that one "
                     "first (info() if nobody knows how it ended), or use another process"
@@ -55,7 +55,7 @@ class Operation:
         self._complete("info", self._value)
 
     def _complete(self, outcome: str, value: object) -> None:
-        if not self._engine.life.alive:
+        if not self._engine.boot.alive:
             return
         if self._outcome is not None:
             raise UsageError(

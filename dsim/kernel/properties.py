@@ -15,8 +15,8 @@ from dsim_traces.records import Check, Evidence, Violation
 from dsim_traces.steps import Step, events_in
 from dsim_verify.catalogue import is_of_operations
 from dsim_verify.findings import Findings
-from dsim_verify.linear.explanation import PROPERTY
-from dsim_verify.linear.user_model import Model
+from dsim_verify.linearizability.explanation import PROPERTY
+from dsim_verify.linearizability.user_model import Model
 from dsim_verify.monitor import Monitor
 
 # Runs the seed again as far as this run has got, and tests the `eventually` calls of these numbers,

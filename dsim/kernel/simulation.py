@@ -23,8 +23,8 @@ from dsim_traces.errors import UsageError
 from dsim_traces.records import Check
 from dsim_traces.steps import Json
 from dsim_verify.catalogue import OWN, is_of_operations, model_named
-from dsim_verify.linear.spec import DEFAULT
-from dsim_verify.linear.user_model import Model
+from dsim_verify.linearizability.spec import DEFAULT
+from dsim_verify.linearizability.user_model import Model
 
 FaultPlan = Literal["swarm"] | tuple[Json, ...]
 
@@ -159,7 +159,7 @@ class Simulation(simpy.Environment):
         if within is not None and not (isinstance(within, Real | Decimal) and within >= 0):
             raise ValueError(f"within is a duration, such as 5 * dsim.MS, not {within!r}")
         engine = self.engine
-        if engine.life.alive:
+        if engine.boot.alive:
             deadline = None if within is None else engine.now + self._span(within)
             step = engine.log.count
             engine.properties.add_eventually(name, predicate, step, engine.now, deadline)
@@ -171,7 +171,7 @@ class Simulation(simpy.Environment):
         """
         if not isinstance(name, str):
             raise TypeError('sometimes() takes a name first: sometimes("retried", tries > 1)')
-        if self.engine.life.alive:
+        if self.engine.boot.alive:
             self.engine.properties.add_sometimes(name, condition)
 
     def check(self, model: str | Model, *, initial: object = DEFAULT) -> None:
@@ -201,7 +201,7 @@ class Simulation(simpy.Environment):
         """Calls `callback()` after `delay`, unless the timer is cancelled first."""
         name = name or getattr(callback, "__name__", "timer")
         self.uses_units |= not self.engine.started
-        return self.engine.timer(self.engine.life, self.checked_delay(delay), name, callback)
+        return self.engine.timer(self.engine.boot, self.checked_delay(delay), name, callback)
 
     def stats(self, source: Callable[[], Mapping[str, Json]]) -> None:
         """Adds what `source()` returns at the end of the run to the result's `stats`."""
@@ -219,7 +219,7 @@ class Simulation(simpy.Environment):
         if inspect.iscoroutine(generator):
             generator.close()
             raise UsageError("async code runs on a host: dsim.Network(sim).host(name, function)")
-        return Task(self.engine, self.engine.life, generator)
+        return Task(self.engine, self.engine.boot, generator)
 
     def schedule(
         self, event: simpy.Event, priority: EventPriority = NORMAL, delay: SimTime = 0

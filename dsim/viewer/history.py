@@ -18,11 +18,11 @@ from dsim_traces.steps import Json, events_in
 from dsim_verify.catalogue import OWN, is_of_operations
 from dsim_verify.files import is_linear
 from dsim_verify.histories import check_source
-from dsim_verify.linear.explanation import PROPERTY, Explanation
-from dsim_verify.linear.history_check import Outcome, Request, check_operations
-from dsim_verify.linear.limits import Limits
-from dsim_verify.linear.live import untagged
-from dsim_verify.linear.spec import DEFAULT, MisfitError
+from dsim_verify.linearizability.explanation import PROPERTY, Explanation
+from dsim_verify.linearizability.history_check import Outcome, Request, check_operations
+from dsim_verify.linearizability.limits import Limits
+from dsim_verify.linearizability.live import untagged
+from dsim_verify.linearizability.spec import DEFAULT, MisfitError
 
 CHECK_S = 60
 

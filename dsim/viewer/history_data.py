@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from dsim_traces.operations import Operation
 from dsim_traces.steps import Json
-from dsim_verify.linear.explanation import as_violation, describe
-from dsim_verify.linear.history_check import Outcome
-from dsim_verify.linear.values import shown
+from dsim_verify.linearizability.explanation import as_violation, describe
+from dsim_verify.linearizability.history_check import Outcome
+from dsim_verify.linearizability.values import shown
 
 MAX_OPERATIONS = 200_000
 # With more lasting processes than this, any that has finished gives up its lane.

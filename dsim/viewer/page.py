@@ -15,8 +15,8 @@ from dsim_traces.records import Footer, Header, Violation
 from dsim_traces.source import Source
 from dsim_verify.files import Verification, verify_trace
 from dsim_verify.findings import Findings
-from dsim_verify.linear.history_check import Request
-from dsim_verify.linear.limits import Limits
+from dsim_verify.linearizability.history_check import Request
+from dsim_verify.linearizability.limits import Limits
 
 WINDOW_STEPS = 120_000
 MAX_WINDOW_STEPS = 500_000

@@ -88,8 +88,8 @@ class Disk:
         self.syncs += 1
         duration_us = self._host.sim.rng(f"disk {self._host.name}").randint(*SYNC_TIME_US)
         writing_us = max(0, self._written_at - engine.now)
-        life = self._host.life if engine.life.alive else engine.life
-        engine.timer(life, writing_us + duration_us + self.slowed_by, "sync", finish)
+        boot = self._host.boot if engine.boot.alive else engine.boot
+        engine.timer(boot, writing_us + duration_us + self.slowed_by, "sync", finish)
         return done
 
     def lose_power(self, mode: PowerLoss) -> dict[str, int]:
@@ -133,7 +133,7 @@ class Disk:
         return type(self._durable.get(name, [])) is list
 
     def _queue(self, write: _Write) -> None:
-        if self._engine.life.alive:
+        if self._engine.boot.alive:
             self._unsynced.append(write)
             if write.action != "append" or write.name not in self._visible:
                 self._visible[write.name] = deque()

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from simpy import Event
 
+from dsim.kernel.boots import Boot
 from dsim.kernel.engine import Task
-from dsim.kernel.lives import Life
 from dsim.kernel.mistakes import FORGOTTEN_WAIT, check_host_function, definition_of
 from dsim.kernel.timers import Timer
 from dsim.world.clock import Clock
@@ -15,8 +15,8 @@ from dsim.world.inbox import Inbox
 from dsim_traces.errors import UsageError
 
 if TYPE_CHECKING:
-    from dsim.world.aio.mailbox import Mailbox
-    from dsim.world.link import Link
+    from dsim.runtimes.aio.mailbox import Mailbox
+    from dsim.world.net.link import Link
     from dsim.world.network import Network
 
 HostFunction = Callable[["Host"], Any]
@@ -38,19 +38,19 @@ class Host:
         self._links: dict[str, Link] = {}
         self._receives = 0
         self._progress = (0, 0)
-        self._begin_life()
+        self._begin_boot()
 
     @property
     def up(self) -> bool:
-        return self.life.alive
+        return self.boot.alive
 
     @property
     def paused(self) -> bool:
-        return self.life.alive and not self.life.running
+        return self.boot.alive and not self.boot.running
 
     @property
     def healthy(self) -> bool:
-        return self.life.running and not self.clock.drift and not self.disk.slowed_by
+        return self.boot.running and not self.clock.drift and not self.disk.slowed_by
 
     @property
     def now(self) -> float:
@@ -61,7 +61,7 @@ class Host:
         """Sends a copy of `payload` as it is now."""
         if to not in self._links:
             self._links[to] = self.network.link_between(self, to)
-        if self.life.alive and self._engine.life.alive:
+        if self.boot.alive and self._engine.boot.alive:
             self._links[to].send(payload)
 
     def receive(self, timeout: int | None = None) -> Any:
@@ -69,7 +69,7 @@ class Host:
         self._receives += 1
         if self._receives == _RECEIVES_A_CHECK:
             self._check_progress()
-        if not self._engine.life.alive:
+        if not self._engine.boot.alive:
             return Event(self.sim)
         return self.inbox.receive(None if timeout is None else self._really(timeout))
 
@@ -81,9 +81,9 @@ class Host:
         """Calls `callback()` after `delay`, unless it is cancelled or the host crashes first."""
         name = name or getattr(callback, "__name__", "timer")
         # Code that has just restarted its own host must leave nothing to the new boot.
-        life = self.life if self._engine.life.alive else self._engine.life
+        boot = self.boot if self._engine.boot.alive else self._engine.boot
         span = delay if type(delay) is int and not self.clock.drift else self._really(delay)
-        return self._engine.timer(life, span, name, callback)
+        return self._engine.timer(boot, span, name, callback)
 
     def crash(self, disk: PowerLoss = "lose") -> None:
         """Ends the host's processes and timers with no clean-up. Does nothing if it is down.
@@ -92,26 +92,26 @@ class Host:
         """
         if self.up:
             self._engine.emit("crash", {"node": self.name, **self.disk.lose_power(disk)})
-            self._engine.end_life(self.life)
+            self._engine.end_boot(self.boot)
             self.network.note_change()
 
     def restart(self) -> None:
         """Boots the host again. One that is up crashes first."""
         self.crash()
-        self._begin_life()
+        self._begin_boot()
         self.network.note_change()
 
     def pause(self) -> None:
         """Stops the host's code. Its messages and timers wait for `resume`."""
-        if self.life.running:
+        if self.boot.running:
             self._engine.emit("pause", {"node": self.name})
-            self.life.running = False
+            self.boot.running = False
             self.network.note_change()
 
     def resume(self) -> None:
         if self.paused:
             self._engine.emit("resume", {"node": self.name})
-            self._engine.resume(self.life)
+            self._engine.resume(self.boot)
             self.network.note_change()
 
     def set_clock(self, offset: int = 0, drift: float = 0.0) -> None:
@@ -132,26 +132,26 @@ class Host:
         span = delay if type(delay) is int else self.sim.checked_delay(delay)
         return self.clock.span(span) if self.clock.drift else span
 
-    def _begin_life(self) -> None:
-        self.life = self._engine.new_life(self.name)
-        self.life.clock = self.clock
+    def _begin_boot(self) -> None:
+        self.boot = self._engine.new_boot(self.name)
+        self.boot.clock = self.clock
         # The process of the function, if that is a generator.
         self.main: Task | None = None
-        self.inbox: Inbox | Mailbox = Inbox(self._engine, self.life)
-        self._engine.after(0, self._boot, self.life)
+        self.inbox: Inbox | Mailbox = Inbox(self._engine, self.boot)
+        self._engine.after(0, self._start, self.boot)
 
-    def _boot(self, life: Life) -> None:
-        if not life.running:
-            self._engine.hold(life, self._boot, life)
+    def _start(self, boot: Boot) -> None:
+        if not boot.running:
+            self._engine.hold(boot, self._start, boot)
             return
-        self._engine.begin(life, {"kind": "boot"})
+        self._engine.begin(boot, {"kind": "boot"})
         code = self._function(self)
         if hasattr(code, "gi_frame"):
-            self.main = Task(self._engine, life, code, at_once=True)
+            self.main = Task(self._engine, boot, code, at_once=True)
         elif isinstance(code, Coroutine):
-            from dsim.world.aio.loop import boot  # asyncio is slow to import.
+            from dsim.runtimes.aio.loop import start  # asyncio is slow to import.
 
-            boot(self, code)
+            start(self, code)
         else:
             raise UsageError(
                 f"the function of host {self.name} is not a generator. It must wait with yield, "

@@ -8,8 +8,8 @@ from collections import deque
 
 from simpy.events import URGENT, Condition, Event
 
+from dsim.kernel.boots import Boot
 from dsim.kernel.engine import WAKE, Engine, Task
-from dsim.kernel.lives import Life
 from dsim.kernel.timers import Timer
 
 # An event that lost a race may be yielded again, so the latest few are kept.
@@ -25,11 +25,11 @@ class Receipt(Event):
 class Inbox:
     """Lasts for one boot."""
 
-    __slots__ = ("_engine", "_kept", "_life", "_offering", "_tidy_at", "_waiters")
+    __slots__ = ("_boot", "_engine", "_kept", "_offering", "_tidy_at", "_waiters")
 
-    def __init__(self, engine: Engine, life: Life) -> None:
+    def __init__(self, engine: Engine, boot: Boot) -> None:
         self._engine = engine
-        self._life = life
+        self._boot = boot
         self._waiters: list[tuple[Event, Timer | None]] = []
         # sender, message id, payload, the step that delivered it
         self._kept: deque[tuple[str, int, object, int]] = deque()
@@ -45,7 +45,7 @@ class Inbox:
             self._offer()
         timer = None
         if timeout is not None:
-            timer = engine.timer(self._life, timeout, "receive", lambda: self._expire(event))
+            timer = engine.timer(self._boot, timeout, "receive", lambda: self._expire(event))
         if self._waiters and len(self._waiters) >= self._tidy_at:
             self._forget_abandoned()
         self._waiters.append((event, timer))
@@ -66,7 +66,7 @@ class Inbox:
             self._engine.resolve(awaited, (sender, payload))
         else:
             self._kept.append((sender, message, payload, self._engine.log.count))
-            self._life.on_wait = self._offer
+            self._boot.on_wait = self._offer
 
     def take_all(self) -> list[tuple[str, object]]:
         kept, self._kept = self._kept, deque()
@@ -95,17 +95,17 @@ class Inbox:
             self._engine.after(0, self._hand_over, None, URGENT)
 
     def _hand_over(self, _: None) -> None:
-        if not self._life.running:
-            self._engine.hold(self._life, self._hand_over, None)
+        if not self._boot.running:
+            self._engine.hold(self._boot, self._hand_over, None)
             return
         self._offering = False
         if self._kept and (event := self._take_waiter()):
             sender, message, payload, self._engine.log.cause = self._kept.popleft()
-            self._engine.begin(self._life, {"kind": "receive", "from": sender, "message": message})
+            self._engine.begin(self._boot, {"kind": "receive", "from": sender, "message": message})
             if self._kept:
                 self._offer()
             else:
-                self._life.on_wait = None
+                self._boot.on_wait = None
             self._engine.resolve(event, (sender, payload))
 
     def _expire(self, event: Event) -> None:
@@ -117,7 +117,7 @@ def _is_awaited(event: Event) -> bool:
     for callback in event.callbacks:
         owner = getattr(callback, "__self__", None)
         if type(owner) is Task:
-            if owner.life.alive:
+            if owner.boot.alive:
                 return True
         elif not isinstance(owner, Condition) or (
             owner is not event and not owner.triggered and _is_awaited(owner)

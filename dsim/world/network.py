@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING
 
 from dsim.kernel.scenario import suggestion
 from dsim.kernel.simulation import Simulation
-from dsim.world.conditions import Condition, Predicate, across, everywhere
+from dsim.world.faults.injector import Injector
+from dsim.world.faults.swarm import SwarmLimits
 from dsim.world.host import Host, HostFunction
-from dsim.world.injector import Injector
-from dsim.world.link import Link, LinkSettings
-from dsim.world.ordered_link import OrderedLink
-from dsim.world.profiles import Profile, Span, check_rate, check_span, profile_named
-from dsim.world.swarm import SwarmLimits
+from dsim.world.net.conditions import Condition, Predicate, across, everywhere
+from dsim.world.net.link import Link, LinkSettings
+from dsim.world.net.ordered_link import OrderedLink
+from dsim.world.net.profiles import Profile, Span, check_rate, check_span, profile_named
 from dsim.world.unanswered import receives_of, warn_if_unanswered
 from dsim_traces.errors import UsageError
 from dsim_traces.steps import Json
 
 if TYPE_CHECKING:
-    from dsim.world.aio.runtime import Runtime
+    from dsim.runtimes.aio.runtime import Runtime
 
 _UNSET = LinkSettings()
 
@@ -217,7 +217,7 @@ class Network:
 
     def _warn_of_waiting(self, idle: bool) -> None:
         for host in self.hosts.values():
-            if host.life.running and not self.sim.engine.properties.broken:
+            if host.boot.running and not self.sim.engine.properties.broken:
                 warn_if_unanswered(host, receives_of(host.main), idle=idle)
 
     def _filter(self, condition: Condition) -> Filter:

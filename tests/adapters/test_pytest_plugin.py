@@ -22,8 +22,8 @@ def test_lottery(sim):
 
 @pytest.fixture(autouse=True)
 def small_budgets(monkeypatch):
-    monkeypatch.setattr("dsim.explore.shrink.search._PATIENCE", 60)
-    monkeypatch.setattr("dsim.explore.rerun.MOST_SCHEDULES", 60)
+    monkeypatch.setattr("dsim.search.shrink.search._PATIENCE", 60)
+    monkeypatch.setattr("dsim.search.rerun.MOST_SCHEDULES", 60)
 
 
 @pytest.fixture

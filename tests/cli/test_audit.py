@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from dsim.explore.audit.probe import Probe
-from dsim.explore.loading import load_scenario
-from dsim.explore.runner import Recipe, Run
+from dsim.runs.loading import load_scenario
+from dsim.runs.runner import Recipe, Run
+from dsim.search.audit.probe import Probe
 
 MODEL = """
 import datetime, functools, itertools, os, random, threading, time

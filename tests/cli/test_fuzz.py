@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from dsim.explore.fuzz import pool
+from dsim.search.fuzz import pool
 
 SCENARIOS = """
 import os, signal, sys

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from dsim.explore.fuzz.cluster import _entry_point
-from dsim.explore.fuzz.parcel import pack
-from dsim.explore.fuzz.target import Target
+from dsim.search.fuzz.dask_cluster import _entry_point
+from dsim.search.fuzz.source_bundle import pack
+from dsim.search.fuzz.target import Target
 
 pytest.importorskip("distributed")
 
@@ -106,7 +106,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_results_of_one_machine(start, t
 
 
 def test_a_scheduler_that_cannot_be_reached_is_a_clear_error(cli, monkeypatch):
-    monkeypatch.setattr("dsim.explore.fuzz.cluster.CONNECT_S", 0.2)
+    monkeypatch.setattr("dsim.search.fuzz.dask_cluster.CONNECT_S", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         done = cli("fuzz", "raft", "--scheduler", f"127.0.0.1:{deaf.getsockname()[1]}")

@@ -52,7 +52,7 @@ def test_bad_usage_is_status_2(cli, arguments):
 
 
 def test_fault_in_dsim_does_not_look_like_a_violation(cli, monkeypatch):
-    monkeypatch.setattr("dsim.explore.runner.Run.execute", lambda *_: 1 / 0)
+    monkeypatch.setattr("dsim.runs.runner.Run.execute", lambda *_: 1 / 0)
     done = cli("run", "raft")
     assert done.status == 70
     assert "fault in dsim" in done.err

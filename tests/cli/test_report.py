@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from dsim.viewer.report import making
+from dsim.report import contents
 
 GOLDEN = Path(__file__).parents[2] / "traces" / "golden"
 
@@ -25,7 +25,7 @@ def case(sim, note: str = ""):
 
 @pytest.fixture(autouse=True)
 def sender(monkeypatch):
-    monkeypatch.setattr(making, "DEFAULT_BUDGET", 2_000)
+    monkeypatch.setattr(contents, "DEFAULT_BUDGET", 2_000)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, "/home/wilhelmina")
     monkeypatch.setenv("USER", "wilhelmina")
@@ -161,7 +161,7 @@ def test_what_does_not_fit_is_left_out_and_named(cli, failing, monkeypatch):
     files = cli("report", failing, "-o", "bug.zip", "--json").json["files"]
     with zipfile.ZipFile("bug.zip") as archive:
         room = archive.getinfo("shrunk.jsonl").compress_size + 100
-    monkeypatch.setattr(making, "MAX_ATTACHMENT_BYTES", making._RESERVED_BYTES + room)
+    monkeypatch.setattr(contents, "MAX_ATTACHMENT_BYTES", contents._RESERVED_BYTES + room)
     made = cli("report", failing, "-o", "bug.zip")
     assert set(files) - entries().keys() == {"original.jsonl", "page.html"}
     assert "The original trace is left out" in made.out
@@ -170,7 +170,7 @@ def test_what_does_not_fit_is_left_out_and_named(cli, failing, monkeypatch):
 
 def test_only_trace_that_does_not_fit_keeps_its_start(cli, monkeypatch):
     cli("run", "raft", "--duration", "40s", "-o", "long.jsonl")
-    monkeypatch.setattr(making, "MAX_ATTACHMENT_BYTES", making._RESERVED_BYTES + 10_000)
+    monkeypatch.setattr(contents, "MAX_ATTACHMENT_BYTES", contents._RESERVED_BYTES + 10_000)
     made = cli("report", "long.jsonl", "-o", "bug.zip", "--json").json
     assert commands(made["summary"]) == [["replay", "bug.zip", "--rerun"]]
     assert 0 < cli("show", "bug.zip", "--json").json["steps"] < made["steps"]

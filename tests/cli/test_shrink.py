@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 import dsim
-from dsim.explore.rerun import rerun
-from dsim.explore.runner import MAX_SEED, Run
+from dsim.runs.runner import MAX_SEED, Run
+from dsim.search.rerun import rerun
 from dsim_traces.chain import sealed_line
 from dsim_traces.reader import TraceReader
 from dsim_traces.source import Source

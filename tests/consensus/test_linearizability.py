@@ -1,7 +1,7 @@
 import dsim
 from dsim.consensus.harness import consensus_scenario
 from dsim.consensus.raft.server import Raft
-from dsim.explore.replay import replay
+from dsim.runs.replay import replay
 from dsim_verify.files import verify_file
 
 

@@ -8,8 +8,8 @@ import pytest
 
 import dsim
 from dsim.consensus import cluster
-from dsim.explore.loading import load_scenario
-from dsim.explore.runner import Recipe, Run
+from dsim.runs.loading import load_scenario
+from dsim.runs.runner import Recipe, Run
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = f"{ROOT}/docs/examples/primary_backup.py:replicated"

@@ -18,7 +18,7 @@ from dsim.consensus.raft.messages import (
 from dsim.consensus.store import Command, Snapshot
 from dsim_traces.records import Check
 from dsim_traces.steps import Event
-from dsim_verify.consensus import horizon
+from dsim_verify.consensus import retention
 from dsim_verify.monitor import Monitor
 from lone_raft import boot, elect, follower_with
 
@@ -107,7 +107,7 @@ def findings_with_a_straggler(last, *then):
 
 
 def test_node_that_stays_down_does_not_make_the_checkers_grow(monkeypatch):
-    monkeypatch.setattr(horizon, "MARGIN", 10)
+    monkeypatch.setattr(retention, "MARGIN", 10)
 
     def peak(last):
         tracemalloc.start()
@@ -130,5 +130,5 @@ def test_node_that_stays_down_does_not_make_the_checkers_grow(monkeypatch):
     ],
 )
 def test_straggler_that_returns_is_still_checked(monkeypatch, name, fields, verdict):
-    monkeypatch.setattr(horizon, "MARGIN", 10)
+    monkeypatch.setattr(retention, "MARGIN", 10)
     assert findings_with_a_straggler(300, ("c", name, fields)).verdict == verdict

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import dsim
-from dsim.explore.replay import recipe_of
+from dsim.runs.replay import recipe_of
 from dsim_traces.reader import TraceReader
 from dsim_traces.source import Source
 

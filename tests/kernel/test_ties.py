@@ -2,10 +2,10 @@ import pytest
 import simpy
 
 import dsim
-from dsim.explore.loading import load_scenario
-from dsim.explore.runner import Recipe, Run
 from dsim.kernel.simulation import TIES
 from dsim.kernel.streams import Stream
+from dsim.runs.loading import load_scenario
+from dsim.runs.runner import Recipe, Run
 
 
 def race(sim, shuffled: bool = True):

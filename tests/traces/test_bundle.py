@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from dsim_traces import bundle, inflation
+from dsim_traces import bundle, unpacking_limits
 from dsim_traces.errors import InputError
 from dsim_traces.source import Source
 
@@ -95,7 +95,7 @@ def test_bad_zip_is_refused_with_its_cause(read, cause):
 
 
 def test_limits_on_size_hold(read, monkeypatch):
-    monkeypatch.setattr(inflation, "ALLOWANCE_BYTES", 1 << 10)
+    monkeypatch.setattr(unpacking_limits, "ALLOWANCE_BYTES", 1 << 10)
     with pytest.raises(InputError, match="inflates to over 250"):
         read(zipped({**FILES, "shrunk.jsonl": "\n" * (1 << 20)}))
     monkeypatch.setattr(bundle, "MAX_BUNDLE_BYTES", 100)

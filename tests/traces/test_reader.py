@@ -4,7 +4,7 @@ from hashlib import sha256
 
 import pytest
 
-from dsim_traces import chain, inflation, source
+from dsim_traces import chain, source, unpacking_limits
 from dsim_traces.errors import CutShortError, InputError
 from dsim_traces.reader import TraceReader
 from dsim_traces.source import Source
@@ -156,7 +156,7 @@ def test_a_line_past_the_limit_is_refused(lines, read, monkeypatch):
 
 
 def test_gzip_that_inflates_past_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(inflation, "ALLOWANCE_BYTES", 0)
+    monkeypatch.setattr(unpacking_limits, "ALLOWANCE_BYTES", 0)
     with pytest.raises(InputError, match="inflates to over 250 times"):
         read(gzip.compress(b" " * (2 << 20)))
 

@@ -8,8 +8,8 @@ import dsim
 from dsim_traces import chain
 from dsim_traces.records import Check, Violation
 from dsim_verify.files import verify_file
-from dsim_verify.linear.history_check import Request
-from dsim_verify.linear.limits import Limits
+from dsim_verify.linearizability.history_check import Request
+from dsim_verify.linearizability.limits import Limits
 from sample_traces import step, write_trace
 
 TWO_LEADERS = [{"event": "leader", "node": node, "term": 1} for node in "ab"]

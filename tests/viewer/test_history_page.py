@@ -10,7 +10,7 @@ from dsim.viewer.page import trace_page
 from dsim_traces.errors import InputError
 from dsim_traces.histories.pairing import history_from_entries
 from dsim_traces.source import Source
-from dsim_verify.linear.history_check import Request
+from dsim_verify.linearizability.history_check import Request
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 

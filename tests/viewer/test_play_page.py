@@ -21,7 +21,7 @@ BACKLOG_STEPS = 300
 # Time passes only when a test writes how much, so each test sees the same run on any machine.
 HAND_TURNED = f"""
 import asyncio, sys
-from dsim.viewer.play import pane, session
+from dsim.playground import pane, session
 async def keep_pace(self):
     while line := await asyncio.to_thread(sys.stdin.readline):
         self.playground.advance(int(line))

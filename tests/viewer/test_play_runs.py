@@ -11,8 +11,8 @@ import orjson
 import pytest
 
 import dsim
-from dsim.viewer.play import pane, recap
-from dsim.viewer.play.session import Session, Tab
+from dsim.playground import catch_up, pane
+from dsim.playground.session import Session, Tab
 from dsim_traces.durations import MS, SECOND
 
 WRITE = {"f": "write", "key": "mine", "value": 7}
@@ -186,8 +186,8 @@ def test_a_page_gets_each_step_once_and_only_when_it_asks():
 
 def test_a_page_that_fell_behind_gets_a_recap_that_does_not_grow(monkeypatch):
     monkeypatch.setattr(pane, "BACKLOG_STEPS", 100)
-    monkeypatch.setattr(recap, "LOG_ENTRIES", 2)
-    monkeypatch.setattr(recap, "WHOLE_STEPS", 10)
+    monkeypatch.setattr(catch_up, "LOG_ENTRIES", 2)
+    monkeypatch.setattr(catch_up, "WHOLE_STEPS", 10)
     player = Player()
     player.do("crash", node="n3")
     player.update()

@@ -6,8 +6,8 @@ import pytest
 
 import dsim
 from dsim import MS
-from dsim.explore.runner import Recipe, Run
 from dsim.kernel.scenario import Scenario
+from dsim.runs.runner import Recipe, Run
 from dsim_traces.errors import InputError
 from dsim_traces.plans.reading import plan_from, read_plan
 

@@ -18,7 +18,7 @@ from typing import Any
 import orjson
 from timing import Row
 
-from dsim.explore.loading import BUILT_IN, load_scenario
+from dsim.runs.loading import BUILT_IN, load_scenario
 
 CONSENSUS = ("raft", "paxos", "multipaxos")
 STARTS = 5

@@ -8,7 +8,7 @@ from pathlib import Path
 from timing import Row, cpu_seconds
 
 import dsim
-from dsim.explore.replay import replay
+from dsim.runs.replay import replay
 from dsim_verify.files import verify_file
 
 VIRTUAL_SECONDS = 20

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from dsim_traces.errors import InputError
-from dsim_traces.inflation import missing_bytes
 from dsim_traces.overwriting import refuse_to_overwrite
+from dsim_traces.unpacking_limits import missing_bytes
 
 # Level 1 packs a trace almost as well as the default, in a third of the time.
 _GZIP_LEVEL = 1

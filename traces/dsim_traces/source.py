@@ -17,7 +17,7 @@ from types import TracebackType
 from typing import Self
 
 from dsim_traces.errors import CutShortError, InputError
-from dsim_traces.inflation import Inflation
+from dsim_traces.unpacking_limits import Inflation
 
 STANDARD_INPUT = "-"
 # After a bundle's name, this picks the original trace over the shrunk one.

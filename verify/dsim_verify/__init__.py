@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from dsim_verify.histories import HistoryResult, check_history
-    from dsim_verify.linear.user_model import Model, Refuse
+    from dsim_verify.linearizability.user_model import Model, Refuse
 
 __all__ = ["HistoryResult", "Model", "Refuse", "check_history"]
 
 _HOMES = {
     "HistoryResult": "dsim_verify.histories",
-    "Model": "dsim_verify.linear.user_model",
-    "Refuse": "dsim_verify.linear.user_model",
+    "Model": "dsim_verify.linearizability.user_model",
+    "Refuse": "dsim_verify.linearizability.user_model",
     "check_history": "dsim_verify.histories",
 }
 

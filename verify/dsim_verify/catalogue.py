@@ -7,10 +7,10 @@ from dsim_traces.records import Check
 from dsim_verify.checker import Checker, Report
 from dsim_verify.consensus import liveness
 from dsim_verify.consensus import model as consensus
-from dsim_verify.linear.choice import SPECS, no_such_model, spec_for
-from dsim_verify.linear.live import LiveLinearizability, untagged
-from dsim_verify.linear.spec import DEFAULT
-from dsim_verify.linear.user_model import Model as OwnModel
+from dsim_verify.linearizability.choice import SPECS, no_such_model, spec_for
+from dsim_verify.linearizability.live import LiveLinearizability, untagged
+from dsim_verify.linearizability.spec import DEFAULT
+from dsim_verify.linearizability.user_model import Model as OwnModel
 from dsim_verify.netcode import model as netcode
 from dsim_verify.paxos import model as paxos
 from dsim_verify.raft import model as raft

@@ -18,15 +18,15 @@ from dsim_traces.steps import Event, events_in
 from dsim_verify.catalogue import LOG_MODELS, MODELS, OWN, model_named
 from dsim_verify.findings import Findings
 from dsim_verify.histories import check_read, check_source
-from dsim_verify.linear.budget import BudgetSpentError
-from dsim_verify.linear.choice import SPECS
-from dsim_verify.linear.exercise import NO_OPERATIONS
-from dsim_verify.linear.explanation import PROPERTY
-from dsim_verify.linear.history_check import Outcome, Request
-from dsim_verify.linear.limits import Limits
-from dsim_verify.linear.live import untagged
-from dsim_verify.linear.spec import DEFAULT
-from dsim_verify.linear.user_model import Model
+from dsim_verify.linearizability.budget import BudgetSpentError
+from dsim_verify.linearizability.choice import SPECS
+from dsim_verify.linearizability.exercise import NO_OPERATIONS
+from dsim_verify.linearizability.explanation import PROPERTY
+from dsim_verify.linearizability.history_check import Outcome, Request
+from dsim_verify.linearizability.limits import Limits
+from dsim_verify.linearizability.live import untagged
+from dsim_verify.linearizability.spec import DEFAULT
+from dsim_verify.linearizability.user_model import Model
 from dsim_verify.log_models import likeliest
 from dsim_verify.monitor import EventError, Monitor
 from dsim_verify.netcode.desync import FRAMES, INPUTS

@@ -13,13 +13,13 @@ from dsim_traces.operations import Operation
 from dsim_traces.records import Verdict
 from dsim_traces.source import Source
 from dsim_traces.steps import Json
-from dsim_verify.linear.budget import BudgetSpentError
-from dsim_verify.linear.exercise import dead_after_fault
-from dsim_verify.linear.explanation import as_violation
-from dsim_verify.linear.history_check import Outcome, Request, check_operations
-from dsim_verify.linear.limits import Limits, parse_memory, parse_timeout
-from dsim_verify.linear.spec import DEFAULT, MisfitError
-from dsim_verify.linear.user_model import Model
+from dsim_verify.linearizability.budget import BudgetSpentError
+from dsim_verify.linearizability.exercise import dead_after_fault
+from dsim_verify.linearizability.explanation import as_violation
+from dsim_verify.linearizability.history_check import Outcome, Request, check_operations
+from dsim_verify.linearizability.limits import Limits, parse_memory, parse_timeout
+from dsim_verify.linearizability.spec import DEFAULT, MisfitError
+from dsim_verify.linearizability.user_model import Model
 
 
 @dataclass(frozen=True, slots=True)

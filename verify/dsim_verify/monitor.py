@@ -8,8 +8,8 @@ from dsim_traces.steps import Event
 from dsim_verify.catalogue import OWN, checkers_for
 from dsim_verify.checker import Checker, EventError, Handler, Report
 from dsim_verify.findings import Findings
-from dsim_verify.linear.explanation import PROPERTY
-from dsim_verify.linear.user_model import Model
+from dsim_verify.linearizability.explanation import PROPERTY
+from dsim_verify.linearizability.user_model import Model
 
 __all__ = ["EventError", "Monitor"]
 

@@ -14,8 +14,8 @@ from dsim.netcode.peers.exchange import Exchange
 from dsim.netcode.peers.messages import Inputs, Routed
 from dsim.netcode.peers.peer import Peer
 from dsim.netcode.peers.rules import RELAY, Rules
+from dsim.world.faults.swarm import KINDS
 from dsim.world.host import Host
-from dsim.world.swarm import KINDS
 
 Process = Generator[Any, Any, None]
 

@@ -11,7 +11,7 @@ from dsim.netcode.peers.hosts import add_peers
 from dsim.netcode.peers.lockstep import Lockstep
 from dsim.netcode.peers.rollback import Rollback
 from dsim.netcode.peers.rules import Rules
-from dsim.world.profiles import PROFILES
+from dsim.world.net.profiles import PROFILES
 from dsim_traces.durations import MS, SECOND
 
 

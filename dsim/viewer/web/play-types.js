@@ -1,4 +1,4 @@
-// What the playground's server sends. dsim/viewer/play/ makes these.
+// What the playground's server sends. dsim/playground/ makes these.
 
 /** @import { RunInfo, Step } from "./types.js" */
 

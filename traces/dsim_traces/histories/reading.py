@@ -10,10 +10,10 @@ from typing import Any
 
 from dsim_traces.histories.edn import edn_maps
 from dsim_traces.histories.jepsen_log import columns_of, log_entries
-from dsim_traces.histories.journal import MARK
 from dsim_traces.histories.json_maps import json_lines, json_stream, recorded_lines
 from dsim_traces.histories.layouts import assemble, is_client_entry, is_event
 from dsim_traces.histories.pairing import History, PairingError, Watch
+from dsim_traces.histories.recording_file import MARK
 from dsim_traces.histories.table import find_header, table_rows
 from dsim_traces.histories.text import decoded
 from dsim_traces.log_layouts import first_objects

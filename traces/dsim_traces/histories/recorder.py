@@ -15,8 +15,8 @@ from typing import Any, NoReturn, Self
 from weakref import WeakKeyDictionary
 
 from dsim_traces.errors import InputError, UsageError
-from dsim_traces.histories.journal import Journal, encoded
 from dsim_traces.histories.pairing import plain_name, shown
+from dsim_traces.histories.recording_file import Journal, encoded
 
 _Exceptions = type[Exception] | Iterable[type[Exception]]
 

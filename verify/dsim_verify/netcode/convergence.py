@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
 from dsim_verify.findings import Findings, coverage
-from dsim_verify.netcode.ledger import Ledger
+from dsim_verify.netcode.confirmed_frames import Ledger
 from dsim_verify.netcode.states import difference, packed, shown, values_differ
 
 CONVERGENCE = "clients converge on the server"

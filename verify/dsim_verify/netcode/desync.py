@@ -7,7 +7,7 @@ from itertools import combinations
 from dsim_traces.steps import Event, Json
 from dsim_verify.checker import Report
 from dsim_verify.netcode.checksums import checksums_differ
-from dsim_verify.netcode.ledger import Claim, Ledger
+from dsim_verify.netcode.confirmed_frames import Claim, Ledger
 from dsim_verify.netcode.roster import Roster
 from dsim_verify.netcode.states import difference, shown, values_differ
 

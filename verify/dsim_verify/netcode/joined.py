@@ -7,8 +7,8 @@ from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
 from dsim_verify.findings import Findings
 from dsim_verify.netcode.agreement import Agreement
+from dsim_verify.netcode.confirmed_frames import Claim, Ledger
 from dsim_verify.netcode.desync import inputs_differ, results_differ
-from dsim_verify.netcode.ledger import Claim, Ledger
 from dsim_verify.netcode.repairs import Repairs
 from dsim_verify.netcode.roster import Roster
 from dsim_verify.netcode.states import packed

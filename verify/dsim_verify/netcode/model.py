@@ -7,9 +7,9 @@ from dsim_traces.steps import Event
 from dsim_verify.checker import Checker, EventError, Handler, Report
 from dsim_verify.findings import Findings
 from dsim_verify.netcode.agreement import LiveAgreement
+from dsim_verify.netcode.confirmed_frames import Ledger
 from dsim_verify.netcode.convergence import Convergence
 from dsim_verify.netcode.joined import JoinedAgreement
-from dsim_verify.netcode.ledger import Ledger
 from dsim_verify.netcode.left_out import LeftOut
 from dsim_verify.netcode.prediction import Prediction
 from dsim_verify.netcode.repairs import Repairs

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
 from dsim_verify.findings import Findings, coverage
-from dsim_verify.netcode.ledger import Claim, Ledger
+from dsim_verify.netcode.confirmed_frames import Claim, Ledger
 from dsim_verify.netcode.states import shown
 
 REPAIRS = "resyncs repair"

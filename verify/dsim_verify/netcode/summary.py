@@ -7,9 +7,9 @@ from functools import partial
 from dsim_traces.steps import Event
 from dsim_verify.checker import Checker, Handler
 from dsim_verify.findings import Findings
+from dsim_verify.netcode.confirmed_frames import Ledger
 from dsim_verify.netcode.convergence import CONVERGENCE
 from dsim_verify.netcode.desync import FRAMES, INPUTS
-from dsim_verify.netcode.ledger import Ledger
 from dsim_verify.netcode.prediction import PREDICTION
 from dsim_verify.netcode.repairs import REPAIRS
 from dsim_verify.netcode.roster import SETTINGS, Roster

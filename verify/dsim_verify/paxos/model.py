@@ -4,8 +4,8 @@ from dsim_traces.records import Check
 from dsim_verify.checker import Checker, Report
 from dsim_verify.consensus.acknowledgements import AcknowledgedCommands
 from dsim_verify.consensus.decisions import Decisions
-from dsim_verify.consensus.horizon import Horizon
 from dsim_verify.consensus.lone_node import LoneNode
+from dsim_verify.consensus.retention import Horizon
 from dsim_verify.consensus.state_machine import StateMachineSafety
 from dsim_verify.paxos.ballots import Ballots
 from dsim_verify.paxos.choices import Choices

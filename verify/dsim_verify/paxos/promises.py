@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dsim_traces.steps import Event
 from dsim_verify.checker import EventError, Handler, Report
-from dsim_verify.consensus.horizon import Horizon
+from dsim_verify.consensus.retention import Horizon
 from dsim_verify.findings import Findings, coverage
 from dsim_verify.paxos.ballots import Ballot, Ballots, named
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
-from dsim_verify.consensus.horizon import Horizon
+from dsim_verify.consensus.retention import Horizon
 from dsim_verify.findings import Findings, coverage
 
 ELECTION_SAFETY = "election safety"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
-from dsim_verify.consensus.horizon import Horizon
+from dsim_verify.consensus.retention import Horizon
 from dsim_verify.findings import Findings, coverage
 from dsim_verify.raft.cluster import Cluster, Node
 from dsim_verify.raft.log import Entry

@@ -1,5 +1,0 @@
-"""Makes a failing run smaller while the same property still breaks. See docs/shrinking.md."""
-
-from dsim.explore.shrink.search import DEFAULT_BUDGET, NoViolationError, Shrunk, shrink
-
-__all__ = ["DEFAULT_BUDGET", "NoViolationError", "Shrunk", "shrink"]

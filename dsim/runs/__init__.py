@@ -1,0 +1,1 @@
+"""One run of a scenario: from its recipe, or again from a trace."""

@@ -1,0 +1,379 @@
+"""Runs a scenario once."""
+
+import inspect
+import math
+import os
+import sys
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import orjson
+import simpy
+
+from dsim.kernel import ambient, journal
+from dsim.kernel.asserts import removed_asserts
+from dsim.kernel.engine import DEFAULT_MAX_STEPS, MAX_EVENTS_AN_INSTANT
+from dsim.kernel.exceptions import summary, user_traceback
+from dsim.kernel.mistakes import FEW_MICROSECONDS, located, refuse_if_mistake
+from dsim.kernel.scenario import Scenario
+from dsim.kernel.simulation import FaultPlan, Simulation
+from dsim.kernel.stats import collect_stats
+from dsim.kernel.streams import DEFAULT_GENERATOR
+from dsim.kernel.units import names_a_unit
+from dsim.runs.loading import BUILT_IN, load_scenario
+from dsim.version import VERSION
+from dsim_traces.errors import UsageError
+from dsim_traces.overwriting import refuse_to_overwrite
+from dsim_traces.records import MAX_NOTES_A_STEP, Ending, Footer, Header, Note, Verdict, Violation
+from dsim_traces.steps import Json
+from dsim_traces.writer import TraceWriter
+from dsim_verify.findings import Findings
+
+# Traces are JSON, and larger seeds would not survive a reader that uses doubles.
+MAX_SEED = 2**53
+_MAX_REASON_LENGTH = 10_000
+
+FilePath = str | os.PathLike[str]
+# "none", "swarm", the path of a plan, or the faults themselves.
+Faults = FilePath | Sequence[Json]
+
+
+class SetUpError(UsageError):
+    """The scenario raised an exception before the run began."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides a run."""
+
+    scenario: Scenario
+    seed: int = 0
+    options: Mapping[str, object] = field(default_factory=dict)
+    faults: FaultPlan = ()
+    generator: str = DEFAULT_GENERATOR
+    max_steps: int = DEFAULT_MAX_STEPS
+    # What stands in for the first draws of the streams of these names.
+    draws: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Result:
+    verdict: Verdict
+    hash: str
+    steps: int
+    time: float
+    violations: tuple[Violation, ...]
+    stats: Mapping[str, Json]
+    ending: Ending
+    checked: tuple[str, ...]
+    # Why the verdict is `unknown`, and anything else that the user should know.
+    warnings: tuple[str, ...]
+    # The properties that `ok` says nothing about, each with what it needs.
+    unchecked: Mapping[str, str]
+    # The `sometimes` properties that held at some point, and the others.
+    reached: tuple[str, ...]
+    unreached: tuple[str, ...]
+    # Internal. The two causes of `unknown`, as in Findings. The reasons lead `warnings` too.
+    unexercised: Mapping[str, str] = field(default_factory=dict)
+    undecided: tuple[str, ...] = ()
+    _recipe: Recipe | None = field(default=None, compare=False, repr=False)
+
+    def __bool__(self) -> bool:
+        return self.verdict == "ok"
+
+    def assert_ok(self) -> None:
+        """Fails a test, with an account of the run, unless the verdict is `ok`."""
+        __tracebackhide__ = True
+        if self.verdict != "ok":
+            from dsim.runs.failure_text import account_of
+
+            raise AssertionError(account_of(self, self._recipe))
+
+    def __getstate__(self) -> dict[str, object]:
+        """Few scenarios can be pickled."""
+        return {**vars(self), "_recipe": None}
+
+
+def run(
+    scenario: str | Callable[..., object],
+    *,
+    seed: int = 0,
+    options: Mapping[str, object] | None = None,
+    faults: Faults = "none",
+    trace: FilePath | None = None,
+    generator: str = DEFAULT_GENERATOR,
+    max_steps: int = DEFAULT_MAX_STEPS,
+) -> Result:
+    """Runs a scenario, checking it as it goes, and records it if `trace` names a file."""
+    loaded = load_scenario(scenario)
+    refuse_to_overwrite(trace, [scenario, faults, *(options or {}).values()])
+    given = loaded.read_files(options or {})
+    recipe = Recipe(loaded, seed, given, fault_plan(faults), generator, max_steps)
+    result = Run(recipe).execute(trace)
+    return result if result.verdict == "ok" else replace(result, _recipe=recipe)
+
+
+def fault_plan(faults: Faults) -> FaultPlan:
+    if faults == "swarm":
+        return "swarm"
+    if faults == "none":
+        return ()
+    from dsim_traces.plans.reading import plan_from, read_plan
+
+    return read_plan(faults) if isinstance(faults, str | os.PathLike) else plan_from(faults)
+
+
+class Run:
+    """One run. Observers can be added to `sim` before it is executed."""
+
+    def __init__(self, recipe: Recipe, *, drawn: bool = False) -> None:
+        if type(recipe.seed) is not int or abs(recipe.seed) > MAX_SEED:
+            raise UsageError(f"a seed is a whole number up to 2**53, not {recipe.seed!r}")
+        self.recipe = recipe
+        self.options = recipe.scenario.resolve(recipe.options)
+        self.sim = Simulation(recipe.seed, generator=recipe.generator)
+        self.sim.fault_plan = recipe.faults
+        self.sim.is_drawn = drawn
+        self.sim.first_draws = recipe.draws
+        self.sim.engine.max_steps = recipe.max_steps
+        self.sim.uses_units = names_a_unit(recipe.scenario.function) or any(
+            each.kind == "duration" for each in recipe.scenario.parameters.values()
+        )
+        self._writer: TraceWriter | None = None
+
+    def execute(self, trace: FilePath | None = None) -> Result:
+        if trace is not None:
+            self._record_to(trace)
+        properties = self.sim.engine.properties
+        if properties.held is None:
+            properties.second_run = self._second_run
+        # Predicates, stats and `finally` blocks are the user's code too, and run after the steps.
+        with ambient.following(self.sim, self._globals()):
+            try:
+                with journal.stamping():
+                    self._simulate()
+                result = self._result()
+                if self._writer:
+                    self._write_reasons(result)
+                    self._write_notes(self._writer)
+                    self._writer.finish(_footer(result))
+                return result
+            except SystemExit as error:
+                raise located("sys.exit() was called while the run was checked", error) from error
+            except UsageError as error:
+                if type(error) is not UsageError:
+                    raise
+                raise located(str(error), error) from error
+            finally:
+                properties.second_run = None
+                if self._writer:
+                    self._writer.abandon()
+                self.sim.engine.dismantle()
+
+    def halt(self) -> None:
+        """Abandons the run after the open step, with no bearing on the verdict."""
+        engine = self.sim.engine
+        if engine.ending != "violation":
+            engine.ending = "halted"
+
+    def header(self) -> Header:
+        """Complete once the scenario has set the run up."""
+        recipe, plan = self.recipe, self.sim.fault_plan
+        return Header(
+            scenario=recipe.scenario.name,
+            revision=recipe.scenario.revision,
+            seed=recipe.seed,
+            generator=recipe.generator,
+            options=self._recordable_options(),
+            faults=() if plan == "swarm" else plan,
+            checks=tuple(self.sim.engine.properties.checks),
+            max_steps=recipe.max_steps,
+            versions={
+                "dsim": VERSION,
+                "python": "{}.{}".format(*sys.version_info),
+                "simpy": simpy.__version__,
+                "orjson": orjson.__version__,
+                **self.sim.versions,
+            },
+            draws=recipe.draws,
+            own_units=self.sim.own_units,
+        )
+
+    def stats(self) -> dict[str, Json]:
+        return collect_stats(self.sim.stat_sources).values
+
+    def _globals(self) -> dict[str, Any]:
+        function = inspect.unwrap(self.recipe.scenario.function)
+        return getattr(inspect.unwrap(getattr(function, "func", function)), "__globals__", {})
+
+    def _second_run(self, watched: Container[int] | None) -> Mapping[int, int] | None:
+        """See `properties.SecondRun`."""
+        log, again = self.sim.engine.log, Run(self.recipe, drawn=self.sim.is_drawn)
+        engine = again.sim.engine
+        held: dict[int, int] = {}
+        engine.properties.watched, engine.properties.held = watched, held
+        engine.stops_at_violation = False
+        reached = []
+
+        def halt_at_same_step(_: object, __: bytes, digest: bytes) -> None:
+            if engine.log.count == log.count:
+                reached.append(digest)
+                again.halt()
+
+        engine.log.observers.append(halt_at_same_step)
+        again.execute()
+        return held if reached == [log.digest] else None
+
+    def _write_reasons(self, result: Result) -> None:
+        """The footer says `unknown`, and the notes before it say why, unless its ending does."""
+        log = self.sim.engine.log
+        if result.verdict == "unknown" and result.ending in ("idle", "stopped"):
+            reasons = (*result.unexercised.values(), *result.undecided)
+            notes = [Note(reason[:_MAX_REASON_LENGTH], "UNKNOWN", "dsim") for reason in reasons]
+            log.notes = [*(log.notes or ()), *notes][-MAX_NOTES_A_STEP:]
+
+    def _record_to(self, trace: FilePath) -> None:
+        """The file is opened at the first step, when the run is known to have started."""
+        log = self.sim.engine.log
+        log.notes = []
+
+        def open_file(_: object, body: bytes, digest: bytes) -> None:
+            self._writer = writer = TraceWriter(trace, self.header())
+
+            def write(_: object, body: bytes, digest: bytes) -> None:
+                if log.notes:
+                    self._write_notes(writer)
+                writer.add(body, digest)
+
+            write(None, body, digest)
+            log.observers[log.observers.index(open_file)] = write
+
+        log.observers.append(open_file)
+
+    def _write_notes(self, writer: TraceWriter) -> None:
+        log = self.sim.engine.log
+        for note in log.notes or ():
+            writer.add_note(note)
+        log.notes = []
+
+    def _simulate(self) -> None:
+        engine = self.sim.engine
+        try:
+            self.recipe.scenario.function(self.sim, **self.options)
+        except (UsageError, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            if engine.advancing:  # It came from dsim, through the scenario's own sim.run().
+                raise
+            refuse_if_mistake(error)
+            if not engine.started and not isinstance(error, AssertionError):
+                raise SetUpError(
+                    f"{self.recipe.scenario.name} could not set the run up: "
+                    f"{summary(error)}\n{user_traceback(error)}"
+                ) from error
+            if engine.ending in (None, "stopped"):
+                engine.fail(error, "resume")
+        # A scenario that called sim.run() has decided for itself when the run is over.
+        if not engine.started:
+            engine.advance()
+            return
+        properties = engine.properties
+        if engine.advancing:
+            properties.doubt("The scenario caught an error of dsim's from sim.run(). Let it pass.")
+        elif engine.ending in (None, "stopped"):
+            for what in engine.never_run():
+                properties.doubt(
+                    f"After the last sim.run(), {what}, and nothing came of it. "
+                    "Call sim.run() again, or do this before it."
+                )
+            properties.test_late_invariants(engine.log.count, engine.now)
+        engine.take_over()
+
+    def _result(self) -> Result:
+        engine = self.sim.engine
+        properties = engine.properties
+        ending: Ending = engine.ending or "idle"
+        if ending in ("idle", "stopped"):
+            # A scenario that calls sim.run(until) ends the run with things left to happen.
+            idle = ending == "idle" and self.sim.peek() == math.inf
+            for hook in engine.at_end:
+                hook(idle)
+            properties.conclude(engine.log.count, engine.now, idle=idle)
+        findings = properties.finish() + self._limits_met(ending)
+        if self.recipe.scenario.name not in BUILT_IN:
+            findings += removed_asserts(self._globals())
+        stats = collect_stats(self.sim.stat_sources)
+        # A run that was cut short may well lack what its figures are made from.
+        if ending in ("idle", "stopped"):
+            findings += Findings(undecided=tuple(stats.errors), warnings=tuple(stats.left_out))
+        else:
+            findings += Findings(warnings=(*stats.errors, *stats.left_out))
+        violations = tuple(
+            each if each.time is None else replace(each, time=self.sim.shown_time(each.time))
+            for each in findings.violations
+        )
+        if 0 < self.sim.longest_float_delay <= FEW_MICROSECONDS and not self.sim.warned_of_seconds:
+            self.sim.warnings.append(
+                f"No delay that is a float was over {FEW_MICROSECONDS} microseconds. "
+                "If they are seconds, write round(seconds * dsim.SECOND)."
+            )
+        reasons = (*(reason for _, reason in findings.unexercised), *findings.undecided)
+        return Result(
+            verdict=findings.verdict,
+            hash=engine.log.digest.hex(),
+            steps=engine.log.count,
+            time=self.sim.shown_time(engine.now),
+            violations=violations,
+            stats=stats.values,
+            ending=ending,
+            checked=findings.checked,
+            warnings=tuple(dict.fromkeys((*reasons, *findings.warnings, *self.sim.warnings))),
+            unchecked=dict(findings.unchecked),
+            reached=tuple(name for name, held in properties.reached.items() if held),
+            unreached=tuple(name for name, held in properties.reached.items() if not held),
+            unexercised=dict(findings.unexercised),
+            undecided=findings.undecided,
+        )
+
+    def _limits_met(self, ending: Ending) -> Findings:
+        if ending == "step limit":
+            reason = (
+                f"The run reached its limit of {self.recipe.max_steps:,} steps. "
+                "End it with sim.stop(), or raise --max-steps."
+            )
+            return Findings(undecided=(reason,))
+        if ending == "spin":
+            reason = (
+                f"The run spins without advancing time: over {MAX_EVENTS_AN_INSTANT:,} events at "
+                f"t = {self.sim.time_text(self.sim.now)}. "
+                "Look for a loop that waits for no time at all."
+            )
+            return Findings(undecided=(reason,))
+        # Where all is drawn, swarm is the default, so nobody asked for faults.
+        is_default = self.sim.is_drawn and self.recipe.faults == "swarm"
+        if self.recipe.faults and not is_default and not self.sim.has_network:
+            return Findings(warnings=("The scenario has no Network, so no faults were injected.",))
+        return Findings()
+
+    def _recordable_options(self) -> dict[str, Json]:
+        recordable = {}
+        for name, value in self.options.items():
+            parameter = self.recipe.scenario.parameters[name]
+            try:
+                stored = orjson.loads(orjson.dumps(value))
+                restored = parameter.accept(stored)
+            except (TypeError, UsageError):
+                pass
+            else:
+                if restored == value and type(restored) is type(value):
+                    recordable[name] = stored
+            if name not in recordable and value is not parameter.default:
+                raise UsageError(f"the option {name} cannot go into a trace. Pass a JSON value")
+        return recordable
+
+
+def _footer(result: Result) -> Footer:
+    return Footer(
+        result.steps, result.hash, result.ending, result.verdict, result.violations, result.stats
+    )

@@ -1,0 +1,39 @@
+"""`dsim.fuzz`"""
+
+from collections.abc import Callable, Mapping
+
+from dsim.kernel.engine import DEFAULT_MAX_STEPS
+from dsim.runs.runner import Faults, FilePath, fault_plan
+from dsim.search.fuzz.inline import Inline
+from dsim.search.fuzz.search import Budget, FuzzResult, Search
+from dsim.search.fuzz.target import Target
+from dsim_traces.errors import UsageError
+
+
+def fuzz(
+    scenario: str | Callable[..., object],
+    *,
+    seeds: range = range(1000),
+    options: Mapping[str, object] | None = None,
+    faults: Faults = "swarm",
+    keep_going: bool = False,
+    out: FilePath | None = None,
+    budget_s: float | None = None,
+    jobs: int | None = None,
+    max_steps: int = DEFAULT_MAX_STEPS,
+) -> FuzzResult:
+    """Runs each seed with its own drawn options and faults, up to the first that fails.
+
+    The runs are made in this process, unless `jobs` asks for workers. Failures are recorded if
+    `out` names a folder.
+    """
+    target = Target(scenario, options or {}, fault_plan(faults), max_steps=max_steps)
+    budget = None if budget_s is None else Budget(budget_s)
+    search = Search(target, seeds, keep_going=keep_going, budget=budget, out=out)
+    if jobs is None:
+        return search.run(Inline(target))
+    if type(jobs) is not int or jobs < 1:
+        raise UsageError(f"jobs must be a whole number from 1, not {jobs!r}")
+    from dsim.search.fuzz.pool import Pool
+
+    return search.run(Pool(target, jobs))

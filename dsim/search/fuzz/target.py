@@ -1,0 +1,61 @@
+"""What is fuzzed: all that decides a run, but for the seed."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from dsim.kernel.engine import DEFAULT_MAX_STEPS
+from dsim.kernel.exceptions import summary, user_traceback
+from dsim.kernel.scenario import Scenario
+from dsim.kernel.simulation import FaultPlan, Simulation
+from dsim.kernel.streams import DEFAULT_GENERATOR
+from dsim.runs.drawn import drawn_options
+from dsim.runs.loading import load_scenario
+from dsim.runs.runner import FilePath, Recipe, Result, Run
+from dsim_traces.errors import UsageError
+
+
+@dataclass
+class Target:
+    source: str | Callable[..., object]
+    # The options that stay as they are. Each seed draws the others.
+    fixed: Mapping[str, object] = field(default_factory=dict)
+    faults: FaultPlan = "swarm"
+    generator: str = DEFAULT_GENERATOR
+    max_steps: int = DEFAULT_MAX_STEPS
+    loaded: Scenario | None = None
+
+    def __post_init__(self) -> None:
+        # Files are read once and here, so that every worker gets the same content.
+        self._read = self.scenario.read_files(self.fixed) if self.fixed else {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process loads the scenario for itself, since few of its parts can be pickled."""
+        return {**vars(self), "loaded": None}
+
+    @property
+    def scenario(self) -> Scenario:
+        if self.loaded is None:
+            self.loaded = load_scenario(self.source)
+        return self.loaded
+
+    def check(self, seed: int) -> None:
+        """Refuses bad options, without running the scenario."""
+        self.recipe(seed)
+        Simulation(generator=self.generator)
+
+    def recipe(self, seed: int) -> Recipe:
+        scenario = self.scenario
+        try:
+            options = drawn_options(scenario, seed, self._read)
+        except UsageError:
+            raise
+        except Exception as error:
+            raise UsageError(
+                f"{scenario.name} could not draw its options: "
+                f"{summary(error)}\n{user_traceback(error)}"
+            ) from error
+        return Recipe(scenario, seed, options, self.faults, self.generator, self.max_steps)
+
+    def run(self, seed: int, trace: FilePath | None = None) -> Result:
+        return Run(self.recipe(seed), drawn=True).execute(trace)

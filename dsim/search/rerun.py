@@ -1,0 +1,110 @@
+"""Asks whether a recorded bug is fixed."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import count
+
+from dsim.kernel.simulation import TIES
+from dsim.kernel.streams import Stream
+from dsim.runs.exercise import Exercise, is_undecided, spoils_a_search
+from dsim.runs.replay import ScenarioSource, recipe_of
+from dsim.runs.runner import MAX_SEED, FilePath, Recipe, Result, Run
+from dsim_traces.reader import read_whole
+from dsim_traces.records import Verdict
+
+# A shrunk trace is the luckiest of many schedules, so it needs many more tries, and they are cheap.
+LEAST_SCHEDULES = 50
+MOST_SCHEDULES = 2_000
+_STEPS_IN_ALL = 250_000
+# The streams of dsim's own parts that decide when things happen, and not what is asked for.
+# An event loop's orders timers, cuts streams into reads and delays the executor.
+_TIMING = ("link ", "disk ", "node ", "loop ", TIES)
+
+Draws = Mapping[str, list[float]]
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """The run that decides: a violated one, an undecided one, or else the first that was `ok`.
+
+    If none is any of these, it is the trace's own. Its recipe can be recorded.
+    """
+
+    recipe: Recipe
+    result: Result
+    runs: int
+    # The properties that the trace had broken.
+    recorded: tuple[str, ...]
+    exercise: Exercise
+
+    @property
+    def verdict(self) -> Verdict:
+        result = self.result
+        violated = bool(result.violations)
+        return self.exercise.verdict(violated=violated, undecided=is_undecided(result))
+
+
+def rerun(trace: FilePath, *, scenario: ScenarioSource = None) -> Rerun:
+    """A small change can hide a bug by luck, so other schedules are tried under the same faults."""
+    reader = read_whole(trace, partial=True)
+    recorded = tuple(each.property for each in reader.footer.violations) if reader.footer else ()
+    recipe = recipe_of(reader.header, scenario)
+    run = Run(recipe)
+    made: dict[str, list[float]] = {}
+    run.sim.draws_made = made
+    own = run.execute()
+    exercise = Exercise()
+    exercise.note(own)
+    shown = Rerun(recipe, own, 1, recorded, exercise)
+    if spoils_a_search(own):
+        return shown
+    schedules = min(MOST_SCHEDULES, max(LEAST_SCHEDULES, _STEPS_IN_ALL // own.steps))
+    for number, nearby in zip(range(schedules), _nearby(recipe, made), strict=False):
+        exercise.note(result := Run(nearby).execute())
+        if spoils_a_search(result):
+            return Rerun(nearby, result, number + 2, recorded, exercise)
+        if result and not shown.result:
+            shown = replace(shown, recipe=nearby, result=result)
+    return replace(shown, runs=schedules + 1)
+
+
+def _nearby(recipe: Recipe, made: Draws) -> Iterator[Recipe]:
+    """Most keep the workload. The rest are there since a user's streams can hold timing too."""
+    rng = Stream(recipe.seed, "nearby")
+    everything = [name for name in made if made[name]]
+    timing = [name for name in everything if name.startswith(_TIMING)] or everything
+    for number in count(1):
+        if number % 8 == 0 or not everything:
+            # A shrunk trace's draws are its workload, so they stay for half of the new seeds.
+            draws = recipe.draws if number % 16 else {}
+            yield replace(recipe, seed=(recipe.seed + number) % MAX_SEED, draws=draws)
+        else:
+            names = everything if number % 8 == 4 else timing
+            yield replace(recipe, draws={**recipe.draws, **_disturbed(made, names, rng)})
+
+
+def _disturbed(made: Draws, names: list[str], rng: Stream) -> dict[str, tuple[float, ...]]:
+    """One kind of change, to some streams of a family, such as links, or to some of all."""
+    if rng.chance(0.6):
+        families = sorted({name.partition(" ")[0] for name in names})
+        family = rng.choice(families)
+        names = [name for name in names if name.partition(" ")[0] == family]
+    names = rng.sample(names, rng.choice((1, rng.randint(1, len(names)), len(names))))
+    kind = rng.choice(("shift", "nudge", "redraw", "extreme"))
+    start = rng.choice((0, rng.random()))
+    strength = rng.random()
+    disturbed = {}
+    for name in names:
+        cut = int(start * len(made[name]))
+        kept, rest = made[name][:cut], made[name][cut:]
+        match kind:
+            case "shift":  # Undoes a draw that the code has gained or lost.
+                rest = [rng.random(), *rest] if strength < 0.7 else [*rest[1:], rng.random()]
+            case "nudge":
+                rest = [draw + (rng.random() - draw) * strength / 3 for draw in rest]
+            case "redraw":
+                rest = [rng.random() for _ in rest]
+            case "extreme":  # Races lie where one thing is as quick or as slow as can be.
+                rest = [rng.choice((0.0, 0.999)) if rng.chance(strength) else x for x in rest]
+        disturbed[name] = (*kept, *rest)
+    return disturbed

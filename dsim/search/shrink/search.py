@@ -1,0 +1,256 @@
+"""The search for a smaller failure.
+
+Any edit reshuffles the schedule, so a good edit often fails by luck. Careful edits under the same
+seed therefore alternate with bold ones under new seeds. Each attempt is cut off at the best step
+count so far, so attempts get cheaper as the search goes on. Nothing is kept unless it was run and
+broke the same property, under faults within the original's `Bounds`.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from typing import Literal
+
+from dsim.kernel.streams import Stream
+from dsim.runs.loading import BUILT_IN
+from dsim.runs.runner import Recipe, Result
+from dsim.search.shrink import draws, faults, plans
+from dsim.search.shrink.bounds import Bounds
+from dsim.search.shrink.moves import Moves
+from dsim.search.shrink.options import OptionSpace
+from dsim.search.shrink.plans import Plan
+from dsim.search.shrink.trials import Failure, Trials
+from dsim_traces.errors import UsageError
+from dsim_traces.steps import Json
+
+# In steps simulated.
+DEFAULT_BUDGET = 400_000
+# A search with the default budget gives up after this many runs in a row with no gain.
+_PATIENCE = 1_200
+_NEW_SEEDS = 1_000_000
+_SHORT_STEPS = 2_000
+
+Stop = Literal["settled", "budget", "interrupted"]
+
+
+class NoViolationError(UsageError):
+    """The run to shrink does not break the property."""
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    """`Run(recipe).execute(path)` records the result. Both recipes hold their plan itself."""
+
+    recipe: Recipe
+    result: Result
+    original: Recipe
+    original_result: Result
+    runs: int
+    stop: Stop
+
+
+def shrink(
+    recipe: Recipe,
+    *,
+    budget: int = DEFAULT_BUDGET,
+    expected: str | None = None,
+    recorded_steps: int | None = None,
+) -> Shrunk:
+    """Keeps the first property that `recipe` breaks, which must be `expected` if that is given.
+
+    Ctrl-C returns the best so far, with `stop` saying so. The caller should pass it on.
+    """
+    trials = Trials(recipe, recorded_steps)
+    original = trials.original
+    if not original.result.violations:
+        raise NoViolationError("the run breaks no property")
+    broken = [violation.property for violation in original.result.violations]
+    if expected not in (None, broken[0]):
+        raise NoViolationError(f'the run breaks "{broken[0]}", and not "{expected}"')
+    search = _Search(trials, budget)
+    try:
+        stop = search.run()
+    except KeyboardInterrupt:
+        stop = "interrupted"
+    best = search.best
+    return Shrunk(best.recipe, best.result, original.recipe, original.result, trials.runs, stop)
+
+
+class _OutOfBudgetError(Exception):
+    pass
+
+
+class _Search:
+    def __init__(self, trials: Trials, budget: int) -> None:
+        self.best = trials.original
+        self._trials = trials
+        self._budget = budget
+        self._allowed = 0.0
+        self._ran_out = False
+        self._rng = Stream(self.best.recipe.seed, "shrink")
+        self._space = OptionSpace(self.best.recipe)
+        self._moves = Moves(trials, self._space, self._rng)
+        self._bounds: Bounds
+        self._tried: set[bytes] = set()
+        self._surveyed: tuple[Failure | None, Mapping[int, Json]] = (None, {})
+
+    def run(self) -> Stop:
+        is_users = self.best.recipe.scenario.name not in BUILT_IN
+        self._bounds = Bounds(self._trials, self._struck().values())
+        self._trials.work = 0  # Or a long run would use the budget up before any edit.
+        self._spend(0.3, self._leap)
+        self._ran_out = False
+        self._drop_idle()
+        self._spend(0.65 if is_users else 0.92, self._explore)
+        self._spend(0.75 if is_users else 1, self._polish)
+        if is_users:
+            if not self._trials.is_of_progress:  # Chosen draws can starve correct code too.
+                self._spend(0.97, self._simplify_draws)
+            self._spend(1, self._polish)
+        self._drop_idle()
+        self._cut_duration()
+        return "budget" if self._ran_out else "settled"
+
+    def _spend(self, share: float, phase: Callable[[], None]) -> None:
+        """Runs `phase` until it ends, or all work so far comes to this share of the budget."""
+        self._allowed = share * self._budget
+        try:
+            phase()
+        except _OutOfBudgetError:
+            self._ran_out = True
+
+    def _leap(self) -> None:
+        """The budget buys few attempts as long as a long run, so a short one is sought first."""
+        short = max(_SHORT_STEPS, self._budget // 200)
+        while self.best.result.steps > short:
+            recipe = self._moves.edited(self.best, self._struck())
+            self._offer(self._reseeded(recipe) if self._rng.chance(0.7) else recipe, short)
+
+    def _explore(self) -> None:
+        patience = _PATIENCE * max(1, self._budget // DEFAULT_BUDGET)
+        if not self.best.plan and not self._space.names:
+            patience //= 6  # Only the seed can change.
+        last_gain = self._trials.runs
+        while self._trials.runs - last_gain < patience:
+            before = self.best
+            self._remove_faults()
+            self._lower_options()
+            for _ in range(40):
+                self._gamble()
+            if self._size(self.best) < self._size(before):
+                last_gain = self._trials.runs
+
+    def _gamble(self) -> None:
+        recipe = self._moves.edited(self.best, self._struck())
+        if self._offer(recipe) or any(self._offer(self._reseeded(recipe)) for _ in range(2)):
+            self._drop_idle()
+
+    def _remove_faults(self) -> None:
+        self._until_stuck(lambda: plans.removals(self.best.plan))
+
+    def _lower_options(self) -> None:
+        for name in self._space.names:
+            for value in self._space.simpler(name, self.best.recipe.options):
+                if self._offer(self._moves.with_option(self.best.recipe, name, value)):
+                    break
+
+    def _polish(self) -> None:
+        before = None
+        while before is not self.best:
+            before = self.best
+            self._remove_faults()
+            self._until_stuck(lambda: plans.merges(self.best.plan))
+            self._until_stuck(self._spelt_out)
+            self._until_stuck(lambda: self._each_fault(faults.simpler))
+            self._lower_options()
+            self._until_stuck(lambda: self._each_fault(faults.rounder))
+
+    def _spelt_out(self) -> Iterator[Plan]:
+        plan, struck = self.best.plan, self._struck()
+        yield plans.valid(struck.values())
+        for position, fault in struck.items():
+            yield plans.valid((*plan[:position], fault, *plan[position + 1 :]))
+
+    def _each_fault(self, edits: Callable[[Json], Iterable[Json]]) -> Iterator[Plan]:
+        plan = self.best.plan
+        for position, fault in enumerate(plan):
+            for edited in edits(fault):
+                yield plans.valid((*plan[:position], edited, *plan[position + 1 :]))
+
+    def _until_stuck(self, edits: Callable[[], Iterable[Plan]]) -> None:
+        while any(self._offer(replace(self.best.recipe, faults=plan)) for plan in edits()):
+            pass
+
+    def _simplify_draws(self) -> None:
+        self._trials.records_draws = True
+        self._tried.clear()
+        self.best = self._trials.attempt(self.best.recipe, self.best.result.steps) or self.best
+        shrinker = draws.DrawShrinker(lambda: self.best, self._offer)
+        before = None
+        while before is not self.best:
+            before = self.best
+            shrinker.improve()
+
+    def _drop_idle(self) -> None:
+        """Drops the faults that never struck, whatever is left of the budget."""
+        plan, struck = self.best.plan, self._struck()
+        if len(struck) < len(plan):
+            # One that has not struck yet may have used a trigger up, which the second edit avoids.
+            kept = tuple(plan[position] for position in sorted(struck))
+            due = tuple(fault for fault in plan if fault["at"] <= self.best.result.time)
+            for edit in kept, plans.valid(struck.values()), due:
+                recipe = self._bounds.confined(replace(self.best.recipe, faults=edit))
+                if recipe and self._keep_if_smaller(recipe):
+                    return
+
+    def _cut_duration(self) -> None:
+        """It must leave every step as it is, and leave fixed code something to be judged on."""
+        best = self.best
+        is_early = bool(best.result.unexercised)
+        options = self._space.cut_to(best.recipe.options, best.result.time, is_early=is_early)
+        if options is None:
+            return
+        recipe: Recipe | None = replace(best.recipe, options=options)
+        if recipe and not self._space.takes_any_length:
+            recipe = self._bounds.confined(recipe)
+        cut = recipe and self._trials.attempt(recipe, best.result.steps)
+        if cut and cut.result.hash == best.result.hash:
+            self.best = cut
+
+    def _struck(self) -> Mapping[int, Json]:
+        if self._surveyed[0] is not self.best:
+            steps = self._trials.fault_steps(self.best)
+            self._surveyed = (self.best, plans.strikes(self.best.plan, steps))
+        return self._surveyed[1]
+
+    def _reseeded(self, recipe: Recipe) -> Recipe:
+        return replace(recipe, seed=self._rng.randrange(_NEW_SEEDS), draws={})
+
+    def _offer(self, wanted: Recipe, max_steps: int | None = None) -> bool:
+        if self._trials.work >= self._allowed:
+            raise _OutOfBudgetError
+        self._trials.work += 1  # So that edits which are never run still come to an end.
+        if (recipe := self._bounds.confined(wanted)) is None:
+            return False
+        text = repr((recipe.seed, recipe.options, recipe.faults, recipe.draws, max_steps))
+        key = sha256(text.encode()).digest()
+        if key in self._tried:
+            return False
+        self._tried.add(key)
+        return self._keep_if_smaller(recipe, max_steps)
+
+    def _keep_if_smaller(self, recipe: Recipe, max_steps: int | None = None) -> bool:
+        found = self._trials.attempt(recipe, max_steps or self.best.result.steps)
+        if found is None or self._size(found) >= self._size(self.best):
+            return False
+        self.best = replace(found, recipe=draws.trimmed(found)) if found.draws else found
+        return True
+
+    def _size(self, failure: Failure) -> tuple[float, ...]:
+        return (
+            failure.result.steps,
+            len(failure.plan),
+            self._space.rank(failure.recipe.options),
+            sum(map(faults.intricacy, failure.plan)),
+            *draws.weight(failure.draws),
+        )

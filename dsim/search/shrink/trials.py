@@ -1,0 +1,173 @@
+"""Runs candidates, keeps those that fail in the same way, and counts the work."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from time import process_time
+from typing import Any
+
+from dsim.kernel.engine import MAX_EVENTS_AN_INSTANT
+from dsim.runs.runner import Recipe, Result, Run
+from dsim_traces.errors import UsageError
+from dsim_traces.records import Violation
+from dsim_traces.steps import Json, Step
+from dsim_verify.consensus.liveness import LIVENESS
+
+# Setting a run up takes about as long as this many steps.
+_SET_UP_WORK = 60
+_HANG_WORK = 200_000
+_LEAST_HANG_S = 2
+_SPARE_STEPS = 50_000
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A run that breaks the property. Its recipe has every option, and the plan itself."""
+
+    recipe: Recipe
+    result: Result
+    # The first draws of each stream, if they were asked for.
+    draws: Mapping[str, list[float]]
+
+    @property
+    def plan(self) -> tuple[Json, ...]:
+        assert self.recipe.faults != "swarm"
+        return self.recipe.faults
+
+
+class _Hang(BaseException):
+    """A candidate loops without ever finishing a step."""
+
+
+class Trials:
+    def __init__(self, recipe: Recipe, recorded_steps: int | None = None) -> None:
+        """Runs `recipe` itself, whose errors are the caller's."""
+        began = process_time()
+        run = Run(recipe)
+        if recorded_steps is not None:  # A short trace may ask for a run without end.
+            run.sim.engine.max_steps = min(recipe.max_steps, 10 * recorded_steps + _SPARE_STEPS)
+        awaited = _noting_awaited(run)
+        result = run.execute()
+        # Whether the failure is that something did not happen in time.
+        self.is_of_progress = any(each.property in awaited for each in result.violations[:1])
+        self._hang_s = max(_LEAST_HANG_S, 10 * (process_time() - began))
+        plan = () if run.sim.fault_plan == "swarm" else tuple(map(dict, run.sim.fault_plan))
+        self.original = Failure(replace(recipe, options=run.options, faults=plan), result, {})
+        self.records_draws = False
+        self.work = 0
+        self.runs = 0
+        self._hosts: dict[str, list[str]] = {}
+        self._swarm_plans: dict[str, tuple[Json, ...]] = {}
+
+    def attempt(self, recipe: Recipe, max_steps: int) -> Failure | None:
+        draws: dict[str, list[float]] = {}
+
+        def prepare(run: Run) -> None:
+            run.sim.draws_made = draws if self.records_draws else None
+
+        result = self._run(recipe, max_steps, prepare)
+        if result is None or not result.violations or result.ending in ("step limit", "spin"):
+            return None
+        if _identity(result.violations[0]) != _identity(self.original.result.violations[0]):
+            return None
+        return Failure(recipe, result, draws) if result.steps <= max_steps else None
+
+    def fault_steps(self, failure: Failure) -> list[Step]:
+        steps: list[Step] = []
+
+        def keep(step: Step, *_: object) -> None:
+            if step["kind"] == "fault":
+                steps.append(step)
+
+        if failure.plan:
+            self._run(
+                failure.recipe,
+                failure.result.steps,
+                lambda run: run.sim.engine.log.observers.append(keep),
+            )
+        return steps
+
+    def hosts(self, recipe: Recipe) -> list[str]:
+        """The hosts that boot at the start."""
+        if (key := repr(recipe.options)) in self._hosts:
+            return self._hosts[key]
+        names: dict[str, None] = {}
+
+        def prepare(run: Run) -> None:
+            def note(step: Step, *_: object) -> None:
+                if step["time"]:
+                    run.halt()
+                elif "node" in step:
+                    names[step["node"]] = None
+
+            run.sim.engine.log.observers.append(note)
+
+        self._run(replace(recipe, faults=()), self.original.result.steps, prepare)
+        return self._hosts.setdefault(key, list(names))
+
+    def swarm_plan(self, recipe: Recipe) -> tuple[Json, ...]:
+        """What swarm draws for these options. The seed is always the original's."""
+        if (key := repr(recipe.options)) not in self._swarm_plans:
+            runs: list[Run] = []
+            self._run(replace(recipe, faults="swarm"), 2, runs.append)
+            plan = runs[0].sim.fault_plan if runs else ()
+            self._swarm_plans[key] = () if plan == "swarm" else tuple(map(dict, plan))
+        return self._swarm_plans[key]
+
+    def _run(self, recipe: Recipe, max_steps: int, prepare: Callable[[Run], None]) -> Result | None:
+        self.runs += 1
+        self.work += _SET_UP_WORK
+        try:
+            run = Run(replace(recipe, max_steps=max_steps))
+        except UsageError:
+            return None
+        prepare(run)
+        try:
+            with self._watchdog():
+                result = run.execute()
+        except (UsageError, _Hang):
+            return None
+        finally:
+            self.work += run.sim.engine.log.count
+        if result.ending == "spin":
+            self.work += MAX_EVENTS_AN_INSTANT // 4
+        return result
+
+    @contextmanager
+    def _watchdog(self) -> Iterator[None]:
+        """No limit on steps ends a loop within one. Only the main thread can have signals."""
+        is_main = threading.current_thread() is threading.main_thread()
+        if not is_main or not hasattr(signal, "setitimer"):
+            yield
+            return
+
+        def bark(*_: object) -> None:
+            self.work += _HANG_WORK
+            raise _Hang
+
+        handler = signal.signal(signal.SIGVTALRM, bark)
+        timer = signal.setitimer(signal.ITIMER_VIRTUAL, self._hang_s, self._hang_s)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, *timer)
+            signal.signal(signal.SIGVTALRM, handler or signal.SIG_DFL)
+
+
+def _noting_awaited(run: Run) -> set[str]:
+    """Fills with the names of the properties that ask for progress, as the run declares them."""
+    names, declare = {LIVENESS}, run.sim.eventually
+
+    def eventually(name: str, *arguments: Any, **keywords: Any) -> None:
+        declare(name, *arguments, **keywords)
+        names.add(name)
+
+    run.sim.eventually = eventually  # type: ignore[method-assign]
+    return names
+
+
+def _identity(violation: Violation) -> tuple[str, str]:
+    """Two exceptions of one type are the same failure only if one line raised both."""
+    return violation.property, (violation.traceback or "").rpartition('File "')[2]

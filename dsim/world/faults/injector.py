@@ -1,0 +1,218 @@
+"""Carries a fault plan out. docs/faults.md says what a plan can hold."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from dsim.kernel.boots import Boot
+from dsim.kernel.scenario import suggestion
+from dsim.world.faults.effects import HOST_KINDS, NETWORK_KINDS, Strike, strike
+from dsim.world.faults.swarm import SwarmLimits, draw_plan
+from dsim.world.faults.targets import names_in, resolved
+from dsim.world.net.profiles import profile_named
+from dsim_traces.errors import UsageError
+from dsim_traces.plans.schema import Located
+from dsim_traces.plans.text import describe
+from dsim_traces.steps import Json, Step
+
+if TYPE_CHECKING:
+    from dsim.world.network import Network
+
+# A fault comes first among the events of its instant, whenever it was added to the plan.
+_FIRST = -2
+_SETUP_STEP = 1
+
+
+class Injector:
+    def __init__(self, network: "Network") -> None:
+        self.limits = SwarmLimits()
+        # What faults of the kind "action" can ask of the scenario.
+        self.actions: dict[str, Callable[[Json], object]] = {}
+        self._network = network
+        self._engine = network.sim.engine
+        self._plan: list[Json] = []
+        # The faults not yet due, last first. Only the next one is in the engine's queue.
+        self._coming: list[Json] = []
+        self._armed: list[Json] = []
+        self._awaiting_leader: list[tuple[Json, str | None]] = []
+        self._active: dict[Strike, None] = {}
+        # Rises with each recovery, which cancels faults that are about to strike.
+        self._recoveries = 0
+        self._leaders: dict[str, Boot] = {}
+        self._hits: Counter[str] = Counter()
+        self._is_watching = self._is_written = False
+        self._engine.on_start.append(self._start)
+        network.sim.stats(self._stats)
+
+    def add(self, fault: Json) -> None:
+        """Adds a fault to a run under way, which replays as if the plan had always held it.
+
+        It must be due after the present, and no earlier than any fault in the plan.
+        """
+        self._check(fault)
+        assert fault["at"] > self._engine.now
+        self._plan.append(fault)
+        self._network.sim.fault_plan = tuple(self._plan)
+        self._coming.insert(0, fault)
+        if len(self._coming) == 1:
+            self._queue_next()
+
+    def watch(self) -> None:
+        """Follows events from now on, so as to know the leader."""
+        if not self._is_watching:
+            self._is_watching = True
+            self._engine.log.watchers.append(self._on_events)
+
+    @property
+    def _servers(self) -> list[str]:
+        return list(self._network.hosts if self.limits.hosts is None else self.limits.hosts)
+
+    def _start(self) -> None:
+        sim = self._network.sim
+        for name in self._servers:
+            if name not in self._network.hosts:
+                raise UsageError(f"network.swarm() names {name!r}, which is not a host")
+        if sim.fault_plan == "swarm":
+            limits = replace(self.limits, hosts=tuple(self._servers))
+            sim.fault_plan = draw_plan(sim.rng("swarm"), self._network.profile, limits)
+        for fault in sim.fault_plan:
+            self._check(fault)
+        self._is_written = any(isinstance(fault, Located) for fault in sim.fault_plan)
+        self._plan = sorted(map(dict, sim.fault_plan), key=lambda fault: fault["at"])
+        sim.fault_plan = tuple(self._plan)
+        self._coming = self._plan[::-1]
+        if self._plan:
+            self.watch()
+            self._queue_next()
+
+    def _check(self, fault: Json) -> None:
+        error = getattr(fault, "error", UsageError)
+        for name in names_in(fault):
+            if not name.startswith("@") and name not in self._network.hosts:
+                raise error(f"there is no host {name!r}. {suggestion(name, self._network.hosts)}")
+        if fault["kind"] == "action" and fault["name"] not in self.actions:
+            advice = suggestion(fault["name"], self.actions)
+            raise error(f"the scenario has no action {fault['name']!r}. {advice}")
+
+    def _queue_next(self) -> None:
+        delay = self._coming[-1]["at"] - self._engine.now
+        self._engine.release((_SETUP_STEP, self._fall_due, None), delay, _FIRST)
+
+    def _fall_due(self, _: None) -> None:
+        fault = self._coming.pop()
+        if self._coming:
+            self._queue_next()
+        if "when" not in fault:
+            self._strike((fault, None, self._recoveries))
+            return
+        self._armed.append(fault)
+        if fault["when"] == "@write":
+            for host in self._network.hosts.values():
+                host.disk.on_write = self._on_write
+
+    def _on_write(self, node: str) -> None:
+        self._trigger(node, "@write", "@write")
+
+    def _on_events(self, step: Step) -> None:
+        for effect in step["effects"]:
+            event = effect.get("event")
+            node = effect.get("node", step.get("node"))
+            if event is None or type(node) is not str or node not in self._network.hosts:
+                continue
+            if event in ("leader", "follower", "candidate"):
+                self._leaders.pop(node, None)
+            if event == "leader":
+                self._leaders[node] = self._network.hosts[node].boot
+                for fault, trigger in self._awaiting_leader:
+                    self._engine.after(0, self._strike, (fault, trigger, self._recoveries))
+                self._awaiting_leader = []
+            if self._armed:
+                self._trigger(node, event, "@event" if "node" in step else event)
+
+    def _trigger(self, node: str, name: str, wildcard: str) -> None:
+        """Sets off only the fault that has waited longest, so that several make a series."""
+        for position, fault in enumerate(self._armed):
+            if fault["when"] in (name, wildcard):
+                on = self._resolved({"hosts": fault.get("on", ["@all"])}, node)["hosts"]
+                if node in on:
+                    del self._armed[position]
+                    due = (fault, node, self._recoveries)
+                    self._engine.after(fault.get("after", 0), self._strike, due)
+                    return
+
+    def _leader(self) -> str | None:
+        return next((name for name, boot in reversed(self._leaders.items()) if boot.alive), None)
+
+    def _resolved(self, fault: Json, trigger: str | None) -> Json:
+        return resolved(fault, self._network.hosts, self._servers, self._leader(), trigger)
+
+    def _strike(self, due: tuple[Json, str | None, int]) -> None:
+        planned, trigger, recoveries = due
+        if recoveries != self._recoveries:
+            return
+        if self._leader() is None and "@leader" in names_in({**planned, "on": ()}):
+            self._awaiting_leader.append((planned, trigger))
+            return
+        fault = self._resolved(planned, trigger)
+        self._engine.begin(self._engine.root, {"kind": "fault", "fault": fault})
+        if fault["kind"] in NETWORK_KINDS or fault["kind"] in HOST_KINDS:
+            struck = strike(self._network, fault)
+            self._active[struck] = None
+            if "for" in fault:
+                self._engine.after(fault["for"], self._expire, struck)
+        else:
+            self._act(fault)
+
+    def _act(self, fault: Json) -> None:
+        network = self._network
+        match fault["kind"]:
+            case "heal":
+                self._end_all(NETWORK_KINDS)
+                network.heal()
+            case "recover":
+                self._recoveries += 1
+                self._armed, self._awaiting_leader = [], []
+                self._end_all(NETWORK_KINDS + HOST_KINDS)
+            case "restart":
+                self._hits["crash"] += any(network.hosts[name].up for name in fault["hosts"])
+                for name in fault["hosts"]:
+                    network.hosts[name].restart()
+            case "resume":
+                for name in fault["hosts"]:
+                    network.hosts[name].resume()
+            case "profile":
+                loss = fault.get("loss", network.profile.loss)
+                network.set_profile(profile_named(fault["name"], loss=loss))
+            case "action":
+                self.actions[fault["name"]](fault.get("value"))
+
+    def _expire(self, struck: Strike) -> None:
+        if struck in self._active:
+            self._engine.begin(self._engine.root, {"kind": "fault-end", "fault": struck.fault})
+            self._end(struck)
+
+    def _end_all(self, kinds: tuple[str, ...]) -> None:
+        for struck in [struck for struck in self._active if struck.fault["kind"] in kinds]:
+            self._end(struck)
+
+    def _end(self, struck: Strike) -> None:
+        del self._active[struck]
+        self._hits[struck.fault["kind"]] += struck.has_hit()
+        struck.end()
+
+    def _stats(self) -> Mapping[str, Json]:
+        if not self._plan:
+            return {}
+        for fault in [*self._armed, *(fault for fault, _ in self._awaiting_leader)]:
+            if self._is_written:
+                awaited = f"the event {fault['when']}" if fault in self._armed else "a leader"
+                warning = f'"{describe(fault)}" never struck: it still waits for {awaited}.'
+                self._network.sim.warnings.append(warning)
+        hits = self._hits + Counter(s.fault["kind"] for s in self._active if s.has_hit())
+        lasting = sum(fault["kind"] in NETWORK_KINDS + HOST_KINDS for fault in self._plan)
+        return {
+            "faults": max(lasting, hits.total()),
+            "faults_hit": hits.total(),
+            "faults_by_kind": dict(sorted(hits.items())),
+        }

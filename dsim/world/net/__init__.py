@@ -1,0 +1,1 @@
+"""The links between hosts, and what can be wrong with them."""
