@@ -29,7 +29,7 @@ from dsim_traces.errors import UsageError
 from dsim_traces.records import Ending
 
 DEFAULT_MAX_STEPS = 10_000_000
-MAX_EVENTS_AN_INSTANT = 500_000
+MAX_EVENTS_PER_INSTANT = 500_000
 _PURGE_FROM = 64
 # A process that starts, waits and ends at one instant takes three events, and is no spin.
 _EVENTS_A_PROCESS = 4
@@ -243,7 +243,7 @@ class Engine:
                 self._events_this_instant = 0
                 if deadlines and deadlines[0][0] < time:
                     self.properties.before_time(time)
-            elif self._events_this_instant < MAX_EVENTS_AN_INSTANT:
+            elif self._events_this_instant < MAX_EVENTS_PER_INSTANT:
                 self._events_this_instant += 1
             else:
                 self.end("spin")

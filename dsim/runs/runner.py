@@ -13,7 +13,7 @@ import simpy
 
 from dsim.kernel import ambient, journal
 from dsim.kernel.asserts import removed_asserts
-from dsim.kernel.engine import DEFAULT_MAX_STEPS, MAX_EVENTS_AN_INSTANT
+from dsim.kernel.engine import DEFAULT_MAX_STEPS, MAX_EVENTS_PER_INSTANT
 from dsim.kernel.exceptions import summary, user_traceback
 from dsim.kernel.mistakes import FEW_MICROSECONDS, located, refuse_if_mistake
 from dsim.kernel.scenario import Scenario
@@ -345,7 +345,7 @@ class Run:
             return Findings(undecided=(reason,))
         if ending == "spin":
             reason = (
-                f"The run spins without advancing time: over {MAX_EVENTS_AN_INSTANT:,} events at "
+                f"The run spins without advancing time: over {MAX_EVENTS_PER_INSTANT:,} events at "
                 f"t = {self.sim.time_text(self.sim.now)}. "
                 "Look for a loop that waits for no time at all."
             )

@@ -92,7 +92,7 @@ def test_the_step_limit_is_not_an_ok():
 
 @pytest.mark.parametrize(("period", "ending"), [(0, "spin"), (1, "step limit")])
 def test_only_a_run_that_does_not_advance_time_spins(monkeypatch, period, ending):
-    monkeypatch.setattr(engine, "MAX_EVENTS_AN_INSTANT", 50)
+    monkeypatch.setattr(engine, "MAX_EVENTS_PER_INSTANT", 50)
     result = dsim.run(lambda sim: sim.process(ticking(sim, [], period)), max_steps=200)
     assert (result.verdict, result.ending) == ("unknown", ending)
     assert ("without advancing time" in result.warnings[0]) == (ending == "spin")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from time import process_time
 from typing import Any
 
-from dsim.kernel.engine import MAX_EVENTS_AN_INSTANT
+from dsim.kernel.engine import MAX_EVENTS_PER_INSTANT
 from dsim.runs.runner import Recipe, Result, Run
 from dsim_traces.errors import UsageError
 from dsim_traces.records import Violation
@@ -132,7 +132,7 @@ class Trials:
         finally:
             self.work += run.sim.engine.log.count
         if result.ending == "spin":
-            self.work += MAX_EVENTS_AN_INSTANT // 4
+            self.work += MAX_EVENTS_PER_INSTANT // 4
         return result
 
     @contextmanager
