@@ -8,12 +8,12 @@ from dsim.world.net.profiles import PROFILES
 ALGORITHMS = ("raft", "paxos", "multipaxos")
 SEEDS = range(5)
 COMMANDS = 40
-HEARTBEATS_A_COMMAND = 5
+HEARTBEATS_PER_COMMAND = 5
 COLUMNS = ("election, ms", "commit p50, ms", "commit p99, ms", "messages a commit")
 
 
 def figures(algorithm: str, profile: str, seed: int) -> list[float | None]:
-    interval = HEARTBEATS_A_COMMAND * PROFILES[profile].heartbeat
+    interval = HEARTBEATS_PER_COMMAND * PROFILES[profile].heartbeat
     options = {"profile": profile, "interval": interval, "duration": COMMANDS * interval}
     stats = dsim.run(algorithm, seed=seed, options=options | {"reads": 0}).stats
     times = [stats.get(name) for name in ("first_leader_ms", "commit_p50_ms", "commit_p99_ms")]

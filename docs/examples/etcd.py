@@ -27,7 +27,7 @@ import dsim
 MEMBERS = 3
 CLIENTS = 4
 MAX_PAUSES = 60
-WRITES_IN_A_PAUSE = 10
+WRITES_PER_PAUSE = 10
 TIMEOUT_S = 1.0
 PATIENCE_S = 120
 
@@ -188,7 +188,7 @@ def pause(register, members, n):
     write_until_ok(register, itertools.repeat(port))
     register.recorder.note("pause", f"m{n}")
     process.send_signal(signal.SIGSTOP)
-    for _ in range(WRITES_IN_A_PAUSE):
+    for _ in range(WRITES_PER_PAUSE):
         write_until_ok(register, others)
     register.read(port, sent=resume)
     process.send_signal(signal.SIGCONT)  # In case the read was never sent.

@@ -16,7 +16,7 @@ from typing import Literal
 
 Predicate = Callable[[], object]
 
-_TESTS_A_STEP = 8
+_TESTS_PER_STEP = 8
 
 
 @dataclass(slots=True, eq=False)
@@ -52,7 +52,7 @@ class Backlog:
                 heappush(self.deadlines, (call.deadline, call.number))
 
     def next_in_turn(self, extra: int) -> list[Polled]:
-        turn = list(islice(self.calls.values(), _TESTS_A_STEP + extra))
+        turn = list(islice(self.calls.values(), _TESTS_PER_STEP + extra))
         for call in turn:
             self.calls.move_to_end(call.number)
         return turn

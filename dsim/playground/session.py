@@ -18,7 +18,7 @@ from dsim_traces.errors import UsageError
 
 _TICK_S = 0.025
 # A machine that cannot keep the speed runs slower, and stays quick to answer.
-_WORK_A_TICK_S = 0.04
+_WORK_PER_TICK_S = 0.04
 _LONGEST_TICK_S = 0.25
 _SLICE_US = 20 * MS
 _DOWNLOADS_KEPT = 8
@@ -96,7 +96,7 @@ class Session:
                 continue
             left = round(passed_s * self._pace.speed * SECOND)
             try:
-                while left > 0 and clock() < last + _WORK_A_TICK_S:
+                while left > 0 and clock() < last + _WORK_PER_TICK_S:
                     self.playground.advance(min(left, _SLICE_US))
                     left -= _SLICE_US
             except Exception:

@@ -7,7 +7,7 @@ MAX_INFLATION = 250
 ALLOWANCE_BYTES = 64 << 20
 # Each line or bracket costs a reader far more than a byte does. Real files have up to 3 for each
 # packed byte.
-MAX_MARKS_A_BYTE = 16
+MAX_MARKS_PER_BYTE = 16
 ALLOWANCE_MARKS = 500_000
 
 _MARKS = b"\n\r{[(#"
@@ -15,9 +15,9 @@ _MARKS = b"\n\r{[(#"
 
 def missing_bytes(text: bytes, packed_bytes: int) -> int:
     """How much larger a writer must make this piece to stay within half of each limit."""
-    if 2 * len(text) <= MAX_MARKS_A_BYTE * packed_bytes:
+    if 2 * len(text) <= MAX_MARKS_PER_BYTE * packed_bytes:
         return 0
-    least = max(2 * len(text) // MAX_INFLATION, 2 * _count_marks(text) // MAX_MARKS_A_BYTE)
+    least = max(2 * len(text) // MAX_INFLATION, 2 * _count_marks(text) // MAX_MARKS_PER_BYTE)
     return max(0, least - packed_bytes)
 
 
@@ -38,9 +38,9 @@ class Inflation:
     def expect(self, packed_bytes: int, size_bytes: int) -> None:
         """Packed bytes were read, which give this many."""
         self._bytes_left += MAX_INFLATION * packed_bytes - size_bytes
-        self._marks_left += MAX_MARKS_A_BYTE * packed_bytes
+        self._marks_left += MAX_MARKS_PER_BYTE * packed_bytes
         # Most text is too short to pass the limit even if it were all marks, and is not counted.
-        self._is_dense = size_bytes > MAX_MARKS_A_BYTE * packed_bytes
+        self._is_dense = size_bytes > MAX_MARKS_PER_BYTE * packed_bytes
         if not self._is_dense:
             self._marks_left -= size_bytes
         if self._bytes_left < 0:

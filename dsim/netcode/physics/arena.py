@@ -16,7 +16,7 @@ MAX_BODIES = 500
 
 _HEIGHT = 6
 _CELL = 3.5
-_PROPS_IN_A_CELL = 5
+_PROPS_PER_CELL = 5
 
 Body = dict[str, Any]
 
@@ -32,7 +32,7 @@ def arena(players: int, bodies: int = DEFAULT_BODIES) -> Scene:
     props = bodies - 6 - players
     hung = _hung() if props >= 6 else []
     heaped = props - len(hung)
-    across = max(2, math.isqrt((heaped - 1) // _PROPS_IN_A_CELL) + 1)
+    across = max(2, math.isqrt((heaped - 1) // _PROPS_PER_CELL) + 1)
     starts = [
         _player(player, (player % 4 * 2 - 3, 4.8, player // 4 * 2 - 1)) for player in range(8)
     ]

@@ -7,7 +7,7 @@ export const SPEEDS = [0.25, 0.5, 1, 2, 5, 10];
 // At 1x a usual message is on its way for this long, whether it takes 3 ms or 150.
 const MESSAGE_SECONDS = 0.6;
 // With no messages, this many steps pass in a second.
-const STEPS_A_SECOND = 5;
+const STEPS_PER_SECOND = 5;
 // At 1x, a wait for the next step is cut to about this.
 const LONGEST_WAIT_SECONDS = 1;
 
@@ -36,7 +36,7 @@ export class Playhead {
   get baseRate() {
     const { run } = this;
     const gap = (run.endTime - run.startTime) / Math.max(1, run.steps.length);
-    return run.usualDelay / MESSAGE_SECONDS || gap * STEPS_A_SECOND || 1;
+    return run.usualDelay / MESSAGE_SECONDS || gap * STEPS_PER_SECOND || 1;
   }
 
   /** @param {() => void} listener */

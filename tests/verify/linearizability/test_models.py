@@ -177,7 +177,7 @@ def test_an_unknown_result_is_one_value_throughout_a_step():
 
 def test_a_part_that_needs_more_than_its_first_share_is_still_decided(monkeypatch):
     monkeypatch.setattr("dsim_verify.linearizability.parts._FIRST_WORK", 1)
-    monkeypatch.setattr("dsim_verify.linearizability.parts._FIRST_WORK_A_CALL", 0)
+    monkeypatch.setattr("dsim_verify.linearizability.parts._FIRST_WORK_PER_CALL", 0)
     steps = [("enqueue", n, n, key) for key in "ab" for n in range(5)]
     result = dsim.check_history(history(*steps, ("dequeue", None, 1, "a")), "fifo-queue")
     assert result.verdict == "violated"

@@ -13,7 +13,7 @@ from dsim_verify.linearizability.budget import Budget, BudgetSpentError
 from dsim_verify.linearizability.calls import NEVER, Call, Linearizable, State
 from dsim_verify.linearizability.running_order import RunningOrder, by_invocation, starting_from
 
-_WORK_A_CALL = 100
+_WORK_PER_CALL = 100
 _LEAST_WORK = 20_000
 _MARKS_TRIED = 32
 
@@ -37,7 +37,7 @@ class Forgetter:
     def at_rest(self, last: Call, alone: bool) -> None:
         """`last` has just returned, and no call is open. If `alone`, none returned while it ran."""
         kept, marks = self._kept, self._marks
-        work = _LEAST_WORK + _WORK_A_CALL * (len(kept.order) + len(kept.spare))
+        work = _LEAST_WORK + _WORK_PER_CALL * (len(kept.order) + len(kept.spare))
         # Doubling the wait after an attempt that fails keeps their total cost linear.
         if alone and kept.order[-1] is last and kept.spec.settles(last):
             marks.append((last, kept.states[-2]))

@@ -17,7 +17,7 @@ MB = 1 << 20
 _DEFAULT_MEMORY_BYTES = 4096 * MB
 _LOOK_EVERY_S = 0.05
 # Where the system does not tell: a typical object, with its place in a table.
-_BYTES_A_BLOCK = 120
+_BYTES_PER_BLOCK = 120
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)\s*(?:([kmgt])i?b?)?")
 
 
@@ -108,4 +108,4 @@ def _bytes_in_use() -> int:
     try:
         return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
     except OSError:
-        return sys.getallocatedblocks() * _BYTES_A_BLOCK
+        return sys.getallocatedblocks() * _BYTES_PER_BLOCK

@@ -26,7 +26,7 @@ _EVENTS = ("invoke", "ok", "fail", "info")
 STRIDE = 32
 # One completion may take this much search, and all of them this much and a share for each.
 WORK = 3_000_000
-_WORK_A_COMPLETION = 1_000
+_WORK_PER_COMPLETION = 1_000
 _WORK_TO_EXPLAIN = 300_000
 
 
@@ -114,7 +114,7 @@ class LiveLinearizability:
             return
         del target.running[operation]
         kept = target.kept
-        self._credit = min(self._credit + _WORK_A_COMPLETION, self._most_work)
+        self._credit = min(self._credit + _WORK_PER_COMPLETION, self._most_work)
         kept.budget = budget = Budget(self._credit)
         try:
             if calls:

@@ -16,7 +16,7 @@ from dsim_verify.linearizability.values import frozen
 
 # Work in the first round, which is enough for most parts, and its growth from round to round.
 _FIRST_WORK = 100_000
-_FIRST_WORK_A_CALL = 100
+_FIRST_WORK_PER_CALL = 100
 _GROWTH = 4
 # For finding an earlier violation in other parts, once the verdict is known.
 _EARLIER_WORK = 1_000_000
@@ -58,7 +58,7 @@ def first_refuted(parts: list[Part], budget: Budget, keep_orders: bool) -> Part 
     while waiting:
         again = []
         for part in waiting:
-            work = scale * (_FIRST_WORK + _FIRST_WORK_A_CALL * len(part.calls))
+            work = scale * (_FIRST_WORK + _FIRST_WORK_PER_CALL * len(part.calls))
             part.attempt = Share(budget, NEVER if len(waiting) == 1 else work)
             try:
                 part.attempt.spend(0)
@@ -82,12 +82,12 @@ def earliest(parts: list[Part], found: Part, budget: Budget) -> tuple[Part, Refu
     assert isinstance(found.decision, Refuted)
     where = narrowed(found.spec, found.calls, found.decision, budget)
     others = [part for part in parts if part.decision is None]
-    share = Share(budget, _EARLIER_WORK + sum(_FIRST_WORK_A_CALL * len(p.calls) for p in others))
+    share = Share(budget, _EARLIER_WORK + sum(_FIRST_WORK_PER_CALL * len(p.calls) for p in others))
     unsettled = len(others)
     for part in others:
         with suppress(BudgetSpentError):
             calls = prefix(part.calls, where.latest)
-            own = Share(share, _FIRST_WORK + _FIRST_WORK_A_CALL * len(calls))
+            own = Share(share, _FIRST_WORK + _FIRST_WORK_PER_CALL * len(calls))
             decision = decide_again(part.spec, calls, own) if calls else None
             if isinstance(decision, Refuted):
                 found, where = part, narrowed(part.spec, calls, decision, share)

@@ -6,7 +6,7 @@ from dsim_verify.linearizability.decide import decide
 from dsim_verify.linearizability.spec import Spec
 
 _DECIDING_WORK = 400_000
-_DECIDING_WORK_A_CALL = 6
+_DECIDING_WORK_PER_CALL = 6
 
 
 class ShareSpentError(BudgetSpentError):
@@ -29,7 +29,7 @@ class Share(Budget):
 
 
 def deciding_share(budget: Budget, calls: list[Call]) -> Share:
-    return Share(budget, _DECIDING_WORK + _DECIDING_WORK_A_CALL * len(calls))
+    return Share(budget, _DECIDING_WORK + _DECIDING_WORK_PER_CALL * len(calls))
 
 
 def decide_again(spec: Spec, calls: list[Call], budget: Budget) -> Decision:

@@ -22,7 +22,7 @@ from dsim_verify.linearizability.user_states import Held, snapshot
 from dsim_verify.linearizability.values import frozen, shown
 
 _OUR_FOLDER = Path(__file__).parent
-_OUTCOMES_A_WATCH = 256
+_OUTCOMES_PER_WATCH = 256
 
 
 class _ProcessMattersError(BaseException):
@@ -179,7 +179,7 @@ class UserSpec(Spec):
                     reason = "" if each is Refuse else str(each)
                 else:
                     after.append(Held(each))
-                    if len(after) % _OUTCOMES_A_WATCH == 0:
+                    if len(after) % _OUTCOMES_PER_WATCH == 0:
                         self.watch()
         except BudgetSpentError:
             raise

@@ -35,7 +35,7 @@ Position = tuple[int, State, int, int, State, int, Trail]
 _VISIBLE: Final = object()
 # What is left to do with a position on the agenda.
 _FOLLOW, _RECORD, _BRANCH, _BRANCH_OPTIONAL = range(4)
-_WORK_A_REPORT = 500
+_WORK_PER_REPORT = 500
 _by_return = attrgetter("returned")
 
 
@@ -94,7 +94,7 @@ class Walk:
                 self._branch(position, stage == _BRANCH_OPTIONAL)
             if self.reached > reached:
                 reached, give_up = self.reached, self.work + patience
-            if self.work >= give_up or self.work - reported >= _WORK_A_REPORT:
+            if self.work >= give_up or self.work - reported >= _WORK_PER_REPORT:
                 self._budget.spend(self.work - reported)
                 reported = self.work
                 if self.work >= give_up:
@@ -114,7 +114,7 @@ class Walk:
         level, state, done, since, resume, cost, trail = position
         timeline, end, dependants = self._timeline, self._end, self._dependants
         returns, reads, changes = timeline.returns, timeline.reads, timeline.changes
-        pause = level + _WORK_A_REPORT
+        pause = level + _WORK_PER_REPORT
         while True:
             if level >= end:
                 self.trail = trail

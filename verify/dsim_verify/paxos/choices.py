@@ -16,7 +16,7 @@ from dsim_verify.findings import Findings, coverage
 from dsim_verify.paxos.ballots import Ballot, Ballots, named
 from dsim_verify.values import differ, shown, value_of
 
-ONE_VALUE_A_BALLOT = "one value a ballot"
+ONE_VALUE_PER_BALLOT = "one value a ballot"
 ONE_VALUE_CHOSEN = "one value chosen a slot"
 ONLY_PROPOSED = "only proposed values chosen"
 
@@ -96,7 +96,9 @@ class Choices:
                 self._compared_proposals,
                 "propose, with decide or with accept and quorum",
             )
-            + coverage(ONE_VALUE_A_BALLOT, has_proposals or self._has_accepts, "propose or accept")
+            + coverage(
+                ONE_VALUE_PER_BALLOT, has_proposals or self._has_accepts, "propose or accept"
+            )
             + Findings(warnings=warnings)
         )
 
@@ -152,7 +154,7 @@ class Choices:
             known = slot.rounds[ballot] = Round(ballot, value, event)
         elif differ(known.value, value):
             self._report(
-                ONE_VALUE_A_BALLOT,
+                ONE_VALUE_PER_BALLOT,
                 event,
                 f"Ballot {named(ballot)} has two values at index {event.fields['index']}.",
                 [

@@ -8,7 +8,7 @@ from dsim_verify.consensus.retention import Horizon
 from dsim_verify.findings import Findings, coverage
 
 ELECTION_SAFETY = "election safety"
-ONE_VOTE_A_TERM = "one vote a term"
+ONE_VOTE_PER_TERM = "one vote a term"
 
 
 class Elections:
@@ -24,7 +24,7 @@ class Elections:
 
     def finish(self) -> Findings:
         return coverage(ELECTION_SAFETY, self._has_leaders, "leader") + coverage(
-            ONE_VOTE_A_TERM, self._has_votes, "vote"
+            ONE_VOTE_PER_TERM, self._has_votes, "vote"
         )
 
     def _leader(self, event: Event) -> None:
@@ -48,7 +48,7 @@ class Elections:
             cast[candidate] = event.position
             if len(cast) == 2:
                 self._report(
-                    ONE_VOTE_A_TERM,
+                    ONE_VOTE_PER_TERM,
                     event,
                     f"{node} voted for both {' and '.join(cast)} in term {term}.",
                     [(position, f"{node} voted for {name}") for name, position in cast.items()],
