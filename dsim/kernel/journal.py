@@ -17,7 +17,7 @@ from dsim.kernel import ambient
 from dsim.kernel.caught import Caught
 from dsim.kernel.exceptions import plain_text, summary
 from dsim_traces.durations import MS
-from dsim_traces.records import MAX_NOTES_A_STEP, Note
+from dsim_traces.records import MAX_NOTES_PER_STEP, Note
 
 if TYPE_CHECKING:
     from dsim.kernel.simulation import Simulation
@@ -45,10 +45,10 @@ def _stamp(record: logging.LogRecord, sim: "Simulation") -> None:
     notes = engine.log.notes
     if notes is None or not engine.boot.alive:
         return
-    if len(notes) < MAX_NOTES_A_STEP - 1:
+    if len(notes) < MAX_NOTES_PER_STEP - 1:
         text = plain_text(text_of(record)[:_MAX_NOTE_LENGTH])
         notes.append(Note(text, plain_text(record.levelname), plain_text(str(record.name))))
-    elif len(notes) < MAX_NOTES_A_STEP:
+    elif len(notes) < MAX_NOTES_PER_STEP:
         notes.append(Note("The rest of this step's log is left out.", "WARNING", "dsim"))
 
 

@@ -25,7 +25,7 @@ from dsim.runs.loading import BUILT_IN, load_scenario
 from dsim.version import VERSION
 from dsim_traces.errors import UsageError
 from dsim_traces.overwriting import refuse_to_overwrite
-from dsim_traces.records import MAX_NOTES_A_STEP, Ending, Footer, Header, Note, Verdict, Violation
+from dsim_traces.records import MAX_NOTES_PER_STEP, Ending, Footer, Header, Note, Verdict, Violation
 from dsim_traces.steps import Json
 from dsim_traces.writer import TraceWriter
 from dsim_verify.findings import Findings
@@ -231,7 +231,7 @@ class Run:
         if result.verdict == "unknown" and result.ending in ("idle", "stopped"):
             reasons = (*result.unexercised.values(), *result.undecided)
             notes = [Note(reason[:_MAX_REASON_LENGTH], "UNKNOWN", "dsim") for reason in reasons]
-            log.notes = [*(log.notes or ()), *notes][-MAX_NOTES_A_STEP:]
+            log.notes = [*(log.notes or ()), *notes][-MAX_NOTES_PER_STEP:]
 
     def _record_to(self, trace: FilePath) -> None:
         """The file is opened at the first step, when the run is known to have started."""

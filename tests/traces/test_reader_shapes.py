@@ -8,7 +8,7 @@ import pytest
 from dsim_traces import chain
 from dsim_traces.errors import CutShortError, InputError
 from dsim_traces.reader import TraceReader, is_trace
-from dsim_traces.records import MAX_NOTES_A_STEP, Footer, Note
+from dsim_traces.records import MAX_NOTES_PER_STEP, Footer, Note
 from dsim_traces.source import Source
 from dsim_traces.writer import TraceWriter
 from sample_traces import HEADER, sample_steps, step, write_trace
@@ -60,11 +60,11 @@ def test_a_note_cannot_be_removed_repeated_or_moved(path, order):
 
 
 def test_notes_past_the_limit_are_refused(path, monkeypatch):
-    with_notes(path, MAX_NOTES_A_STEP + 1)
-    assert len(read(path)[1][1]) == MAX_NOTES_A_STEP  # dsim itself leaves the rest out.
-    monkeypatch.setattr("dsim_traces.writer.MAX_NOTES_A_STEP", 2 * MAX_NOTES_A_STEP)
+    with_notes(path, MAX_NOTES_PER_STEP + 1)
+    assert len(read(path)[1][1]) == MAX_NOTES_PER_STEP  # dsim itself leaves the rest out.
+    monkeypatch.setattr("dsim_traces.writer.MAX_NOTES_PER_STEP", 2 * MAX_NOTES_PER_STEP)
     with pytest.raises(InputError, match="over 1,000 notes"):
-        read(path, with_notes(path, MAX_NOTES_A_STEP + 1))
+        read(path, with_notes(path, MAX_NOTES_PER_STEP + 1))
 
 
 @pytest.mark.parametrize("own_units", [False, True])

@@ -13,7 +13,7 @@ import orjson
 from dsim_traces import chain
 from dsim_traces.errors import CutShortError, InputError, UsageError
 from dsim_traces.plans.schema import check_fault, shown
-from dsim_traces.records import FORMAT, FORMAT_VERSION, MAX_NOTES_A_STEP, Footer, Header, Note
+from dsim_traces.records import FORMAT, FORMAT_VERSION, MAX_NOTES_PER_STEP, Footer, Header, Note
 from dsim_traces.shapes import ShapeError, build
 from dsim_traces.source import Source
 from dsim_traces.steps import Json, Step
@@ -127,8 +127,8 @@ class TraceReader:
 
     def _read_note(self, line: bytes, members: dict[str, Json]) -> None:
         body = self._unsealed(line, members, "note")
-        if len(self.notes) == MAX_NOTES_A_STEP:
-            raise self._error(f"a step has over {MAX_NOTES_A_STEP:,} notes")
+        if len(self.notes) == MAX_NOTES_PER_STEP:
+            raise self._error(f"a step has over {MAX_NOTES_PER_STEP:,} notes")
         self.notes.append(self._built(Note, _parsed(body), "note"))
         self._notes_digest = chain.link(self._notes_digest, self.digest + body)
 

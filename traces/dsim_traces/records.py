@@ -8,7 +8,7 @@ from dsim_traces.steps import Json
 
 FORMAT = "dsim-trace"
 FORMAT_VERSION = 1
-MAX_NOTES_A_STEP = 1_000
+MAX_NOTES_PER_STEP = 1_000
 
 Verdict = Literal["ok", "violated", "unknown"]
 

@@ -15,7 +15,7 @@ from dsim_traces.reader import flaw_in
 from dsim_traces.records import (
     FORMAT,
     FORMAT_VERSION,
-    MAX_NOTES_A_STEP,
+    MAX_NOTES_PER_STEP,
     Footer,
     Header,
     Note,
@@ -69,7 +69,7 @@ class TraceWriter:
         """Adds a note of the step that comes next."""
         body = canonical(asdict(note))
         line = sealed_line(body)
-        if self._excess or self._notes == MAX_NOTES_A_STEP or excess_of(line):
+        if self._excess or self._notes == MAX_NOTES_PER_STEP or excess_of(line):
             return
         self._notes += 1
         self._notes_digest = link(self._notes_digest, self._digest + body)
