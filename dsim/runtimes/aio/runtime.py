@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from dsim.runtimes.aio.loop import Loop
     from dsim.world.network import Network
 
-STEPS_A_COLLECTION = 4_096
+STEPS_PER_COLLECTION = 4_096
 
 
 class Runtime:
@@ -36,10 +36,10 @@ class Runtime:
             engine.scope.enter_context(taken_over())
             gc.callbacks.append(self.futures.before_collection)
             engine.scope.callback(self._hand_back)
-        if engine.log.count // STEPS_A_COLLECTION > self._collections:
-            self._collections = number = engine.log.count // STEPS_A_COLLECTION
+        if engine.log.count // STEPS_PER_COLLECTION > self._collections:
+            self._collections = number = engine.log.count // STEPS_PER_COLLECTION
             gc.collect((number % 10 == 0) + (number % 100 == 0))
-        self.attend_at = (self._collections + 1) * STEPS_A_COLLECTION
+        self.attend_at = (self._collections + 1) * STEPS_PER_COLLECTION
 
     def _hand_back(self) -> None:
         gc.callbacks.remove(self.futures.before_collection)

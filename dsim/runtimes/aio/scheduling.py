@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # A loop that is never at rest, as with `while not done: await sleep(0)`, must let time pass. It
 # does so at about a real loop's speed at first, and then faster, before it counts as spinning.
-_TURNS_A_STEP = 100
+_TURNS_PER_STEP = 100
 _BUSY_US = 500
 _BUSY_STEPS = 1_000
 _LONG_BUSY_US = 200 * MS
@@ -115,7 +115,7 @@ class Scheduler(asyncio.AbstractEventLoop):
         turns = 0
         _set_running_loop(self)
         try:
-            while ready and boot.running and turns < _TURNS_A_STEP:
+            while ready and boot.running and turns < _TURNS_PER_STEP:
                 turns += 1
                 for _ in range(len(ready)):
                     handle = ready.popleft()
