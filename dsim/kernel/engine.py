@@ -32,7 +32,7 @@ DEFAULT_MAX_STEPS = 10_000_000
 MAX_EVENTS_PER_INSTANT = 500_000
 _PURGE_FROM = 64
 # A process that starts, waits and ends at one instant takes three events, and is no spin.
-_EVENTS_A_PROCESS = 4
+_EVENTS_PER_PROCESS = 4
 _CROWD = 10_000
 # The part of an entry's order that counts entries, whether or not ties are shuffled.
 _COUNT_MASK = 2**64 - 1
@@ -193,7 +193,7 @@ class Engine:
             for hook in self.on_start:
                 hook()
             if len(self.queue) > _CROWD:
-                self._events_this_instant = -_EVENTS_A_PROCESS * len(self.queue)
+                self._events_this_instant = -_EVENTS_PER_PROCESS * len(self.queue)
         elif self.log.effects and self.log.current is None:
             self.begin(self.root, {"kind": "resume"})
         self._close_step()

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 HostFunction = Callable[["Host"], Any]
 
-_RECEIVES_A_CHECK = 30_000
+_RECEIVES_PER_CHECK = 30_000
 
 
 class Host:
@@ -67,7 +67,7 @@ class Host:
     def receive(self, timeout: int | None = None) -> Any:
         """Yield or await it for `(sender, payload)`, or for None if `timeout` passes first."""
         self._receives += 1
-        if self._receives == _RECEIVES_A_CHECK:
+        if self._receives == _RECEIVES_PER_CHECK:
             self._check_progress()
         if not self._engine.boot.alive:
             return Event(self.sim)
