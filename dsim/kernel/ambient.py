@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 # Every run begins at midnight on 1 January 2030, UTC.
 EPOCH_US = 1_893_456_000 * SECOND
-_MAX_READINGS_A_STEP = 1_000_000
+_MAX_READINGS_PER_STEP = 1_000_000
 _ENDS_PROCESS = "would end dsim itself. To end a host, return or call host.crash()"
 _COPIES_PROCESS = "would copy dsim itself. Make the other process a host"
 # The other os.exec* and os.spawn* functions, and multiprocessing, call these.
@@ -70,7 +70,7 @@ class Ambient:
         engine = self.sim.engine
         self._readings = self._readings + 1 if self._step == engine.log.count else 0
         self._step = engine.log.count
-        if self._readings > _MAX_READINGS_A_STEP:
+        if self._readings > _MAX_READINGS_PER_STEP:
             self.refuse(
                 "a loop waits for the clock, which stands still until simulated code yields or "
                 "awaits. Wait with `yield sim.timeout(...)` or `await asyncio.sleep(...)`"
