@@ -122,5 +122,8 @@ def test_only_the_modules_that_a_scenario_imports_travel(tmp_path):
     sources = {"mine.py": "import json, simpy, dsim, near", "near.py": "", "private.py": ""}
     for name, source in sources.items():
         Path(tmp_path, name).write_text(source)
-    parcel = pack(Target(f"{tmp_path}/mine.py:s"), 1)
-    assert (parcel.target.source, sorted(parcel.files)) == ("mine.py:s", ["mine.py", "near.py"])
+    source_bundle = pack(Target(f"{tmp_path}/mine.py:s"), 1)
+    assert (source_bundle.target.source, sorted(source_bundle.files)) == (
+        "mine.py:s",
+        ["mine.py", "near.py"],
+    )

@@ -12,7 +12,7 @@ from dsim.search.fuzz.jobs import Batch, Failure
 from dsim.search.fuzz.pool import Pool
 from dsim.search.fuzz.saving import save_trace
 from dsim.search.fuzz.search import DEFAULT_BUDGET, Search
-from dsim.search.fuzz.seed_queue import Ledger
+from dsim.search.fuzz.seed_queue import SeedQueue
 from dsim.search.fuzz.target import Target
 
 
@@ -51,16 +51,16 @@ def test_the_result_does_not_depend_on_jobs(keep_going, tmp_path):
 
 @pytest.mark.parametrize("order", range(20))
 def test_batches_add_up_the_same_in_any_order(order):
-    ledger = Ledger(range(12), keep_going=False)
+    seed_queue = SeedQueue(range(12), keep_going=False)
     batches = [
         Batch(seed, 1, failures=[Failure(seed, None, "")] * (seed in (5, 8)), reached={str(seed)})
         for seed in range(12)
     ]
     random.Random(order).shuffle(batches)
     for batch in batches:
-        ledger.enter(batch)
-    total = ledger.total()
-    assert (ledger.complete, [failure.seed for failure in total.failures]) == (True, [5])
+        seed_queue.enter(batch)
+    total = seed_queue.total()
+    assert (seed_queue.complete, [failure.seed for failure in total.failures]) == (True, [5])
     assert (total.runs, total.reached) == (6, set("012345"))
 
 

@@ -33,7 +33,7 @@ def connected(
         raise UsageError(
             "--scheduler needs Dask. Install dsim with its extra: dsim[dask]"
         ) from None
-    parcel = pickle.dumps(pack(target, seed_timeout_s))
+    source_bundle = pickle.dumps(pack(target, seed_timeout_s))
     # Dask's many loggers would print tracebacks for what is reported here in a line.
     level = logging.root.manager.disable
     logging.disable(logging.ERROR)
@@ -44,7 +44,7 @@ def connected(
         except Exception as error:
             raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
         try:
-            yield Cluster(client, address, parcel, jobs)
+            yield Cluster(client, address, source_bundle, jobs)
         finally:
             with suppress(Exception):
                 client.close(timeout=CONNECT_S)
@@ -55,7 +55,7 @@ def connected(
 class Cluster:
     job_s = 0.25
 
-    def __init__(self, client: Any, address: str, parcel: bytes, jobs: int | None) -> None:
+    def __init__(self, client: Any, address: str, source_bundle: bytes, jobs: int | None) -> None:
         self._client, self._address, self._jobs = client, address, jobs
         self._entry = _entry_point()
         self._token = uuid.uuid4().hex
@@ -65,7 +65,9 @@ class Cluster:
         self._counted = self._staffed = time.monotonic()
         with self._reporting():
             # As a task's result it is sent once, and made again if its worker dies.
-            self._parcel = client.submit(bytes, parcel, key=f"dsim-parcel-{self._token}")
+            self._source_bundle = client.submit(
+                bytes, source_bundle, key=f"dsim-sources-{self._token}"
+            )
             for answer in client.run(self._entry, VERSION, "", on_error="ignore").values():
                 if isinstance(answer, str):
                     raise UsageError(answer)
@@ -76,7 +78,7 @@ class Cluster:
         return self._jobs or max(1, 2 * self._threads)
 
     def submit(self, job: Job) -> None:
-        arguments = (VERSION, "work", self._token, self._parcel, pickle.dumps(job))
+        arguments = (VERSION, "work", self._token, self._source_bundle, pickle.dumps(job))
         with self._reporting():
             future = self._client.submit(self._entry, *arguments, key=f"dsim-{uuid.uuid4().hex}")
             self._out[future] = job

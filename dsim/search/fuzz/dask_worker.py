@@ -17,49 +17,49 @@ from pathlib import Path
 
 from dsim.search.fuzz.jobs import Job, Lost, Reply
 from dsim.search.fuzz.pool import Pool
-from dsim.search.fuzz.source_bundle import Parcel
+from dsim.search.fuzz.source_bundle import SourceBundle
 
 # A client that was killed releases nothing.
 _IDLE_S = 120
 
 _lock = threading.Lock()
-_outposts: dict[str, "_Outpost"] = {}
+_searches: dict[str, "_SearchOnWorker"] = {}
 # A task can start after its search has been released.
 _released: deque[str] = deque(maxlen=1000)
 
 
-def work(token: str, parcel: bytes, job: bytes, directory: str) -> bytes:
+def work(token: str, source_bundle: bytes, job: bytes, directory: str) -> bytes:
     with _lock:
         if token in _released:
             return pickle.dumps(Lost(None))
-        if token not in _outposts:
-            _outposts[token] = _Outpost(token, pickle.loads(parcel), directory)
-        outpost = _outposts[token]
-        pool = outpost.borrow()
+        if token not in _searches:
+            _searches[token] = _SearchOnWorker(token, pickle.loads(source_bundle), directory)
+        search = _searches[token]
+        pool = search.borrow()
     try:
-        return pickle.dumps(outpost.perform(pool, pickle.loads(job)))
+        return pickle.dumps(search.perform(pool, pickle.loads(job)))
     except Exception as error:
         pool.abandon()
         return pickle.dumps(error)
     finally:
         with _lock:
-            outpost.give_back(pool)
+            search.give_back(pool)
 
 
 def release(token: str) -> None:
     with _lock:
         _released.append(token)
-        if token in _outposts:
-            _outposts[token].close()
+        if token in _searches:
+            _searches[token].close()
 
 
-class _Outpost:
+class _SearchOnWorker:
     """One search's files and processes. All but `perform` needs the lock."""
 
-    def __init__(self, token: str, parcel: Parcel, directory: str) -> None:
-        self._token, self._parcel = token, parcel
+    def __init__(self, token: str, source_bundle: SourceBundle, directory: str) -> None:
+        self._token, self._source_bundle = token, source_bundle
         self._folder = tempfile.mkdtemp(prefix="dsim-", dir=directory)
-        for name, source in parcel.files.items():
+        for name, source in source_bundle.files.items():
             path = Path(self._folder, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(source)
@@ -75,7 +75,7 @@ class _Outpost:
         self._busy += 1
         if self._idle:
             return self._idle.pop()
-        target, timeout_s = self._parcel.target, self._parcel.seed_timeout_s
+        target, timeout_s = self._source_bundle.target, self._source_bundle.seed_timeout_s
         prepare = partial(_move_into, self._folder)
         return Pool(target, 1, timeout_s, start_method="spawn", prepare=prepare)
 
@@ -99,7 +99,7 @@ class _Outpost:
             self._idle.pop().abandon()
         if not self._busy:
             shutil.rmtree(self._folder, ignore_errors=True)
-            _outposts.pop(self._token, None)
+            _searches.pop(self._token, None)
 
     def _expire(self) -> None:
         while not self._closed.wait(_IDLE_S):

@@ -20,7 +20,7 @@ from dsim.search.fuzz.jobs import (
     Undecided,
 )
 from dsim.search.fuzz.saving import check_folder, save_trace
-from dsim.search.fuzz.seed_queue import Ledger
+from dsim.search.fuzz.seed_queue import SeedQueue
 from dsim.search.fuzz.target import Target
 from dsim_traces.errors import UsageError
 from dsim_traces.records import Verdict
@@ -92,7 +92,7 @@ class Search:
         target.check(seeds.start)
         self._out = None if out is None else check_folder(Path(out))
         self._target, self._keep_going, self._budget = target, keep_going, budget
-        self._ledger = Ledger(seeds, keep_going)
+        self._seed_queue = SeedQueue(seeds, keep_going)
         self._jobs_out: set[Job] = set()
         self._unrecorded: dict[int, Failure] = {}
         self._to_record: deque[Record] = deque()
@@ -122,14 +122,14 @@ class Search:
             error = str(problem)
         finally:
             executor.abandon()
-        total = self._ledger.total()
+        total = self._seed_queue.total()
         error = total.error or error
         if error and not total.failures:
             raise UsageError(error)
         return self._result(total, error)
 
     def _explore(self, executor: Executor, progress: Callable[[], None]) -> None:
-        while not self._ledger.complete and not self._interrupts:
+        while not self._seed_queue.complete and not self._interrupts:
             self._hand_out(executor, searching=self._wants_seeds())
             if not self._jobs_out:
                 return
@@ -138,13 +138,13 @@ class Search:
 
     def _wants_seeds(self) -> bool:
         """Once a seed has failed, those below it are run whatever the budget says."""
-        if self._budget is None or self._ledger.cut or not self.runs:
+        if self._budget is None or self._seed_queue.cut or not self.runs:
             return True
         return not self._budget.spent(self.wall_s, self.cpu_s + self._lost_s)
 
     def _record_the_rest(self, executor: Executor, progress: Callable[[], None]) -> None:
         if not self._keep_going:
-            self._queue_recordings(self._ledger.total().failures)
+            self._queue_recordings(self._seed_queue.total().failures)
         if any(isinstance(job, Try) for job in self._jobs_out):
             executor.abandon()
             self._to_record.extendleft(job for job in self._jobs_out if isinstance(job, Record))
@@ -165,7 +165,7 @@ class Search:
             job: Job
             if self._to_record:
                 job = self._to_record.popleft()
-            elif searching and (seeds := self._ledger.take(self._chunk, capacity)):
+            elif searching and (seeds := self._seed_queue.take(self._chunk, capacity)):
                 job = Try(seeds, self._keep_going, 2 * executor.job_s)
             else:
                 return
@@ -182,14 +182,14 @@ class Search:
             if isinstance(job, Record):
                 self._keep(self._unrecorded.pop(job.seed), reply)
             elif isinstance(reply, Batch):
-                self._ledger.give_back(job.seeds[reply.runs :])
+                self._seed_queue.give_back(job.seeds[reply.runs :])
                 self._enter(reply)
                 fitting = reply.runs * executor.job_s / max(reply.wall_s, 1e-6)
                 self._chunk = max(1, min(int(fitting), 8 * self._chunk))
             elif isinstance(reply, Lost) and (culprit := reply.culprit):
                 # The results of the seeds before it went with the process.
-                self._ledger.give_back(range(job.seeds.start, culprit.seed))
-                self._ledger.give_back(range(culprit.seed + 1, job.seeds.stop))
+                self._seed_queue.give_back(range(job.seeds.start, culprit.seed))
+                self._seed_queue.give_back(range(culprit.seed + 1, job.seeds.stop))
                 self._lost_s += reply.wall_s
                 self._enter(Batch(culprit.seed, 1, unknown=[culprit]))
 
@@ -201,16 +201,16 @@ class Search:
         if isinstance(job, Record):
             self._to_record.append(job)
         else:
-            self._ledger.give_back(job.seeds)
+            self._seed_queue.give_back(job.seeds)
 
     def _enter(self, batch: Batch) -> None:
         self.runs += batch.runs
         self.failed += len(batch.failures)
         self.undecided += len(batch.unknown)
         self.cpu_s += batch.cpu_s
-        if self._keep_going and batch.first < self._ledger.stop:
+        if self._keep_going and batch.first < self._seed_queue.stop:
             self._queue_recordings(batch.failures)
-        self._ledger.enter(batch)
+        self._seed_queue.enter(batch)
 
     def _queue_recordings(self, failures: list[Failure]) -> None:
         for failure in failures:
@@ -246,13 +246,13 @@ class Search:
             self._notes[text] = None
 
     def _result(self, total: Batch, error: str | None) -> FuzzResult:
-        ledger = self._ledger
+        seed_queue = self._seed_queue
         if self._interrupts:
             ending = "interrupted"
         elif error:
             ending = "error"
         else:
-            ending = "failure" if ledger.cut else "seeds" if ledger.complete else "budget"
+            ending = "failure" if seed_queue.cut else "seeds" if seed_queue.complete else "budget"
         undecided = bool(total.unknown) or ending == "interrupted"
         exercise = total.exercise
         by_seed = (f"Seed {n}: {text}" for text, n in total.warnings.items())
@@ -265,7 +265,7 @@ class Search:
             checked=tuple(total.checked),
             unchecked={k: needs for k, needs in total.unchecked.items() if k not in total.checked},
             warnings=(*(() if total.failures else exercise.remarks()), *self._notes, *by_seed),
-            next_seed=ledger.next_seed,
+            next_seed=seed_queue.next_seed,
             ending=ending,
             error=error,
             wall_s=self.wall_s,

@@ -10,7 +10,7 @@ from heapq import heappop, heappush
 from dsim.search.fuzz.jobs import Batch
 
 
-class Ledger:
+class SeedQueue:
     def __init__(self, seeds: range, keep_going: bool) -> None:
         self._keep_going = keep_going
         self._left = [(seeds.start, seeds.stop)]

@@ -16,14 +16,14 @@ _OURS = ("dsim", "dsim_traces", "dsim_verify", "__main__")
 
 
 @dataclass(frozen=True)
-class Parcel:
+class SourceBundle:
     # It names the scenario from inside the folder that holds `files`.
     target: Target
     files: dict[str, bytes]
     seed_timeout_s: float
 
 
-def pack(target: Target, seed_timeout_s: float) -> Parcel:
+def pack(target: Target, seed_timeout_s: float) -> SourceBundle:
     """The scenario's file and all that it imports, but for what is installed."""
     assert isinstance(target.source, str)
     place, _, function = target.source.rpartition(":")
@@ -33,7 +33,7 @@ def pack(target: Target, seed_timeout_s: float) -> Parcel:
         target = replace(target, source=f"{path.name}:{function}")
     else:
         files = _gather(Path.cwd(), dict(_located(place, Path.cwd()))) if place else {}
-    return Parcel(target, files, seed_timeout_s)
+    return SourceBundle(target, files, seed_timeout_s)
 
 
 def _gather(root: Path, pending: dict[str, Path]) -> dict[str, bytes]:
@@ -74,7 +74,7 @@ def _imports(source: bytes, package: list[str]) -> Iterator[str]:
 
 
 def _located(name: str, root: Path) -> Iterator[tuple[str, Path]]:
-    """The files of a module and of the packages around it, each with its place in the parcel."""
+    """The files of a module and of the packages around it, each with its place in the bundle."""
     parts = name.split(".")
     if parts[0] in _OURS or parts[0] in sys.stdlib_module_names or not all(parts):
         return
