@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
-from dsim_verify.consensus.retention import Horizon
+from dsim_verify.consensus.retention import Retention
 from dsim_verify.consensus.state_machine import Claim
 from dsim_verify.findings import Findings, coverage
 from dsim_verify.values import differ, shown, value_of
@@ -15,7 +15,7 @@ ACKNOWLEDGED_DURABILITY = "acknowledged durability"
 class AcknowledgedCommands:
     """`applied` is the table of a `StateMachineSafety`."""
 
-    def __init__(self, report: Report, indexes: Horizon, applied: Mapping[int, Claim]) -> None:
+    def __init__(self, report: Report, indexes: Retention, applied: Mapping[int, Claim]) -> None:
         self.acknowledged: dict[int, Claim] = indexes.table()
         self._report = report
         self._applied = applied

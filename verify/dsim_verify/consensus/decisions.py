@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
 from dsim_verify.consensus.acknowledgements import ACKNOWLEDGED_DURABILITY
-from dsim_verify.consensus.retention import Horizon
+from dsim_verify.consensus.retention import Retention
 from dsim_verify.consensus.state_machine import STATE_MACHINE_SAFETY, Claim
 from dsim_verify.findings import Findings
 from dsim_verify.values import differ, shown
@@ -21,7 +21,7 @@ class Decisions:
     def __init__(
         self,
         report: Report,
-        indexes: Horizon,
+        indexes: Retention,
         verb: str,
         applied: Mapping[int, Claim],
         acknowledged: Mapping[int, Claim],

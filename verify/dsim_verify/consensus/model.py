@@ -4,7 +4,7 @@ from dsim_traces.records import Check
 from dsim_verify.checker import Checker, Report
 from dsim_verify.consensus.acknowledgements import AcknowledgedCommands
 from dsim_verify.consensus.lone_node import LoneNode
-from dsim_verify.consensus.retention import Horizon
+from dsim_verify.consensus.retention import Retention
 from dsim_verify.consensus.state_machine import StateMachineSafety
 from dsim_verify.vocabulary import Shape, Vocabulary
 
@@ -16,7 +16,7 @@ EVENTS = {
 
 
 def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
-    indexes = Horizon("index", ("snapshot",), ("apply", "acknowledge"), forgets=one_timeline)
+    indexes = Retention("index", ("snapshot",), ("apply", "acknowledge"), forgets=one_timeline)
     state_machine = StateMachineSafety(report, indexes, one_timeline)
     return [
         Vocabulary(EVENTS),

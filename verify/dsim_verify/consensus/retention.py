@@ -15,14 +15,14 @@ MARGIN = 1000
 STRAGGLER_MARGINS = 2
 
 
-class Horizon:
+class Retention:
     """A term or an index that every node has left far behind.
 
     No correct node goes back there. If an event does, what it should be compared with is gone,
     so the verdict becomes `unknown`. `field` is the number in each event that `moved_by` names,
     and `watched` names the other events that show a node to exist or refer to such a number.
 
-    A node that is down or cut off would hold the horizon back for good. So the stretch between the
+    A node that is down or cut off would keep everything in memory for good. So the stretch between the
     highest number that it has named and where the others are is forgotten too. The others have
     dropped that stretch themselves, so the straggler can only jump over it.
     """
@@ -46,7 +46,7 @@ class Horizon:
         self._undecided: tuple[str, ...] = ()
 
     def table(self) -> dict[int, T]:
-        """A dictionary by term or index that loses its keys as the horizon passes them."""
+        """A dictionary by term or index that loses its keys once no node needs them."""
         table: dict[int, T] = {}
         self._tables.append(table)
         return table

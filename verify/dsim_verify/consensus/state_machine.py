@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
-from dsim_verify.consensus.retention import Horizon
+from dsim_verify.consensus.retention import Retention
 from dsim_verify.findings import Findings, coverage
 from dsim_verify.values import differ, shown, value_of
 
@@ -21,7 +21,7 @@ class Claim(NamedTuple):
 
 
 class StateMachineSafety:
-    def __init__(self, report: Report, indexes: Horizon, one_timeline: bool) -> None:
+    def __init__(self, report: Report, indexes: Retention, one_timeline: bool) -> None:
         self.applied: dict[int, Claim] = indexes.table()
         self.has_compared = False
         self._report = report

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
 from dsim_verify.findings import Findings, coverage
-from dsim_verify.netcode.confirmed_frames import Claim, Ledger
+from dsim_verify.netcode.confirmed_frames import Claim, ConfirmedFrames
 from dsim_verify.netcode.desync import FRAMES, INPUTS, Desyncs, inputs_differ, results_differ
 from dsim_verify.netcode.repairs import Repairs
 from dsim_verify.netcode.roster import Roster
@@ -21,11 +21,13 @@ _ALONE_FRAMES = 60
 class Agreement:
     """What it takes to compare claims. Subclasses decide when."""
 
-    def __init__(self, report: Report, roster: Roster, ledger: Ledger, repairs: Repairs) -> None:
+    def __init__(
+        self, report: Report, roster: Roster, confirmed_frames: ConfirmedFrames, repairs: Repairs
+    ) -> None:
         self._roster = roster
-        self._ledger = ledger
+        self._confirmed_frames = confirmed_frames
         self._repairs = repairs
-        self._desyncs = Desyncs(report, roster, ledger)
+        self._desyncs = Desyncs(report, roster, confirmed_frames)
         self._compared_results = False
         self._compared_inputs = False
         self._reported = False
@@ -68,12 +70,12 @@ class Agreement:
         return (
             coverage(FRAMES, self._compared_results, needs)
             + coverage(INPUTS, self._compared_inputs, "inputs of one frame from two peers")
-            + Findings(undecided=(*unconfirmed[:1], *self._ledger.undecided()))
+            + Findings(undecided=(*unconfirmed[:1], *self._confirmed_frames.undecided()))
             + Findings(warnings=self._played_alone())
         )
 
     def _played_alone(self) -> tuple[str, ...]:
-        last, shared = max(self._ledger.frames, default=0), self._last_shared
+        last, shared = max(self._confirmed_frames.frames, default=0), self._last_shared
         if self._reported or shared < 0 or last - shared <= _ALONE_FRAMES:
             return ()
         return (
@@ -85,8 +87,10 @@ class Agreement:
 class LiveAgreement(Agreement):
     """Holds a mismatch back until the peers have shown their states, so as to name the field."""
 
-    def __init__(self, report: Report, roster: Roster, ledger: Ledger, repairs: Repairs) -> None:
-        super().__init__(report, roster, ledger, repairs)
+    def __init__(
+        self, report: Report, roster: Roster, confirmed_frames: ConfirmedFrames, repairs: Repairs
+    ) -> None:
+        super().__init__(report, roster, confirmed_frames, repairs)
         self._mismatches: set[int] = set()
         self._until_forgetting = _FORGET_EVERY
 
@@ -106,21 +110,21 @@ class LiveAgreement(Agreement):
     def _session(self, event: Event) -> None:
         # A relay confirms no frames, so nothing waits for it.
         if event.fields.get("player") is not None:
-            self._ledger.reached[str(event.node)] = event.fields.get("frame") or 0
+            self._confirmed_frames.reached[str(event.node)] = event.fields.get("frame") or 0
 
     def _resync(self, event: Event) -> None:
         self._repairs.resynced(str(event.node))
         self._frame(event)
 
     def _frame(self, event: Event) -> None:
-        fields, ledger, node = event.fields, self._ledger, str(event.node)
+        fields, confirmed_frames, node = event.fields, self._confirmed_frames, str(event.node)
         if fields.get("confirmed") is False:
             return
-        frame = ledger.reached[node] = fields["frame"]
-        if frame < ledger.floor:
-            ledger.missed(node, frame)
+        frame = confirmed_frames.reached[node] = fields["frame"]
+        if frame < confirmed_frames.floor:
+            confirmed_frames.missed(node, frame)
             return
-        claims = ledger.frames.setdefault(frame, {})
+        claims = confirmed_frames.frames.setdefault(frame, {})
         former = claims.get(node)
         # Nothing that comes later may undo a mismatch that is waiting to be reported.
         if former is None or frame not in self._mismatches:
@@ -134,11 +138,11 @@ class LiveAgreement(Agreement):
         self._until_forgetting -= 1
         if not self._until_forgetting:
             self._until_forgetting = _FORGET_EVERY
-            ledger.forget(frame, min(self._mismatches, default=None))
+            confirmed_frames.forget(frame, min(self._mismatches, default=None))
 
     def _state(self, event: Event) -> None:
         frame, node = event.fields["frame"], str(event.node)
-        claims = self._ledger.frames.get(frame, {})
+        claims = self._confirmed_frames.frames.get(frame, {})
         if node in claims and not claims[node].state and node not in self._roster.resyncing:
             claims[node].state = packed(event, "state")
             self._compare(frame, node, claims)
@@ -160,7 +164,7 @@ class LiveAgreement(Agreement):
             if (desync := self._desyncs.at(frame)) is None:  # One of the two was dropped since.
                 self._mismatches.remove(frame)
                 continue
-            reached = self._ledger.reached
+            reached = self._confirmed_frames.reached
             if (
                 event is None
                 or max(reached.values()) > frame + WAIT_FRAMES
@@ -173,5 +177,5 @@ class LiveAgreement(Agreement):
 
     def _all_have_passed(self, frame: int) -> bool:
         """A slower peer may yet show an earlier mismatch, or which peer is the odd one out."""
-        reached = self._ledger.reached.items()
+        reached = self._confirmed_frames.reached.items()
         return all(at >= frame or self._roster.has_left(node, frame) for node, at in reached)

@@ -28,7 +28,7 @@ class Claim:
         return claim is not None
 
 
-class Ledger:
+class ConfirmedFrames:
     def __init__(self, roster: Roster) -> None:
         self._roster = roster
         self.frames: dict[int, dict[str, Claim]] = {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
 from dsim_verify.findings import Findings, coverage
-from dsim_verify.netcode.confirmed_frames import Ledger
+from dsim_verify.netcode.confirmed_frames import ConfirmedFrames
 from dsim_verify.netcode.states import difference, packed, shown, values_differ
 
 CONVERGENCE = "clients converge on the server"
@@ -28,9 +28,11 @@ class _Client:
 
 
 class Convergence:
-    def __init__(self, report: Report, ledger: Ledger, one_timeline: bool) -> None:
+    def __init__(
+        self, report: Report, confirmed_frames: ConfirmedFrames, one_timeline: bool
+    ) -> None:
         self._report = report
-        self._ledger = ledger
+        self._confirmed_frames = confirmed_frames
         self._one_timeline = one_timeline
         self._clients: dict[str, _Client] = {}
         self._syncs: list[Event] = []
@@ -64,9 +66,9 @@ class Convergence:
             self._report(CONVERGENCE, event, message, evidence, {"frame": frame, "peer": node})
         newest = since = frame
         if self._one_timeline:
-            self._ledger.reached[node] = frame
+            self._confirmed_frames.reached[node] = frame
             server = self._compare(event)
-            newest = since = frame if server is None else self._ledger.reached[server]
+            newest = since = frame if server is None else self._confirmed_frames.reached[server]
             is_lagging = newest - frame > MAX_LAG_FRAMES
             if client and is_lagging and newest - client.heard_at <= _SILENT_FRAMES:
                 since = client.lagging_since
@@ -83,10 +85,10 @@ class Convergence:
     def _compare(self, event: Event) -> str | None:
         """Returns the server, if it has logged the frame."""
         node, frame, checksum = str(event.node), event.fields["frame"], event.fields["checksum"]
-        claims = self._ledger.frames.get(frame, {})
+        claims = self._confirmed_frames.frames.get(frame, {})
         if (server := next((name for name in claims if name != node), None)) is None:
-            if frame < self._ledger.floor:
-                self._ledger.missed(node, frame)
+            if frame < self._confirmed_frames.floor:
+                self._confirmed_frames.missed(node, frame)
             elif frame:  # Frame 0 is the start, which nobody need log.
                 self._unmatched = self._unmatched or event
             return None

@@ -7,7 +7,7 @@ from itertools import combinations
 from dsim_traces.steps import Event, Json
 from dsim_verify.checker import Report
 from dsim_verify.netcode.checksums import checksums_differ
-from dsim_verify.netcode.confirmed_frames import Claim, Ledger
+from dsim_verify.netcode.confirmed_frames import Claim, ConfirmedFrames
 from dsim_verify.netcode.roster import Roster
 from dsim_verify.netcode.states import difference, shown, values_differ
 
@@ -38,20 +38,20 @@ class Desync:
 
 
 class Desyncs:
-    def __init__(self, report: Report, roster: Roster, ledger: Ledger) -> None:
+    def __init__(self, report: Report, roster: Roster, confirmed_frames: ConfirmedFrames) -> None:
         self._report = report
         self._roster = roster
-        self._ledger = ledger
+        self._confirmed_frames = confirmed_frames
 
     def pairs(self, frame: int) -> Iterator[tuple[str, str]]:
         """The peers that have confirmed this frame of the same game."""
-        for one, other in combinations(self._ledger.frames.get(frame, ()), 2):
+        for one, other in combinations(self._confirmed_frames.frames.get(frame, ()), 2):
             if not self._roster.parted(one, other, frame):
                 yield one, other
 
     def at(self, frame: int) -> Desync | None:
         """Different inputs come first, since they explain different results."""
-        claims, pairs = self._ledger.frames.get(frame, {}), list(self.pairs(frame))
+        claims, pairs = self._confirmed_frames.frames.get(frame, {}), list(self.pairs(frame))
         strict = [pair for pair in pairs if self._roster.resyncing.isdisjoint(pair)]
         return _split(INPUTS, frame, claims, pairs, inputs_differ) or _split(
             FRAMES, frame, claims, strict, results_differ
@@ -97,7 +97,7 @@ class Desyncs:
         return max(shared, default=None)
 
     def _shared(self, one: str, other: str) -> Iterator[tuple[int, tuple[Claim, Claim]]]:
-        for frame, claims in self._ledger.frames.items():
+        for frame, claims in self._confirmed_frames.frames.items():
             if one in claims and other in claims:
                 yield frame, (claims[one], claims[other])
 

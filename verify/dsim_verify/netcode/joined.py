@@ -7,7 +7,7 @@ from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
 from dsim_verify.findings import Findings
 from dsim_verify.netcode.agreement import Agreement
-from dsim_verify.netcode.confirmed_frames import Claim, Ledger
+from dsim_verify.netcode.confirmed_frames import Claim, ConfirmedFrames
 from dsim_verify.netcode.desync import inputs_differ, results_differ
 from dsim_verify.netcode.repairs import Repairs
 from dsim_verify.netcode.roster import Roster
@@ -23,8 +23,10 @@ _HOW_TO_JOIN = (
 
 
 class JoinedAgreement(Agreement):
-    def __init__(self, report: Report, roster: Roster, ledger: Ledger, repairs: Repairs) -> None:
-        super().__init__(report, roster, ledger, repairs)
+    def __init__(
+        self, report: Report, roster: Roster, confirmed_frames: ConfirmedFrames, repairs: Repairs
+    ) -> None:
+        super().__init__(report, roster, confirmed_frames, repairs)
         self._states: dict[tuple[int, str], tuple[bytes | None, int]] = {}
         self._resyncs: dict[int, list[str]] = {}
         self._resynced: set[str] = set()
@@ -45,7 +47,7 @@ class JoinedAgreement(Agreement):
         }
 
     def finish(self) -> Findings:
-        frames = self._ledger.frames
+        frames = self._confirmed_frames.frames
         for (frame, node), (state, position) in self._states.items():
             claims = frames.setdefault(frame, {})
             claim = claims.setdefault(node, Claim(None, None, None, position, None))
@@ -118,7 +120,7 @@ class JoinedAgreement(Agreement):
         inputs = packed(event, "inputs") if "inputs" in fields else None
         state = packed(event, "state") if "state" in fields else None
         claim = Claim(fields.get("checksum"), inputs, state, event.position, None)
-        claims = self._ledger.frames.setdefault(frame, {})
+        claims = self._confirmed_frames.frames.setdefault(frame, {})
         if (former := claims.get(node)) is not None:
             self._revise(node, frame, former, claim)
         claims[node] = claim

@@ -11,13 +11,13 @@ from dsim_verify.checker import Handler
 from dsim_verify.findings import Findings
 from dsim_verify.vocabulary import ENVELOPE, MAX_MEMBERS_NAMED, quoted, unread_members
 
-_OF_A_FRAME = ENVELOPE | {"peer", "frame", "checksum", "state"}
+_FRAME_FIELDS = ENVELOPE | {"peer", "frame", "checksum", "state"}
 _READ = {
-    "frame": _OF_A_FRAME | {"inputs", "confirmed"},
-    "state": (_OF_A_FRAME - {"checksum"}),
-    "resync": _OF_A_FRAME | {"inputs", "source"},
-    "sync": _OF_A_FRAME,
-    "sync-test": _OF_A_FRAME | {"again", "state_again"},
+    "frame": _FRAME_FIELDS | {"inputs", "confirmed"},
+    "state": (_FRAME_FIELDS - {"checksum"}),
+    "resync": _FRAME_FIELDS | {"inputs", "source"},
+    "sync": _FRAME_FIELDS,
+    "sync-test": _FRAME_FIELDS | {"again", "state_again"},
 }
 
 

@@ -7,7 +7,7 @@ from dsim_traces.steps import Event
 from dsim_verify.checker import Checker, EventError, Handler, Report
 from dsim_verify.findings import Findings
 from dsim_verify.netcode.agreement import LiveAgreement
-from dsim_verify.netcode.confirmed_frames import Ledger
+from dsim_verify.netcode.confirmed_frames import ConfirmedFrames
 from dsim_verify.netcode.convergence import Convergence
 from dsim_verify.netcode.joined import JoinedAgreement
 from dsim_verify.netcode.left_out import LeftOut
@@ -80,20 +80,20 @@ def _require(event: Event, kind: tuple[tuple[type, ...], str], *names: str) -> N
 
 def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
     roster = Roster(report, one_timeline)
-    ledger = Ledger(roster)
-    repairs = Repairs(report, ledger, one_timeline)
+    confirmed_frames = ConfirmedFrames(roster)
+    repairs = Repairs(report, confirmed_frames, one_timeline)
     agreement = LiveAgreement if one_timeline else JoinedAgreement
     every: list[Checker] = [
         Vocabulary(EVENTS),
         _Fields(),
         LeftOut(one_timeline),
         roster,
-        agreement(report, roster, ledger, repairs),
+        agreement(report, roster, confirmed_frames, repairs),
         Continuity(report),
         SyncTests(report),
         repairs,
-        Convergence(report, ledger, one_timeline),
+        Convergence(report, confirmed_frames, one_timeline),
         Prediction(report, one_timeline),
         Bounds(report, roster),
     ]
-    return [Summary(every, roster, ledger, one_timeline)]
+    return [Summary(every, roster, confirmed_frames, one_timeline)]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
 from dsim_verify.findings import Findings, coverage
-from dsim_verify.netcode.confirmed_frames import Claim, Ledger
+from dsim_verify.netcode.confirmed_frames import Claim, ConfirmedFrames
 from dsim_verify.netcode.states import shown
 
 REPAIRS = "resyncs repair"
@@ -15,9 +15,11 @@ MAX_FRAMES_APART = 1_200
 
 
 class Repairs:
-    def __init__(self, report: Report, ledger: Ledger, one_timeline: bool) -> None:
+    def __init__(
+        self, report: Report, confirmed_frames: ConfirmedFrames, one_timeline: bool
+    ) -> None:
         self._report = report
-        self._ledger = ledger
+        self._confirmed_frames = confirmed_frames
         self._one_timeline = one_timeline
         # For two peers that disagree, the frame and the position at which that began.
         self._apart: dict[tuple[str, str], tuple[int, int]] = {}
@@ -60,9 +62,9 @@ class Repairs:
     def _check(self, event: Event) -> None:
         node, source = str(event.node), str(event.fields["source"])
         frame, checksum = event.fields["frame"], event.fields["checksum"]
-        if frame < self._ledger.floor:
-            self._ledger.missed(node, frame)
-        if (claim := self._ledger.frames.get(frame, {}).get(source)) is None:
+        if frame < self._confirmed_frames.floor:
+            self._confirmed_frames.missed(node, frame)
+        if (claim := self._confirmed_frames.frames.get(frame, {}).get(source)) is None:
             return
         self._checked |= claim.checksum is not None
         # The source may itself have resynced while its state was on the way.

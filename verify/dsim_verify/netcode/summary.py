@@ -7,7 +7,7 @@ from functools import partial
 from dsim_traces.steps import Event
 from dsim_verify.checker import Checker, Handler
 from dsim_verify.findings import Findings
-from dsim_verify.netcode.confirmed_frames import Ledger
+from dsim_verify.netcode.confirmed_frames import ConfirmedFrames
 from dsim_verify.netcode.convergence import CONVERGENCE
 from dsim_verify.netcode.desync import FRAMES, INPUTS
 from dsim_verify.netcode.prediction import PREDICTION
@@ -22,7 +22,7 @@ _EXPECTED = {
     "authoritative": (NO_SKIP, CONVERGENCE),
     "prediction": (NO_SKIP, CONVERGENCE, PREDICTION, WINDOW),
 }
-# The properties that compare two accounts of the game.
+# The properties that compare two records of the game.
 _COMPARISONS = frozenset({FRAMES, INPUTS, REPAIRS, CONVERGENCE, PREDICTION, REPEATABLE})
 # One name for every mode, so that a search can tell whether any of its seeds compared something.
 IN_SYNC = "players stay in sync"
@@ -30,11 +30,15 @@ IN_SYNC = "players stay in sync"
 
 class Summary:
     def __init__(
-        self, checkers: Sequence[Checker], roster: Roster, ledger: Ledger, one_timeline: bool
+        self,
+        checkers: Sequence[Checker],
+        roster: Roster,
+        confirmed_frames: ConfirmedFrames,
+        one_timeline: bool,
     ) -> None:
         self._checkers = checkers
         self._roster = roster
-        self._ledger = ledger
+        self._confirmed_frames = confirmed_frames
         self._one_timeline = one_timeline
 
     def handlers(self) -> Mapping[str, Handler]:
@@ -54,7 +58,7 @@ class Summary:
             findings = replace(findings, unchecked=unchecked)
         if not _COMPARISONS.isdisjoint(findings.checked):
             return findings + Findings(checked=(IN_SYNC,) if self._one_timeline else ())
-        is_due = is_known or self._ledger.frames or set(findings.checked) <= {SETTINGS}
+        is_due = is_known or self._confirmed_frames.frames or set(findings.checked) <= {SETTINGS}
         if is_due and not findings.undecided:
             advice = (
                 "Run for longer, or with milder faults."

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from dsim_traces.steps import Event
 from dsim_verify.checker import EventError, Handler, Report
 from dsim_verify.consensus.decisions import Decisions
-from dsim_verify.consensus.retention import Horizon
+from dsim_verify.consensus.retention import Retention
 from dsim_verify.findings import Findings, coverage
 from dsim_verify.paxos.ballots import Ballot, Ballots, named
 from dsim_verify.values import differ, shown, value_of
@@ -57,7 +57,7 @@ class Choices:
     def __init__(
         self,
         report: Report,
-        indexes: Horizon,
+        indexes: Retention,
         ballots: Ballots,
         decisions: Decisions,
         one_timeline: bool,

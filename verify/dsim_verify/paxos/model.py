@@ -5,7 +5,7 @@ from dsim_verify.checker import Checker, Report
 from dsim_verify.consensus.acknowledgements import AcknowledgedCommands
 from dsim_verify.consensus.decisions import Decisions
 from dsim_verify.consensus.lone_node import LoneNode
-from dsim_verify.consensus.retention import Horizon
+from dsim_verify.consensus.retention import Retention
 from dsim_verify.consensus.state_machine import StateMachineSafety
 from dsim_verify.paxos.ballots import Ballots
 from dsim_verify.paxos.choices import Choices
@@ -30,7 +30,7 @@ EVENTS = {
 
 def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
     # In logs that were joined end to end, a node that is yet to come may start anywhere.
-    indexes = Horizon(
+    indexes = Retention(
         "index",
         ("snapshot",),
         ("quorum", "promise", "propose", "accept", "decide", "apply", "acknowledge"),

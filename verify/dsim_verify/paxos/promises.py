@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dsim_traces.steps import Event
 from dsim_verify.checker import EventError, Handler, Report
-from dsim_verify.consensus.retention import Horizon
+from dsim_verify.consensus.retention import Retention
 from dsim_verify.findings import Findings, coverage
 from dsim_verify.paxos.ballots import Ballot, Ballots, named
 
@@ -27,7 +27,7 @@ class Pledge(NamedTuple):
 
 
 class Promises:
-    def __init__(self, report: Report, indexes: Horizon, ballots: Ballots) -> None:
+    def __init__(self, report: Report, indexes: Retention, ballots: Ballots) -> None:
         self._report = report
         self._ballots = ballots
         # By index, then by node: the highest pledge for that slot alone.

@@ -6,7 +6,7 @@ from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
 from dsim_verify.consensus.acknowledgements import ACKNOWLEDGED_DURABILITY
 from dsim_verify.consensus.decisions import Decisions
-from dsim_verify.consensus.retention import Horizon
+from dsim_verify.consensus.retention import Retention
 from dsim_verify.consensus.state_machine import STATE_MACHINE_SAFETY
 from dsim_verify.findings import Findings, coverage
 from dsim_verify.raft.cluster import Cluster, Node
@@ -19,7 +19,7 @@ class Commits:
         self,
         report: Report,
         cluster: Cluster,
-        indexes: Horizon,
+        indexes: Retention,
         matching: LogMatching,
         decisions: Decisions,
     ) -> None:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
 from dsim_verify.consensus.acknowledgements import ACKNOWLEDGED_DURABILITY
-from dsim_verify.consensus.retention import Horizon
+from dsim_verify.consensus.retention import Retention
 from dsim_verify.findings import Findings, coverage
 from dsim_verify.raft.cluster import Cluster, Node
 from dsim_verify.raft.log import Entry, Run, run_at
@@ -70,7 +70,7 @@ class _Promises:
 
 
 class LeaderCompleteness:
-    def __init__(self, report: Report, cluster: Cluster, terms: Horizon) -> None:
+    def __init__(self, report: Report, cluster: Cluster, terms: Retention) -> None:
         self._report = report
         # Logs from several machines are judged at the end, when all their habits are known.
         self._live = cluster.one_timeline

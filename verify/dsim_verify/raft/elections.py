@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
-from dsim_verify.consensus.retention import Horizon
+from dsim_verify.consensus.retention import Retention
 from dsim_verify.findings import Findings, coverage
 
 ELECTION_SAFETY = "election safety"
@@ -12,7 +12,7 @@ ONE_VOTE_PER_TERM = "one vote a term"
 
 
 class Elections:
-    def __init__(self, report: Report, terms: Horizon) -> None:
+    def __init__(self, report: Report, terms: Retention) -> None:
         self._report = report
         self._leaders: dict[int, tuple[str, int]] = terms.table()
         # By term, then by voter, then by candidate: where the vote was first seen.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
-from dsim_verify.consensus.retention import Horizon
+from dsim_verify.consensus.retention import Retention
 from dsim_verify.findings import Findings, coverage
 from dsim_verify.raft.cluster import Cluster, Node
 from dsim_verify.raft.log import Entry
@@ -25,7 +25,7 @@ class _Known:
 
 
 class LogMatching:
-    def __init__(self, report: Report, cluster: Cluster, indexes: Horizon) -> None:
+    def __init__(self, report: Report, cluster: Cluster, indexes: Retention) -> None:
         self._report = report
         self._known: dict[int, dict[int, _Known]] = indexes.table()
         cluster.on_appended.append(self._appended)
