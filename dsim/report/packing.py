@@ -10,7 +10,7 @@ from pathlib import Path
 
 from dsim_traces.errors import InputError
 from dsim_traces.output import write_whole
-from dsim_traces.unpacking_limits import ALLOWANCE_MARKS, Inflation
+from dsim_traces.unpacking_limits import ALLOWANCE_MARKS, UnpackingLimit
 
 _CHUNK_BYTES = 1 << 18
 _STEP_START = b'{"hash":'
@@ -67,15 +67,15 @@ def _packs_too_well(path: Path) -> bool:
     size = path.stat().st_size
     if path.suffix != ".jsonl" or size <= ALLOWANCE_MARKS:
         return False
-    packer, inflation = zlib.compressobj(wbits=-zlib.MAX_WBITS), Inflation(path.name, "")
+    packer, limit = zlib.compressobj(wbits=-zlib.MAX_WBITS), UnpackingLimit(path.name, "")
     with path.open("rb") as file:
         chunks = partial(file.read, _CHUNK_BYTES)
         packed = sum(len(packer.compress(chunk)) for chunk in iter(chunks, b""))
         file.seek(0)
         try:
-            inflation.expect(packed + len(packer.flush()), size)
+            limit.expect(packed + len(packer.flush()), size)
             for chunk in iter(chunks, b""):
-                inflation.checked(chunk)
+                limit.checked(chunk)
         except InputError:
             return True
     return False

@@ -17,7 +17,7 @@ from types import TracebackType
 from typing import Self
 
 from dsim_traces.errors import CutShortError, InputError
-from dsim_traces.unpacking_limits import Inflation
+from dsim_traces.unpacking_limits import UnpackingLimit
 
 STANDARD_INPUT = "-"
 # After a bundle's name, this picks the original trace over the shrunk one.
@@ -133,7 +133,7 @@ class Source:
             yield from chunks
             return
         member = zlib.decompressobj(_GZIP_WINDOW)
-        inflation = Inflation(self.name, "unpack it with gunzip")
+        limit = UnpackingLimit(self.name, "unpack it with gunzip")
         for packed in chain([first], chunks):
             while True:
                 if member.eof:
@@ -146,10 +146,10 @@ class Source:
                 except zlib.error:
                     raise self.error(None, "the gzip data is damaged") from None
                 rest = member.unused_data if member.eof else member.unconsumed_tail
-                inflation.expect(len(packed) - len(rest), len(text))
+                limit.expect(len(packed) - len(rest), len(text))
                 packed = rest
                 if text:
-                    yield inflation.checked(text)
+                    yield limit.checked(text)
                 elif not packed:
                     break
         if not member.eof:
@@ -169,9 +169,9 @@ class Source:
 
         bundle = Bundle(self.name, chunks)
         entry = bundle.trace(original=self._original)
-        inflation = Inflation(self.name, "unzip it")
-        inflation.expect(min(entry.compress_size, bundle.packed_bytes), entry.file_size)
-        return map(inflation.checked, bundle.read(entry))
+        limit = UnpackingLimit(self.name, "unzip it")
+        limit.expect(min(entry.compress_size, bundle.packed_bytes), entry.file_size)
+        return map(limit.checked, bundle.read(entry))
 
     def _without_endless_blanks(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         blank_lines = 0

@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 
 from dsim_traces.errors import InputError, UsageError
 from dsim_traces.histories.pairing import plain_name, shown
-from dsim_traces.histories.recording_file import Journal, encoded
+from dsim_traces.histories.recording_file import RecordingFile, encoded
 
 _Exceptions = type[Exception] | Iterable[type[Exception]]
 
@@ -48,7 +48,7 @@ class Recorder:
         self._idle: WeakKeyDictionary[object, list[int]] = WeakKeyDictionary()
         self._assigned = 0  # Each number below this is assigned or named.
         self._named: dict[str | int, bool] = {}  # Whether it has an open operation.
-        self._journal = Journal(path, overwrite)
+        self._file = RecordingFile(path, overwrite)
 
     def operation(
         self, f: str, value: object = None, *, key: object = None, process: str | int | None = None
@@ -75,14 +75,14 @@ class Recorder:
         """Adds an entry of the nemesis, such as a fault. It is not an operation."""
         members = f'"f":{_function(f)},"value":{encoded(value, f"the value of {f}")}'
         with self._locked():
-            self._journal.append(f'"process":"nemesis","type":"info",{members}')
+            self._file.append(f'"process":"nemesis","type":"info",{members}')
 
     def close(self) -> None:
         """Operations still open count as `info`. Raises if any write failed, in any thread."""
         if os.getpid() == self._pid:
             with self._lock:
-                self._journal.close()
-                self._journal.raise_failure()
+                self._file.close()
+                self._file.raise_failure()
 
     def __enter__(self) -> Self:
         return self
@@ -216,7 +216,7 @@ class LiveOperation:
                 self._idle.append(int(self._process))
 
     def _write(self, type: str, value: str) -> None:
-        self._recorder._journal.append(
+        self._recorder._file.append(
             f'"process":{self._process_text},"type":"{type}",{self._members},"value":{value}'
         )
 

@@ -31,7 +31,7 @@ _MAX_VALUES = MAX_VALUES // 5  # The rest is room for the entry's own.
 _ENCODE = json.JSONEncoder(separators=(",", ":")).encode
 
 
-class Journal:
+class RecordingFile:
     """Not safe across threads: the recorder holds a lock around each call."""
 
     def __init__(self, path: str | os.PathLike[str], overwrite: bool) -> None:
