@@ -1,4 +1,4 @@
-"""How a test fails: the last run's output alone, an account of it, and commands to paste."""
+"""How a test fails: the last run's output alone, a description of it, and commands to paste."""
 
 import logging
 import os

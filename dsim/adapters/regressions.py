@@ -13,7 +13,7 @@ from dsim.adapters import failing
 from dsim.adapters.binding import bind, execute, is_outcome
 from dsim.adapters.pytest_plugin import MARKER
 from dsim.runs.exercise import spoils_a_search
-from dsim.runs.failure_text import UNSTEADY, Witness, account_lines, rows, verdict_lines
+from dsim.runs.failure_text import UNSTEADY, Witness, failure_lines, rows, verdict_lines
 from dsim.runs.loading import BUILT_IN
 from dsim.runs.replay import ScenarioSource, replay_with
 from dsim.runs.runner import FilePath, Run
@@ -124,7 +124,7 @@ def _check_fixed(
         return
     witness = Witness(Run(outcome.recipe))
     if execute(witness.run).hash == result.hash:
-        lines = account_lines(result, witness)
+        lines = failure_lines(result, witness)
     else:
         lines = [*verdict_lines(result), *rows("Note", [UNSTEADY])]
     if not spoils_a_search(result):

@@ -16,7 +16,7 @@ from dsim.adapters.pytest_plugin import MARKER
 from dsim.adapters.saved import Saved
 from dsim.adapters.settings import Marked, Settings
 from dsim.runs.exercise import Exercise, spoils_a_search
-from dsim.runs.failure_text import UNSTEADY, Witness, account_lines, rows, verdict_lines
+from dsim.runs.failure_text import UNSTEADY, Witness, failure_lines, rows, verdict_lines
 from dsim.runs.replay import recipe_of
 from dsim.runs.runner import Recipe, Result, Run, SetUpError
 from dsim.search.fuzz.jobs import Batch
@@ -146,7 +146,7 @@ class _SeededTest:
         if reader.footer and reader.footer.run_hash != result.hash:
             failing.remark(self._item, "today's code gives other steps than the trace has")
         if result.verdict != "ok":
-            failing.fail(account_lines(result, witness))
+            failing.fail(failure_lines(result, witness))
 
     def _fail(
         self,
@@ -180,7 +180,7 @@ class _SeededTest:
                 unsaved = _publish(draft, trace)
         if again.steps < result.steps:
             found += f"; shrunk from {result.steps:,} steps to {again.steps:,}"
-        lines = [*account_lines(again, witness), *rows("Found", [found])]
+        lines = [*failure_lines(again, witness), *rows("Found", [found])]
         if draft is None or unsaved:
             failing.fail([*lines, *rows("Not saved", unsaved), *self._again(flag)])
         original = self._saved.original_of(trace)

@@ -1,4 +1,4 @@
-"""The account of a failed run that a test shows: what broke, where, and what led up to it."""
+"""The description of a failed run that a test shows: what broke, where, and what led up to it."""
 
 import linecache
 import os
@@ -50,7 +50,7 @@ class Witness:
         return noted
 
 
-def account_of(result: Result, recipe: Recipe | None) -> str:
+def describe_failure(result: Result, recipe: Recipe | None) -> str:
     """For `assert_ok`. Runs `recipe` again to see its steps."""
     if not spoils_a_search(result):
         _discard_hypothesis_example()
@@ -63,7 +63,7 @@ def account_of(result: Result, recipe: Recipe | None) -> str:
         is_steady = False
     if not is_steady:
         return printable([*verdict_lines(result), f"  {UNSTEADY}"])
-    return printable(account_lines(result, witness))
+    return printable(failure_lines(result, witness))
 
 
 def _discard_hypothesis_example() -> None:
@@ -76,7 +76,7 @@ def _discard_hypothesis_example() -> None:
         hypothesis.reject()
 
 
-def account_lines(result: Result, witness: Witness) -> list[str]:
+def failure_lines(result: Result, witness: Witness) -> list[str]:
     run = witness.run
     recipe, plan = run.recipe, run.sim.fault_plan
     faults = [] if plan == "swarm" else [describe(fault) for fault in plan[:_FAULTS_SHOWN]]

@@ -83,12 +83,12 @@ class Result:
         return self.verdict == "ok"
 
     def assert_ok(self) -> None:
-        """Fails a test, with an account of the run, unless the verdict is `ok`."""
+        """Fails a test, with a description of the run, unless the verdict is `ok`."""
         __tracebackhide__ = True
         if self.verdict != "ok":
-            from dsim.runs.failure_text import account_of
+            from dsim.runs.failure_text import describe_failure
 
-            raise AssertionError(account_of(self, self._recipe))
+            raise AssertionError(describe_failure(self, self._recipe))
 
     def __getstate__(self) -> dict[str, object]:
         """Few scenarios can be pickled."""
