@@ -40,7 +40,7 @@ COMMANDS = {
     "play": "play",
     "report": "report",
 }
-_TAKE_A_SCENARIO = ("run", "fuzz", "audit")
+_SCENARIO_COMMANDS = ("run", "fuzz", "audit")
 
 
 def program(wanted: str | None = None) -> typer.Typer:
@@ -58,7 +58,7 @@ def program(wanted: str | None = None) -> typer.Typer:
     for name, file in COMMANDS.items():
         if name == wanted or wanted not in COMMANDS:
             function = getattr(import_module(f"dsim.cli.{file}"), file)
-            app.command(name, cls=ScenarioCommand if name in _TAKE_A_SCENARIO else None)(function)
+            app.command(name, cls=ScenarioCommand if name in _SCENARIO_COMMANDS else None)(function)
     return app
 
 

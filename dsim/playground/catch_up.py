@@ -19,7 +19,7 @@ class _Kept(NamedTuple):
     event: Effect | None
 
 
-class Recap:
+class CatchUp:
     """The latest steps whole, and before them the latest events of each kind on each node."""
 
     def __init__(self) -> None:

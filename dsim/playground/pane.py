@@ -5,21 +5,21 @@ from itertools import islice
 
 from orjson import Fragment
 
-from dsim.playground.catch_up import Recap
+from dsim.playground.catch_up import CatchUp
 from dsim.playground.live import LiveRun
 from dsim.playground.readings import Readings
 from dsim.playground.requests import Setup, Side
 from dsim.viewer.page import findings_data, header_data
 from dsim_traces.steps import Step
 
-# A page that is further behind than this gets the recap.
+# A page that is further behind than this starts afresh from a summary.
 BACKLOG_STEPS = 8000
 
 
 class Pane:
     def __init__(self, setup: Setup, side: Side) -> None:
         self.run = LiveRun(setup, side)
-        self._recap = Recap()
+        self._catch_up = CatchUp()
         self._readings = Readings()
         self._backlog: deque[bytes] = deque(maxlen=BACKLOG_STEPS)
         self._findings: dict[str, object] | None = None
@@ -31,15 +31,15 @@ class Pane:
         engine = self.run.engine
         missed = None if seen is None else engine.log.count - seen
         if missed is not None and missed <= len(self._backlog):
-            recap, bodies = None, [*islice(reversed(self._backlog), missed)][::-1]
+            catch_up, bodies = None, [*islice(reversed(self._backlog), missed)][::-1]
         else:
-            recap = {"info": header_data(self.run.header()), "prelude": self._recap.prelude()}
-            bodies = self._recap.steps()
+            catch_up = {"info": header_data(self.run.header()), "prelude": self._catch_up.prelude()}
+            bodies = self._catch_up.steps()
         if engine.ending is not None and self._findings is None:
             self._findings = findings_data(self.run.findings())
         end = self.run.end()
         return {
-            "recap": recap,
+            "catchUp": catch_up,
             "steps": Fragment(b"[%b]" % b",".join(bodies)),
             "count": end.steps,
             "hash": end.digest.hex(),
@@ -51,5 +51,5 @@ class Pane:
     def _observe(self, step: Step, body: bytes, _: bytes) -> None:
         body = bytes(memoryview(body))  # orjson's own holds on to a buffer of some kilobytes.
         self._backlog.append(body)
-        self._recap.add(step, body)
+        self._catch_up.add(step, body)
         self._readings.add(step)

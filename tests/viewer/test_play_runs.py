@@ -195,9 +195,9 @@ def test_a_page_that_fell_behind_gets_a_recap_that_does_not_grow(monkeypatch):
     for time in 12 * SECOND, 12 * SECOND:
         player.wait(time)
         side = player.update()["panes"][0]
-        sizes.append(len(side["steps"] + side["recap"]["prelude"]))
+        sizes.append(len(side["steps"] + side["catchUp"]["prelude"]))
     events = [
-        effect.get("event") for step in side["recap"]["prelude"] for effect in step["effects"]
+        effect.get("event") for step in side["catchUp"]["prelude"] for effect in step["effects"]
     ]
     assert {"crash", "leader"} < set(events)
     assert sizes[1] < 1.1 * sizes[0]

@@ -50,8 +50,8 @@ export class Pane {
    * @param {string} [view] The tab to open, if the viewer is new.
    */
   show(news, { panes, pace }, view) {
-    if (news.recap) {
-      const run = new Run(news.recap.info, { live: true, prelude: news.recap.prelude });
+    if (news.catchUp) {
+      const run = new Run(news.catchUp.info, { live: true, prelude: news.catchUp.prelude });
       run.add(news.steps);
       this.#view(run, this.viewer?.shown ?? view);
     } else if (news.steps.length > 0) {

@@ -18,7 +18,7 @@
 
 /**
  * @typedef {object} PaneNews
- * @property {{info: RunInfo, prelude: Step[]} | null} recap Given when the page must start afresh.
+ * @property {{info: RunInfo, prelude: Step[]} | null} catchUp Given when the page must start afresh.
  * @property {Step[]} steps
  * @property {number} count Steps in the trace, if it were saved now.
  * @property {string} hash Of that trace.
