@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 
 import orjson
 
-from dsim.consensus.paxos.scenarios import MULTIPAXOS_BUGS, PAXOS_BUGS
-from dsim.consensus.scenarios import RAFT_BUGS
+from dsim.consensus.paxos.bugs import MULTIPAXOS_BUGS, PAXOS_BUGS
+from dsim.consensus.raft.bugs import RAFT_BUGS
 from dsim.consensus.sender import command_from
 from dsim_traces.errors import UsageError
 from dsim_traces.plans.schema import MAX_INTEGER, PROFILES, advice, shown

@@ -3,6 +3,7 @@
 import pytest
 
 import dsim
+from dsim.consensus.paxos.bugs import MULTIPAXOS_BUGS, PAXOS_BUGS
 from dsim.consensus.paxos.messages import (
     Accept,
     Accepted,
@@ -16,7 +17,6 @@ from dsim.consensus.paxos.messages import (
     Proposal,
 )
 from dsim.consensus.paxos.multi import MultiPaxos
-from dsim.consensus.paxos.scenarios import MULTIPAXOS_BUGS, PAXOS_BUGS
 from dsim.consensus.paxos.single import Paxos
 from dsim.consensus.store import Command, Store
 from dsim.kernel.streams import Stream

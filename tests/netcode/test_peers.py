@@ -7,8 +7,8 @@ import pytest
 
 import dsim
 from dsim.netcode.harness import scenario_for
+from dsim.netcode.peers.bugs import LOCKSTEP_BUGS, ROLLBACK_BUGS
 from dsim.netcode.peers.options import lockstep_hosts, rollback_hosts
-from dsim.netcode.scenarios import LOCKSTEP_BUGS, ROLLBACK_BUGS
 
 HOSTS = {"lockstep": lockstep_hosts, "rollback": rollback_hosts}
 KINDS = [("lockstep", {}), ("lockstep", {"topology": "relay"}), ("rollback", {})]

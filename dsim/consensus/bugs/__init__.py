@@ -1,1 +1,0 @@
-"""Planted bugs. Each is the mistake alone: the general checkers must catch what follows."""

@@ -1,1 +1,0 @@
-"""Planted bugs: small subclasses that the search has to find."""

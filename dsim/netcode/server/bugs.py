@@ -1,0 +1,31 @@
+"""Bugs planted in a server's clients.
+
+Each is the mistake alone: the general checkers must catch what follows.
+"""
+
+from dsim.netcode.poses import Poses
+from dsim.netcode.server.interpolating import InterpolatingClient
+from dsim.netcode.server.predicting import PredictingClient
+from dsim.netcode.server.timeline import Timeline
+
+
+class _Endless(Timeline[Poses]):
+    def bounded(self, wanted_us: int, newest_us: int) -> int:
+        return wanted_us
+
+
+class UnboundedExtrapolation(InterpolatingClient):
+    """Extrapolates without a limit when snapshots stop."""
+
+    timeline_class = _Endless
+
+
+class InputsNotReplayed(PredictingClient):
+    """Takes the server's state, and drops the effect of the inputs that are not yet acknowledged."""
+
+    def replay(self) -> None:
+        pass
+
+
+AUTHORITATIVE_BUGS = {"unbounded-extrapolation": UnboundedExtrapolation}
+PREDICTION_BUGS = {"inputs-not-replayed": InputsNotReplayed}
