@@ -18,7 +18,7 @@ import fuzz_readers_texts as texts
 import fuzz_readers_traces as traces
 from fuzz_readers_case import outcomes, watch_for_baits
 
-from dsim.cli.terminal import say
+from dsim.cli.text.terminal import say
 
 KINDS = {
     "forged-trace": traces.forged_trace,

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sweeping import sweep_parser, sweeping
 
 import dsim
-from dsim.cli.terminal import say
+from dsim.cli.text.terminal import say
 from dsim.consensus.liveness_bound import progress_bound
 from dsim.kernel.streams import Stream
 from dsim.world.net.profiles import PROFILES

@@ -18,7 +18,7 @@ from sweeping import sweep_parser, sweeping
 
 import dsim
 from dsim.cli.scenario_flags import given_options
-from dsim.cli.terminal import say
+from dsim.cli.text.terminal import say
 from dsim.netcode.checksum import state_checksum
 from dsim.netcode.harness import game_seed
 from dsim.netcode.physics.game import PhysicsGame

@@ -1,1 +1,1 @@
-"""The command line. Each command has one file, which parses, calls and prints."""
+"""The command line. A command has one file, which parses, calls and prints. `text` has the words."""

@@ -16,7 +16,7 @@ from dsim.cli.flags import (
     seconds,
 )
 from dsim.cli.scenario_flags import ScenarioArgument, SetOption, given_options, loaded_scenario
-from dsim.cli.terminal import exit_with, say, say_json
+from dsim.cli.text.terminal import exit_with, say, say_json
 
 if TYPE_CHECKING:
     from dsim.search.audit.search import Agreement, Divergence
@@ -109,7 +109,7 @@ def _print_agreement(name: str, found: "Agreement", processes: int, as_json: boo
 
 
 def _print_divergence(found: "Divergence", as_json: bool) -> None:
-    from dsim.cli.differences import difference_json, difference_lines
+    from dsim.cli.text.differences import difference_json, difference_lines
 
     diagnosis, likely = found.diagnosis, found.diagnosis.likely
     sides = {"A": found.left, "B": found.right}

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from dsim.cli.flags import JsonFlag
-from dsim.cli.summary import result_lines
-from dsim.cli.terminal import command, say, say_json
+from dsim.cli.text.run_summary import result_lines
+from dsim.cli.text.terminal import command, say, say_json
 
 _BUG = "skip-log-check"
 _MAX_SEEDS = 500

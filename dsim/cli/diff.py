@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from dsim.cli.flags import JsonFlag
-from dsim.cli.terminal import exit_with, say, say_json
+from dsim.cli.text.terminal import exit_with, say, say_json
 from dsim_traces.errors import UsageError
 
 
@@ -22,7 +22,12 @@ def diff(
     """
     from dataclasses import asdict
 
-    from dsim.cli.differences import difference_json, difference_lines, field_lines, fields_json
+    from dsim.cli.text.differences import (
+        difference_json,
+        difference_lines,
+        field_lines,
+        fields_json,
+    )
     from dsim_traces.difference import differing_fields, first_difference
     from dsim_traces.reader import TraceReader
     from dsim_traces.source import STANDARD_INPUT, Source

@@ -11,8 +11,8 @@ import typer
 
 from dsim.cli.flags import GeneratorOption, JsonFlag, MaxStepsOption, SeedTimeoutOption, seconds
 from dsim.cli.scenario_flags import ScenarioArgument, SetOption, given_options, loaded_scenario
-from dsim.cli.summary import keeping_output_clean
-from dsim.cli.terminal import INTERRUPTED, exit_with, say, say_json, warn
+from dsim.cli.text.run_summary import keeping_output_clean
+from dsim.cli.text.terminal import INTERRUPTED, exit_with, say, say_json, warn
 from dsim_traces.errors import UsageError
 
 
@@ -52,8 +52,8 @@ def fuzz(
 
     Example: dsim fuzz raft --bug skip-log-check --seeds 0..1000
     """
-    from dsim.cli.fuzz_progress import progress_line
-    from dsim.cli.fuzz_summary import Commands, fuzz_json, fuzz_lines, not_deterministic
+    from dsim.cli.text.fuzz_progress import progress_line
+    from dsim.cli.text.fuzz_summary import Commands, fuzz_json, fuzz_lines, not_deterministic
     from dsim.runs.runner import MAX_SEED, fault_plan
     from dsim.search.fuzz.cores import usable_cores
     from dsim.search.fuzz.jobs import Executor

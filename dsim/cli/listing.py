@@ -4,7 +4,7 @@ import textwrap
 
 from dsim.cli.flags import JsonFlag
 from dsim.cli.scenario_flags import describe
-from dsim.cli.terminal import say, say_json
+from dsim.cli.text.terminal import say, say_json
 
 
 def listing(as_json: JsonFlag = False) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from dsim.cli.terminal import warn
+from dsim.cli.text.terminal import warn
 from dsim_traces.errors import UsageError
 
 LogOption = Annotated[

@@ -15,7 +15,7 @@ from typing import Annotated
 import typer
 
 from dsim.cli.scenario_flags import ScenarioCommand
-from dsim.cli.terminal import BAD_USAGE, INTERRUPTED, say, warn
+from dsim.cli.text.terminal import BAD_USAGE, INTERRUPTED, say, warn
 from dsim.version import VERSION
 from dsim_traces.errors import UsageError
 

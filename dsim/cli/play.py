@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dsim.cli.terminal import say, warn
+from dsim.cli.text.terminal import say, warn
 from dsim_traces.errors import UsageError
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ import typer
 
 from dsim.cli.flags import CodeOption, JsonFlag, TraceArgument
 from dsim.cli.log_flag import LogOption, printing_logs
-from dsim.cli.summary import keeping_output_clean, result_json, result_lines
-from dsim.cli.terminal import command, exit_with, say, say_json, warn
+from dsim.cli.text.run_summary import keeping_output_clean, result_json, result_lines
+from dsim.cli.text.terminal import command, exit_with, say, say_json, warn
 from dsim_traces.errors import UsageError
 
 SKIP_THIS_COMMIT = 125
@@ -50,7 +50,7 @@ def replay(
 def _compare(
     trace: str, scenario: str | None, until: int | None, pdb: bool, log: str | None, as_json: bool
 ) -> None:
-    from dsim.cli.differences import difference_json, difference_lines
+    from dsim.cli.text.differences import difference_json, difference_lines
     from dsim.runs.replay import replay_with
     from dsim.runs.runner import Run
 

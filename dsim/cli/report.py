@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from dsim.cli.flags import CodeOption, JsonFlag, StepBudgetOption, TraceArgument
-from dsim.cli.summary import keeping_output_clean
-from dsim.cli.terminal import say, say_json, warn
+from dsim.cli.text.run_summary import keeping_output_clean
+from dsim.cli.text.terminal import say, say_json, warn
 
 
 def report(
@@ -27,7 +27,7 @@ def report(
 
     Example: dsim report failure.jsonl.gz -o bug.zip
     """
-    from dsim.cli.report_markdown import summary_of
+    from dsim.cli.text.report_markdown import summary_of
     from dsim.report.contents import make_report
     from dsim_traces.violations import violation_json
 

@@ -7,8 +7,8 @@ import typer
 from dsim.cli.flags import DrawnFlag, FaultsOption, GeneratorOption, JsonFlag, MaxStepsOption
 from dsim.cli.log_flag import LogOption, printing_logs
 from dsim.cli.scenario_flags import ScenarioArgument, SetOption, given_options, loaded_scenario
-from dsim.cli.summary import keeping_output_clean, result_json, result_lines
-from dsim.cli.terminal import command, exit_with, say, say_json
+from dsim.cli.text.run_summary import keeping_output_clean, result_json, result_lines
+from dsim.cli.text.terminal import command, exit_with, say, say_json
 
 
 def run(

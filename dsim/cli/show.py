@@ -5,7 +5,7 @@ from typing import Annotated, Any, cast
 import typer
 
 from dsim.cli.flags import JsonFlag, TraceArgument
-from dsim.cli.terminal import say, say_json, warn
+from dsim.cli.text.terminal import say, say_json, warn
 
 _MAX_LINE_CHARS = 400
 
@@ -43,7 +43,13 @@ def show(
     from dataclasses import asdict
 
     from dsim.cli.step_filter import StepFilter
-    from dsim.cli.trace_text import COLUMN_TITLES, footer_lines, header_lines, note_line, step_lines
+    from dsim.cli.text.traces import (
+        COLUMN_TITLES,
+        footer_lines,
+        header_lines,
+        note_line,
+        step_lines,
+    )
     from dsim_traces.difference import ABSENT
     from dsim_traces.reader import TraceReader
     from dsim_traces.source import Source

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dsim.cli.flags import CodeOption, JsonFlag, StepBudgetOption, TraceArgument
-from dsim.cli.summary import keeping_output_clean
-from dsim.cli.terminal import command, say, say_json, warn
+from dsim.cli.text.run_summary import keeping_output_clean
+from dsim.cli.text.terminal import command, say, say_json, warn
 
 if TYPE_CHECKING:
     from dsim.search.shrink import Shrunk

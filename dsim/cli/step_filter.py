@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from dsim.cli.values import type_name
+from dsim.cli.text.values import type_name
 from dsim_traces.causality import causal_past, nodes_of, with_payloads
 from dsim_traces.durations import format_time, parse_duration
 from dsim_traces.errors import UsageError

@@ -14,7 +14,7 @@ from dsim.cli.flags import (
     ModelOption,
     NilMatchesAnyFlag,
 )
-from dsim.cli.terminal import BAD_USAGE, EXIT_STATUS, command, say, say_json, warn
+from dsim.cli.text.terminal import BAD_USAGE, EXIT_STATUS, command, say, say_json, warn
 from dsim_traces.errors import InputError, UsageError
 
 if TYPE_CHECKING:
@@ -160,7 +160,7 @@ def _progress(file: str) -> Iterator[Callable[[str], None] | None]:
 
 
 def _members(file: str, result: "Verification") -> dict[str, object]:
-    from dsim.cli.histories import history_members
+    from dsim.cli.text.histories import history_members
     from dsim_traces.violations import violation_json
 
     findings = result.findings
@@ -180,7 +180,7 @@ def _members(file: str, result: "Verification") -> dict[str, object]:
 
 
 def _lines(file: str, result: "Verification") -> list[str]:
-    from dsim.cli.histories import count_lines, order_lines
+    from dsim.cli.text.histories import count_lines, order_lines
     from dsim_traces.violations import violation_lines
 
     findings, header = result.findings, result.header

@@ -14,7 +14,7 @@ from dsim.cli.flags import (
     ModelOption,
     NilMatchesAnyFlag,
 )
-from dsim.cli.terminal import say, warn
+from dsim.cli.text.terminal import say, warn
 from dsim_traces.errors import UsageError
 
 _RANGE = re.compile(r"([0-9][0-9,]{0,20})?\.\.([0-9][0-9,]{0,20})?")

@@ -8,8 +8,8 @@ import re
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from dsim.cli.terminal import command
-from dsim.cli.trace_text import COLUMN_TITLES, footer_lines, header_lines, step_lines
+from dsim.cli.text.terminal import command
+from dsim.cli.text.traces import COLUMN_TITLES, footer_lines, header_lines, step_lines
 from dsim.report.contents import Report
 from dsim.report.copies import Copy
 from dsim.runs.loading import BUILT_IN

@@ -1,6 +1,6 @@
 """How the header, the steps and the footer of a trace read."""
 
-from dsim.cli.values import fields_text, value_text
+from dsim.cli.text.values import fields_text, value_text
 from dsim_traces.difference import ABSENT
 from dsim_traces.durations import format_duration, format_time
 from dsim_traces.errors import UsageError

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from dsim.cli.trace_text import step_lines
-from dsim.cli.values import value_text
+from dsim.cli.text.traces import step_lines
+from dsim.cli.text.values import value_text
 from dsim_traces.difference import ABSENT, Difference, Field, differing_fields
 from dsim_traces.steps import Json
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from typing import TypeVar
 
-from dsim.cli.terminal import command
+from dsim.cli.text.terminal import command
 from dsim.kernel.engine import DEFAULT_MAX_STEPS
 from dsim.kernel.streams import DEFAULT_GENERATOR
 from dsim.runs.runner import MAX_SEED
