@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from dsim.consensus import draws
 from dsim.consensus.algorithm import Algorithm
 from dsim.consensus.client import Client
-from dsim.consensus.liveness_bound import progress_bound, watch_calm
+from dsim.consensus.liveness_bound import emit_health_events, progress_bound
 from dsim.consensus.metrics import Metrics
 from dsim.consensus.node import Node
 from dsim.consensus.sender import Sender
@@ -139,7 +139,7 @@ def consensus_scenario(
         sim.timer(duration, end)
         until = _end_of_faults(progress_bound(network.profile, nodes), duration)
         network.swarm(servers, until=until, events=_RISKY_EVENTS, spare=(nodes - 1) // 2)
-        watch_calm(network, servers, names)
+        emit_health_events(network, servers, names)
         # Without any client, a check of the clients' operations would make every run unknown.
         operations = ("cas-register",) if clients or sender.is_planned else ()
         for model in (*checks, *operations, "liveness"):

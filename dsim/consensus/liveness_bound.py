@@ -20,11 +20,11 @@ _COMMIT = 2
 
 
 def progress_bound(profile: Profile, servers: int = _USUAL_SERVERS) -> int:
-    """How long a calm cluster may leave its clients with no answer, in microseconds.
+    """How long a healthy cluster may leave its clients with no answer, in microseconds.
 
     A time-out here is a client's, which is at least the longest election timeout. The parts are:
 
-    - Leftovers: timers, syncs and late messages from before the calm.
+    - Leftovers: timers, syncs and late messages from before it became healthy.
     - Elections. At worst a bare quorum is left and every vote is needed, so a round succeeds only
       if no other server's timer fires while the first one's request is on its way. Proposers that
       duel need the same gap between their back-offs. Rounds are nearly independent, and the bound
@@ -58,9 +58,9 @@ def obstacle(profile: Profile, servers: int = _USUAL_SERVERS) -> str | None:
     return None
 
 
-def watch_calm(network: Network, servers: Sequence[str], clients: Sequence[str]) -> None:
+def emit_health_events(network: Network, servers: Sequence[str], clients: Sequence[str]) -> None:
     """Emits `calm` and `unsettled` for the liveness checker. Call it once the hosts are added."""
-    watch = _Watch(network, servers, clients)
+    watch = _HealthWatcher(network, servers, clients)
     network.on_change.append(watch.update)
     watch.update()
 
@@ -78,12 +78,12 @@ def _chance_of_election(profile: Profile, servers: int) -> float:
     return chance
 
 
-class _Watch:
+class _HealthWatcher:
     def __init__(self, network: Network, servers: Sequence[str], clients: Sequence[str]) -> None:
         self._network = network
         self._servers = servers
         self._clients = clients
-        self._calm: tuple[Profile, list[str], list[str]] | None = None
+        self._healthy: tuple[Profile, list[str], list[str]] | None = None
         self._profile: Profile | None = None
         self._bound = 0
         self._obstacle: str | None = None
@@ -100,16 +100,18 @@ class _Watch:
         self._waits_end = max(self._waits_end, now + self._longest_wait)
         self._longest_wait = self._slowest_wait()
         nodes = [] if self._obstacle else self._quorum()
-        calm = (profile, nodes, self._served_by(nodes)) if nodes else None
-        if calm == self._calm:
+        healthy = (profile, nodes, self._served_by(nodes)) if nodes else None
+        if healthy == self._healthy:
             return
-        self._calm = calm
-        if calm is None:
+        self._healthy = healthy
+        if healthy is None:
             self._emit("unsettled", {})
         else:
             # A plan may leave more behind than the bound allows for, such as a sync of a minute.
             extra = max(0, ceil(self._waits_end - now) - _LEFTOVERS * _time_out(profile))
-            self._emit("calm", {"bound": self._bound + extra, "nodes": nodes, "clients": calm[2]})
+            self._emit(
+                "calm", {"bound": self._bound + extra, "nodes": nodes, "clients": healthy[2]}
+            )
 
     def _take_up(self, profile: Profile) -> None:
         self._profile = profile

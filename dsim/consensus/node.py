@@ -78,14 +78,14 @@ class Node:
             self._publish(event, fields)
 
     def save(self, record: object, *, wait: bool = True) -> None:
-        """Adds a record to the journal. With `wait=False`, no output waits for it."""
+        """Adds a record to the write-ahead log. With `wait=False`, no output waits for it."""
         self._host.disk.append(_FILE, (record,))
         self._saved += 1
         if wait:
             self._awaited = self._saved
 
     def compact(self, records: Iterable[object]) -> None:
-        """Replaces the journal. A crash leaves the old one or the new, and outputs wait for it."""
+        """Replaces all records. A crash leaves the old ones or the new, and outputs wait."""
         self._host.disk.write(_FILE, [(record,) for record in records])
         self._saved += 1
         self._awaited = self._saved
@@ -130,9 +130,9 @@ class Node:
 
     def _recover(self) -> list[Any]:
         """A torn record was never synced, so nothing that depends on it has left this node."""
-        journal = self._host.disk.read(_FILE, [])
-        records = [kept[0] for kept in journal if kept is not TORN]
-        if len(records) < len(journal):
+        on_disk = self._host.disk.read(_FILE, [])
+        records = [kept[0] for kept in on_disk if kept is not TORN]
+        if len(records) < len(on_disk):
             self.compact(records)
         return records
 

@@ -81,7 +81,7 @@ def netcode_scenario(
             match.bug = bugs[options["bug"]]
         add_hosts(match, **{each.name: options[each.name] for each in own})
         match.progress.watch(match.players)
-        # The last quarter is calm, to show that play goes on.
+        # The last quarter has no faults, to show that play goes on.
         until = match.duration * 3 // 4
         match.network.swarm(until=until, kinds=match.fault_kinds, events=match.risky_events)
         sim.timer(match.duration, partial(_end, match), "end")

@@ -46,7 +46,7 @@ class Progress:
         self._marks: dict[str, _Mark] = {}
         self._latest = _Mark(0, 1)
         self._gone: set[str] = set()
-        self._calm: _Mark | None = None
+        self._healthy_since: _Mark | None = None
         self._bound: float = 0
         # The longest that a message, a sync or a timer could take since the last change, and the
         # time by which all earlier ones are over.
@@ -92,7 +92,7 @@ class Progress:
         )
         if not self._marks:
             why = "Every player had crashed or been dropped, and none can rejoin."
-        elif self._calm is None:
+        elif self._healthy_since is None:
             why = "A fault was still in force. End it, as with `for 1s`, to see if play goes on."
         else:
             why = (
@@ -100,7 +100,7 @@ class Progress:
                 "Give a longer --duration to see if it does."
             )
         # A match with no players is over, and one in which some played on was checked to its end.
-        is_held_up = bool(self._marks) and self._calm is None
+        is_held_up = bool(self._marks) and self._healthy_since is None
         if is_held_up and sim.now - self._latest.time > self._usual_bound():
             sim.engine.properties.doubt(f"{what} {why}")
         else:
@@ -110,14 +110,14 @@ class Progress:
         return _Mark(self._sim.now, self._sim.engine.log.count, frame)
 
     def _judge(self, player: str) -> None:
-        calm, last, now = self._calm, self._marks[player], self._sim.now
-        if calm is None or self._violation:
+        healthy_since, last, now = self._healthy_since, self._marks[player], self._sim.now
+        if healthy_since is None or self._violation:
             return
-        if (still := now - max(calm.time, last.time)) <= self._bound:
+        if (still := now - max(healthy_since.time, last.time)) <= self._bound:
             return
         evidence = [Evidence(last.step, f"{player} got to frame {last.frame:,}")] * bool(last.frame)
-        if calm.time:
-            evidence.append(Evidence(calm.step, "no fault held the match up from here on"))
+        if healthy_since.time:
+            evidence.append(Evidence(healthy_since.step, "no fault held the match up from here on"))
         self._violation = Violation(
             PROGRESS,
             self._sim.engine.log.count,
@@ -140,17 +140,17 @@ class Progress:
             *(host.disk.slowed_by for host in hosts),
             *(self._longest_timer() / (1 + host.clock.drift) for host in hosts),
         )
-        is_calm = (
+        is_healthy = (
             network.profile.loss <= _MOST_LOSS
             and all(host.healthy for host in hosts)
             and all(self._is_clear(*link) for link in links if self._gone.isdisjoint(link))
         )
-        if is_calm and self._calm and network.profile == self._profile:
+        if is_healthy and self._healthy_since and network.profile == self._profile:
             return
         for player in self._marks:
             self._judge(player)
         self._profile = network.profile
-        self._calm = self._mark() if is_calm else None
+        self._healthy_since = self._mark() if is_healthy else None
         self._bound = self._usual_bound() + self._waits_end - now
 
     def _is_clear(self, sender: str, receiver: str) -> bool:

@@ -4,7 +4,7 @@ import pytest
 
 import dsim
 from dsim.consensus.harness import consensus_scenario
-from dsim.consensus.liveness_bound import obstacle, progress_bound, watch_calm
+from dsim.consensus.liveness_bound import emit_health_events, obstacle, progress_bound
 from dsim.consensus.raft.server import Raft
 from dsim.world.net.profiles import PROFILES
 from dsim_traces.steps import events_in
@@ -28,7 +28,7 @@ def calm_after(*faults, act=None, **settings):
         for name in (*SERVERS, "c1"):
             network.host(name, idle)
         network.swarm(SERVERS)
-        watch_calm(network, SERVERS, ["c1"])
+        emit_health_events(network, SERVERS, ["c1"])
         sim.engine.log.watchers.append(lambda step: seen.extend(events_in(step)))
 
     dsim.run(scenario, faults=list(faults))

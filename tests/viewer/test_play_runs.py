@@ -184,7 +184,7 @@ def test_a_page_gets_each_step_once_and_only_when_it_asks():
     assert player.session.update_for(player.tab) is None
 
 
-def test_a_page_that_fell_behind_gets_a_recap_that_does_not_grow(monkeypatch):
+def test_a_page_that_fell_behind_gets_a_summary_that_does_not_grow(monkeypatch):
     monkeypatch.setattr(pane, "BACKLOG_STEPS", 100)
     monkeypatch.setattr(catch_up, "LOG_ENTRIES", 2)
     monkeypatch.setattr(catch_up, "WHOLE_STEPS", 10)

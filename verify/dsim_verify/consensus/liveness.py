@@ -1,6 +1,8 @@
-"""Liveness: while a quorum is calm, clients do not wait for the bound with no answer.
+"""Liveness: while a quorum is healthy, clients do not wait for the bound with no answer.
 
-Two clocks run while it is calm. One counts the time in which some command that must commit is
+A `calm` event begins a healthy period, and `unsettled` ends it.
+
+Two clocks run in such a period. One counts the time in which some command that must commit is
 open, and only an answer to such a command sets it back: a leader that cannot commit may still
 serve reads. The other counts the time in which any operation is open, and any answer sets it
 back. A time-out sets neither back, so waits that follow one another add up.
@@ -40,7 +42,7 @@ class Backlog:
         self._nodes: frozenset[str] = frozenset()
         self._age = 0.0
         self._heights: dict[tuple[str | None, str], int] = {}
-        # Only since the calm began: a node that boots again goes over its entries again.
+        # Only in this healthy period: a node that boots again goes over its entries again.
         self._furthest: dict[tuple[str | None, str], int] = {}
         # The quorum's highest position as of `_age` ago, and each rise since, with its time.
         self._old = 0
@@ -96,10 +98,10 @@ class Liveness:
         self._open: dict[str, Event] = {}
         self._commands = _Wait("commands")
         self._operations = _Wait("operations")
-        self._calm: Event | None = None
+        self._calm_event: Event | None = None
         self._clients: frozenset[str] = frozenset()
         self._bound = 0
-        self._calm_from = self._now = 0.0
+        self._healthy_since = self._now = 0.0
         self._answered = self._read = self._commanded = self._checked = False
 
     def handlers(self) -> Mapping[str, Handler]:
@@ -119,8 +121,8 @@ class Liveness:
     def _begin(self, event: Event) -> None:
         self._end(event)
         nodes, self._clients = _names(event, "nodes"), _names(event, "clients")
-        self._calm, self._bound = event, event.fields["bound"]
-        self._calm_from = self._now = _time_of(event)
+        self._calm_event, self._bound = event, event.fields["bound"]
+        self._healthy_since = self._now = _time_of(event)
         self._backlog.begin(nodes, self._bound * _BACKLOG_AGE)
         waiting = [invoked for client, invoked in self._open.items() if client in self._clients]
         self._operations.open = len(waiting)
@@ -133,11 +135,11 @@ class Liveness:
     def _end(self, event: Event) -> None:
         self._pass_time(event)
         self._close()
-        self._calm = None
+        self._calm_event = None
 
     def _close(self) -> None:
-        """A calm shows liveness only if it was long enough, and something came of it."""
-        if self._calm is not None and self._now - self._calm_from >= self._bound:
+        """A healthy period shows liveness only if it was long enough, and something came of it."""
+        if self._calm_event is not None and self._now - self._healthy_since >= self._bound:
             self._checked |= self._answered or (self._read and not self._commanded)
 
     def _invoke(self, event: Event) -> None:
@@ -190,19 +192,19 @@ class Liveness:
             self._backlog.truncate(event.node, index)
 
     def _pass_time(self, event: Event) -> None:
-        if self._calm is None or (now := _time_of(event)) <= self._now:
+        if self._calm_event is None or (now := _time_of(event)) <= self._now:
             return
         passed, self._now = now - self._now, now
         for wait in self._commands, self._operations:
             if wait.open:
                 wait.total += passed
                 if wait.total > self._bound:
-                    self._stalled(event, wait, self._calm)
+                    self._stalled(event, wait, self._calm_event)
                     return
 
-    def _stalled(self, event: Event, wait: _Wait, calm: Event) -> None:
-        nodes = ", ".join(map(str, calm.fields["nodes"]))
-        evidence = [(calm.position, f"{nodes} became calm"), *filter(None, [wait.since])]
+    def _stalled(self, event: Event, wait: _Wait, calm_event: Event) -> None:
+        nodes = ", ".join(map(str, calm_event.fields["nodes"]))
+        evidence = [(calm_event.position, f"{nodes} became calm"), *filter(None, [wait.since])]
         evidence += [
             (invoked.position, f"{client} invoked a {invoked.fields['f']}, with no answer")
             for client, invoked in self._open.items()
@@ -213,7 +215,7 @@ class Liveness:
             f"was answered. The bound is {format_time(self._bound)}."
         )
         self._report(LIVENESS, event, message, evidence)
-        self._calm = None
+        self._calm_event = None
 
 
 def _must_commit(invoked: Event) -> bool:
