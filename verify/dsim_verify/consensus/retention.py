@@ -16,14 +16,14 @@ STRAGGLER_MARGINS = 2
 
 
 class Retention:
-    """A term or an index that every node has left far behind.
+    """Forgets the terms or indexes that every node has left far behind.
 
     No correct node goes back there. If an event does, what it should be compared with is gone,
     so the verdict becomes `unknown`. `field` is the number in each event that `moved_by` names,
     and `watched` names the other events that show a node to exist or refer to such a number.
 
-    A node that is down or cut off would keep everything in memory for good. So the stretch between the
-    highest number that it has named and where the others are is forgotten too. The others have
+    A node that is down or cut off would keep everything in memory for good. So the stretch between
+    the highest number that it has named and where the others are is forgotten too. The others have
     dropped that stretch themselves, so the straggler can only jump over it.
     """
 
