@@ -54,7 +54,9 @@ class _Site:
     def __init__(self, session: Session, port: int) -> None:
         self.session = session
         self._sockets: set[web.WebSocketResponse] = set()
-        self._page = page("dsim play", {"bugs": BUGS, "ranges": RANGES}, "play.js", live=True)
+        self._page = page(
+            "dsim play", {"bugs": BUGS, "ranges": RANGES}, "playground/web/play.js", live=True
+        )
 
         @web.middleware
         async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:

@@ -4,23 +4,24 @@ import html
 import json
 from base64 import b64encode
 from hashlib import sha256
-from importlib.resources import files
+from pathlib import Path
 
 from dsim.viewer.bundler import join_modules
 
-_LIVE_PREFIX = "play"
-_BASE_STYLE = "base.css"
+_VIEWER = "viewer/web"
+_BASE_STYLE = f"{_VIEWER}/base.css"
 
 
 def page(title: str, data: object, entry: str, *, live: bool = False) -> str:
-    """A page that calls `start(root, data)`, which the module `entry` of web/ exports.
+    """A page that calls `start(root, data)`, which the module `entry` exports.
 
-    It holds every script and style sheet in web/, so a new file needs no mention anywhere. Only a
-    `live` page holds those named play*, and may connect to the server that it came from.
+    `entry` is a path in the dsim package. The page holds every script and style sheet in the
+    viewer's web/ and in the entry's folder, so a new file needs no mention anywhere. Only a `live`
+    page may connect to the server that it came from.
     `data` is JSON, without NaN or infinity.
     """
-    script = join_modules(_assets(".js", live), entry)
-    styles = _assets(".css", live)
+    script = join_modules(_assets(".js", entry), entry)
+    styles = _assets(".css", entry)
     style = styles.pop(_BASE_STYLE) + "".join(styles.values())
     policy = (
         f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
@@ -49,12 +50,13 @@ def page(title: str, data: object, entry: str, *, live: bool = False) -> str:
 """
 
 
-def _assets(suffix: str, live: bool) -> dict[str, str]:
-    found = sorted(files("dsim.viewer").joinpath("web").iterdir(), key=lambda file: file.name)
+def _assets(suffix: str, entry: str) -> dict[str, str]:
+    root = Path(__file__).parents[1]
+    folders = root / _VIEWER, (root / entry).parent
+    found = {file for folder in folders for file in folder.rglob(f"*{suffix}")}
     return {
-        file.name: file.read_text("utf-8")
-        for file in found
-        if file.name.endswith(suffix) and (live or not file.name.startswith(_LIVE_PREFIX))
+        file.relative_to(root).as_posix(): file.read_text("utf-8")
+        for file in sorted(found, key=lambda file: (file.name, file))
     }
 
 

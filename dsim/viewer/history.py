@@ -38,7 +38,7 @@ def history_page(source: Source, request: Request) -> str:
     history, outcome = check_source(source, replace(request, order=True), Limits(CHECK_S))
     extent = history.format if history else "not read to its end"
     data = {"name": name, "history": history_data(outcome, "line", extent)}
-    return page(f"{name}: {outcome.verdict}", data, "history-page.js")
+    return page(f"{name}: {outcome.verdict}", data, "viewer/web/history/page.js")
 
 
 def trace_history(

@@ -15,7 +15,7 @@ _MAX_OWN_LANES = 64
 
 
 def history_data(outcome: Outcome, unit: str, extent: str = "") -> dict[str, Json]:
-    """`unit` is what positions count, "line" or "step". web/history-layout.js has the members."""
+    """`unit` is what positions count, "line" or "step". web/history/layout.js has the members."""
     operations, notes = _window(outcome)
     index = {op: at for at, op in enumerate(operations)}
     data = {

@@ -70,7 +70,7 @@ def frame_log_page(source: Source, name: str) -> str:
             for frame, number in steps.items()
         ],
     }
-    return page(f"{name}: {findings.verdict}", data, "netcode-page.js")
+    return page(f"{name}: {findings.verdict}", data, "viewer/web/netcode/page.js")
 
 
 def _effect(event: Event) -> Json:

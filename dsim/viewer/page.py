@@ -72,7 +72,7 @@ def trace_page(
     }
     title = f"{info['scenario']}, seed {reader.header.seed}: {findings.verdict}"
     data = {"info": info, "prelude": window.prelude, "packed": window.packed}
-    return page(title, data, "trace.js")
+    return page(title, data, "viewer/web/shell/trace.js")
 
 
 def header_data(header: Header) -> dict[str, object]:

@@ -71,8 +71,8 @@
 
 /**
  * @typedef {object} ViewContext
- * @property {import("./run.js").Run} run
- * @property {import("./head.js").Playhead} playhead
+ * @property {import("./run/run.js").Run} run
+ * @property {import("./run/playhead.js").Playhead} playhead
  * @property {((node: string) => void) | undefined} onNodeClick Replaces a click's usual effect.
  */
 
@@ -89,7 +89,7 @@
  * @property {string} id
  * @property {string} title
  * @property {number} order Cluster is 10 and Timeline 20.
- * @property {(run: import("./run.js").Run) => boolean} applies Asked again as a live run grows.
+ * @property {(run: import("./run/run.js").Run) => boolean} applies Asked again as a live run grows.
  * @property {(context: ViewContext) => View} create Called once it applies, shown or not.
- * @property {(run: import("./run.js").Run) => boolean} [opensFirst] It explains this run best.
+ * @property {(run: import("./run/run.js").Run) => boolean} [opensFirst] It explains this run best.
  */

@@ -1,0 +1,113 @@
+// Steps, effects and faults in words.
+
+import { clipped, count, fieldsText, isRecord, nameText, valueText } from "../display/format.js";
+
+/** @import { Run } from "./run.js" */
+/** @import { Effect, Step } from "../types.js" */
+
+export const OUTCOMES = ["ok", "fail", "info"];
+
+/**
+ * @param {Run} run
+ * @param {Step} step
+ */
+export function stepText(run, step) {
+  const { node, from } = step;
+  const type = run.flightOf(step)?.type ?? "message";
+  const message = `${type === "message" ? "a message" : type} from ${from}`;
+  switch (step.kind) {
+    case "setup":
+      return "The scenario sets up";
+    case "resume":
+      return "The scenario goes on";
+    case "boot":
+      return `${node} boots`;
+    case "deliver":
+      return `${node} gets ${message}`;
+    case "receive":
+      return `${node} takes ${message} out of its inbox`;
+    case "drop":
+      return `${node} misses ${message} (${step.reason})`;
+    case "timer":
+      return `Timer “${step.name}” fires${node === undefined ? "" : ` on ${node}`}`;
+    case "wake":
+      return `${node ?? step.process} wakes`;
+    case "callback":
+      return `Callback ${step.name} runs`;
+    case "fault":
+      return `Fault: ${faultText(run, step.fault)}`;
+    case "fault-end":
+      return `Fault ends: ${faultText(run, step.fault)}`;
+    case "error":
+      return `${step.process} fails`;
+    default:
+      return step.kind;
+  }
+}
+
+/**
+ * @param {Run} run
+ * @param {unknown} fault
+ */
+export function faultText(run, fault) {
+  if (!isRecord(fault)) return valueText(fault);
+  const names = (/** @type {unknown} */ hosts) => [hosts].flat().map(nameText).join(" ");
+  const time = (/** @type {unknown} */ value) => run.timeText(Number(nameText(value)));
+  const percent = (/** @type {unknown} */ value) => `${count(Number(nameText(value)) * 100)}%`;
+  const words = [nameText(fault.kind)];
+  if (fault.groups) {
+    const groups = [fault.groups].flat().map(names);
+    words.push(groups.join(fault.one_way ? " → " : " | "));
+  }
+  if (fault.hosts) words.push(names(fault.hosts));
+  if (fault.name) words.push(nameText(fault.name));
+  if (fault.rate !== undefined) words.push(percent(fault.rate));
+  if (fault.loss !== undefined) words.push(`with ${percent(fault.loss)} loss`);
+  if (fault.by) words.push(`by ${time(fault.by)}`);
+  if (fault.offset) words.push(`off by ${time(fault.offset)}`);
+  if (fault.drift) words.push(`drifting ${percent(fault.drift)}`);
+  if (fault.from) words.push(`from ${names(fault.from)}`);
+  if (fault.to) words.push(`to ${names(fault.to)}`);
+  if (fault.both_ways) words.push("both ways");
+  if (fault.one_way) words.push("(one way)");
+  return clipped(words.join(" "), 200);
+}
+
+/**
+ * A client's operation, such as `write k1 8` or `read k1 → 8`.
+ * @param {Effect} effect
+ */
+export function operationText(effect) {
+  const words = [effect.f, effect.key].filter((word) => word !== undefined && word !== null);
+  const value = valueText(effect.value ?? null, 40).replaceAll("null", "nil");
+  const reads = effect.f === "read" || effect.f === "get";
+  if (reads && effect.event === "ok") words.push("→", value);
+  else if (effect.value !== null && effect.value !== undefined) words.push(value);
+  return words.map(nameText).join(" ");
+}
+
+/** @param {Effect} effect */
+export function isOperation(effect) {
+  return "f" in effect && (effect.event === "invoke" || OUTCOMES.includes(effect.event ?? ""));
+}
+
+/**
+ * An effect as a heading and its details.
+ * @param {Effect} effect
+ * @param {number} most
+ * @returns {[string, string]}
+ */
+export function effectText(effect, most) {
+  if (effect.event !== undefined) return [effect.event, fieldsText(effect, ["event"], most)];
+  if (effect.send === undefined) return ["raised", effect.raised ?? ""];
+  const fate = effect.lost ? ` (lost: ${nameText(effect.lost)})` : effect.copies ? " (twice)" : "";
+  return [`send to ${effect.to}${fate}`, valueText(effect.payload, most)];
+}
+
+/**
+ * Raft has terms and Paxos has ballots.
+ * @param {Run} run
+ */
+export function termWord(run) {
+  return run.eventNames.has("promise") || run.info.models.includes("paxos") ? "ballot" : "term";
+}
