@@ -1,1 +1,1 @@
-"""The command line. A command has one file, which parses, calls and prints. `text` has the words."""
+"""The command line. A command has one file, which parses, calls and prints. See also `text`."""

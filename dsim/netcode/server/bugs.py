@@ -21,7 +21,7 @@ class UnboundedExtrapolation(InterpolatingClient):
 
 
 class InputsNotReplayed(PredictingClient):
-    """Takes the server's state, and drops the effect of the inputs that are not yet acknowledged."""
+    """Takes the server's state, and drops the effect of unacknowledged inputs."""
 
     def replay(self) -> None:
         pass
