@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import settings
 
+from browser import tabs, visit  # noqa: F401
 from dsim.cli.main import dispatch
 
 # Many tests start processes, and each would compile dsim anew.

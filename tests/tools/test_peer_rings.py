@@ -8,7 +8,7 @@ import dsim
 
 @pytest.fixture
 def benchmark_module(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parent.parent / "tools/benchmarks")
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "tools/benchmarks")
     return importlib.import_module
 
 

@@ -11,7 +11,7 @@ import dsim
 
 pytest.importorskip("pysyncobj")
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 EXAMPLE = f"{ROOT / 'docs/examples/pysyncobj_cluster.py'}:cluster"
 OLD_RELEASE = ROOT / ".venv/pysyncobj-0.3.11"
 

@@ -13,7 +13,7 @@ from dsim.netcode.peers.options import lockstep_hosts, rollback_hosts
 HOSTS = {"lockstep": lockstep_hosts, "rollback": rollback_hosts}
 KINDS = [("lockstep", {}), ("lockstep", {"topology": "relay"}), ("rollback", {})]
 each_kind = pytest.mark.parametrize(("mode", "more"), KINDS, ids=["p2p", "relay", "rollback"])
-SWEEP = Path(__file__).parents[2] / "tools" / "sweep_netcode.py"
+SWEEP = Path(__file__).parents[3] / "tools" / "sweep_netcode.py"
 
 
 class Mixer:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-EXAMPLE = Path(__file__).parent.parent / "docs/examples/etcd.py"
+EXAMPLE = Path(__file__).parents[2] / "docs/examples/etcd.py"
 
 needs_etcd = pytest.mark.skipif(
     not shutil.which("etcd"), reason="etcd is not installed (Debian's package is etcd-server)"

@@ -41,9 +41,12 @@ class Tab:
             self.problems.append(f"outside request: {address}")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def tabs():
-    """Gives the tab with a number."""
+    """Gives the tab with a number.
+
+    Playwright keeps an event loop running in this thread, which other modules' tests must not meet.
+    """
     path = next(filter(None, map(shutil.which, BROWSERS)), None)
     if path is None:
         pytest.skip("the browser tests need chromium on PATH")

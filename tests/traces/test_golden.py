@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 GOLDEN = ROOT / "traces" / "golden"
 TRACES = sorted(GOLDEN.glob("*.jsonl.gz"))
 HOMES = {"scenarios.py": GOLDEN, "tag.py": ROOT / "docs" / "examples"}
