@@ -17,7 +17,6 @@ from traceback import walk_stack
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from dsim.kernel.copies import Site, sites_in
-from dsim.kernel.streams import Stream
 from dsim_traces.durations import SECOND
 from dsim_traces.errors import UsageError
 
@@ -42,7 +41,6 @@ class Ambient:
         # Code that stands for a thread may block. This adds up for how long, in seconds.
         self.slept: float | None = None
         self.sim = sim
-        self._entropy: Stream | None = None
         self._step = self._readings = 0
         self._known_loops = [None, _real_loop()]
         self._process = os.getpid()
@@ -93,9 +91,7 @@ class Ambient:
             frame.f_code.co_name == "_find_and_load" for frame, _ in walk_stack(sys._getframe())
         ):
             return _real_urandom(size)
-        # Not one of sim.rng's: a shrinker that lowered these draws would make ids collide.
-        self._entropy = self._entropy or Stream(self.sim.seed, "os.urandom")
-        return self._entropy.randbytes(size)
+        return self.sim.choices.entropy().randbytes(size)
 
 
 _SLEEP_WARNING = (
@@ -269,13 +265,18 @@ def following(sim: "Simulation", namespace: dict[str, Any]) -> Iterator[None]:
     numpy = _numpy_random()
     numpy_state = numpy and numpy.get_state(legacy=False)
     ambient = Ambient(sim)
+
+    def seed_globals() -> None:
+        random.seed(f"{sim.choices.seed}/random")
+        if numpy:
+            numpy.seed(divmod(sim.choices.seed % 2**64, 2**32))
+
     _replacement.enter(namespace)
     _running.append(ambient)
     try:
         _current.ambient = ambient
-        random.seed(f"{sim.seed}/random")
-        if numpy:
-            numpy.seed(divmod(sim.seed % 2**64, 2**32))
+        seed_globals()
+        sim.choices.on_branch(seed_globals)
         yield
     finally:
         _current.ambient = outer

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral, Real
@@ -12,6 +12,7 @@ import simpy
 from simpy.core import EmptySchedule, SimTime, StopSimulation
 from simpy.events import NORMAL, URGENT, EventPriority, Interruption, ProcessGenerator
 
+from dsim.kernel.choices import Choices
 from dsim.kernel.engine import Engine, Task
 from dsim.kernel.mistakes import warning_if_seconds
 from dsim.kernel.operations import Operation
@@ -29,7 +30,6 @@ from dsim_verify.linearizability.user_model import Model
 FaultPlan = Literal["swarm"] | tuple[Json, ...]
 
 TIES = "dsim ties"
-MAX_DRAWS_RECORDED = 2_000
 _MAX_WARNINGS = 20
 
 
@@ -64,12 +64,7 @@ class Simulation(simpy.Environment):
         self.warnings: list[str] = []
         # Whether the seed drew the options and faults, so that nobody chose an odd combination.
         self.is_drawn = False
-        # What stands in for the first draws of the streams of these names.
-        self.first_draws: Mapping[str, Sequence[float]] = {}
-        # If a tool puts a dict here, it gets the first draws that each stream makes.
-        self.draws_made: dict[str, list[float]] | None = None
-        self._generator = generator
-        self._streams: dict[str, Stream] = {}
+        self.choices = Choices(seed, generator, self.engine.log)
         self._open_operations: dict[str | int, Operation] = {}
 
     @property
@@ -107,15 +102,9 @@ class Simulation(simpy.Environment):
 
     def rng(self, name: str) -> Stream:
         """The random stream of this name. Draws from one stream move no other."""
-        if name not in self._streams:
-            if not isinstance(name, str | int):
-                raise TypeError(f"name a stream with a string, not a {type(name).__name__}")
-            self._streams[name] = stream = Stream(self.seed, name, self._generator)
-            if draws := self.first_draws.get(str(name)):
-                stream.begin_with(draws)
-            if self.draws_made is not None:
-                self.draws_made[str(name)] = stream.record(MAX_DRAWS_RECORDED)
-        return self._streams[name]
+        if not isinstance(name, (str, int)):
+            raise TypeError(f"name a stream with a string, not a {type(name).__name__}")
+        return self.choices.stream(name)
 
     def shuffle_ties(self) -> None:
         """Lets the seed choose the order of simultaneous events of equal priority."""

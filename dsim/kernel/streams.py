@@ -59,20 +59,6 @@ class Stream:
             self.random()
         self.random = chain(map(float, draws), iter(self.random, None)).__next__
 
-    def record(self, limit: int) -> list[float]:
-        """Returns a list that gets the next `limit` draws as they are made."""
-        made: list[float] = []
-        source = self.random
-
-        def draw() -> float:
-            value = source()
-            if len(made) < limit:
-                made.append(value)
-            return value
-
-        self.random = draw
-        return made
-
     def chance(self, probability: float) -> bool:
         return self.random() >= 1 - probability
 

@@ -54,6 +54,8 @@ def recipe_of(header: Header, scenario: ScenarioSource) -> Recipe:
         header.generator,
         header.max_steps,
         header.draws,
+        header.picks,
+        header.branches,
     )
 
 

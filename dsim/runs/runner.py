@@ -13,6 +13,7 @@ import simpy
 
 from dsim.kernel import ambient, journal
 from dsim.kernel.asserts import removed_asserts
+from dsim.kernel.choices import Script
 from dsim.kernel.engine import DEFAULT_MAX_STEPS, MAX_EVENTS_PER_INSTANT
 from dsim.kernel.exceptions import summary, user_traceback
 from dsim.kernel.mistakes import FEW_MICROSECONDS, located, refuse_if_mistake
@@ -25,13 +26,22 @@ from dsim.runs.loading import BUILT_IN, load_scenario
 from dsim.version import VERSION
 from dsim_traces.errors import UsageError
 from dsim_traces.overwriting import refuse_to_overwrite
-from dsim_traces.records import MAX_NOTES_PER_STEP, Ending, Footer, Header, Note, Verdict, Violation
+from dsim_traces.reader import flaw_in_choices
+from dsim_traces.records import (
+    MAX_NOTES_PER_STEP,
+    MAX_SEED,
+    Branch,
+    Ending,
+    Footer,
+    Header,
+    Note,
+    Verdict,
+    Violation,
+)
 from dsim_traces.steps import Json
 from dsim_traces.writer import TraceWriter
 from dsim_verify.findings import Findings
 
-# Traces are JSON, and larger seeds would not survive a reader that uses doubles.
-MAX_SEED = 2**53
 _MAX_REASON_LENGTH = 10_000
 
 FilePath = str | os.PathLike[str]
@@ -55,6 +65,10 @@ class Recipe:
     max_steps: int = DEFAULT_MAX_STEPS
     # What stands in for the first draws of the streams of these names.
     draws: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    # What stands in for the strategies of the schedulers with these labels.
+    picks: Mapping[str, Script] = field(default_factory=dict)
+    # In order of their steps. `draws` and `picks` apply only up to the first.
+    branches: tuple[Branch, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -130,12 +144,15 @@ class Run:
     def __init__(self, recipe: Recipe, *, drawn: bool = False) -> None:
         if type(recipe.seed) is not int or abs(recipe.seed) > MAX_SEED:
             raise UsageError(f"a seed is a whole number up to 2**53, not {recipe.seed!r}")
+        if flaw := flaw_in_choices(recipe.picks, recipe.branches):
+            raise UsageError(flaw)
         self.recipe = recipe
         self.options = recipe.scenario.resolve(recipe.options)
         self.sim = Simulation(recipe.seed, generator=recipe.generator)
         self.sim.fault_plan = recipe.faults
         self.sim.is_drawn = drawn
-        self.sim.first_draws = recipe.draws
+        self.choices = self.sim.choices
+        self.choices.follow(recipe.draws, recipe.picks, recipe.branches)
         self.sim.engine.max_steps = recipe.max_steps
         self.sim.uses_units = names_a_unit(recipe.scenario.function) or any(
             each.kind == "duration" for each in recipe.scenario.parameters.values()
@@ -197,6 +214,8 @@ class Run:
                 **self.sim.versions,
             },
             draws=recipe.draws,
+            picks=recipe.picks,
+            branches=recipe.branches,
             own_units=self.sim.own_units,
         )
 

@@ -4,18 +4,22 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import count
 
+from dsim.kernel.choices import Recording
 from dsim.kernel.simulation import TIES
 from dsim.kernel.streams import Stream
 from dsim.runs.exercise import Exercise, is_undecided, spoils_a_search
 from dsim.runs.replay import ScenarioSource, recipe_of
-from dsim.runs.runner import MAX_SEED, FilePath, Recipe, Result, Run
+from dsim.runs.runner import FilePath, Recipe, Result, Run
 from dsim_traces.reader import read_whole
-from dsim_traces.records import Verdict
+from dsim_traces.records import MAX_SEED, Verdict
 
 # A shrunk trace is the luckiest of many schedules, so it needs many more tries, and they are cheap.
 LEAST_SCHEDULES = 50
 MOST_SCHEDULES = 2_000
 _STEPS_IN_ALL = 250_000
+_NEW_SEEDS = 1_000_000
+# Only so many of a stream's first draws are disturbed, which keeps a trace's header small.
+_MAX_DRAWS = 2_000
 # The streams of dsim's own parts that decide when things happen, and not what is asked for.
 # An event loop's orders timers, cuts streams into reads and delays the executor.
 _TIMING = ("link ", "disk ", "node ", "loop ", TIES)
@@ -50,8 +54,7 @@ def rerun(trace: FilePath, *, scenario: ScenarioSource = None) -> Rerun:
     recorded = tuple(each.property for each in reader.footer.violations) if reader.footer else ()
     recipe = recipe_of(reader.header, scenario)
     run = Run(recipe)
-    made: dict[str, list[float]] = {}
-    run.sim.draws_made = made
+    recording = run.choices.record(_MAX_DRAWS)
     own = run.execute()
     exercise = Exercise()
     exercise.note(own)
@@ -59,7 +62,7 @@ def rerun(trace: FilePath, *, scenario: ScenarioSource = None) -> Rerun:
     if spoils_a_search(own):
         return shown
     schedules = min(MOST_SCHEDULES, max(LEAST_SCHEDULES, _STEPS_IN_ALL // own.steps))
-    for number, nearby in zip(range(schedules), _nearby(recipe, made), strict=False):
+    for number, nearby in zip(range(schedules), _nearby(recipe, recording), strict=False):
         exercise.note(result := Run(nearby).execute())
         if spoils_a_search(result):
             return Rerun(nearby, result, number + 2, recorded, exercise)
@@ -68,11 +71,40 @@ def rerun(trace: FilePath, *, scenario: ScenarioSource = None) -> Rerun:
     return replace(shown, runs=schedules + 1)
 
 
-def _nearby(recipe: Recipe, made: Draws) -> Iterator[Recipe]:
+def _nearby(recipe: Recipe, recording: Recording) -> Iterator[Recipe]:
+    if recipe.branches:  # No edit reaches past a branch, so what came of it is spelt out.
+        draws = {name: tuple(made) for name, made in recording.values().items() if made}
+        recipe = replace(recipe, draws=draws, picks=recording.scripts(), branches=())
+    others = _other_draws(recipe, recording)
+    return _other_picks(recipe, others) if recipe.picks else others
+
+
+def _other_picks(recipe: Recipe, others: Iterator[Recipe]) -> Iterator[Recipe]:
+    """A change to the code moves the places that a script names, so half the runs have none."""
+    rng = Stream(recipe.seed, "nearby picks")
+    for other in others:
+        kind = rng.choice(("whole", "part", "none", "none"))
+        picks = {} if kind == "none" else recipe.picks
+        if kind == "part":
+            picks = {
+                label: {place: task for place, task in sorted(script.items()) if rng.chance(0.6)}
+                for label, script in sorted(picks.items())
+            }
+        if kind == "none" or rng.chance(0.5):
+            # The seed decides a strategy, so no draw of the old one may stay.
+            draws = recipe.draws if rng.chance(0.5) else {}
+            draws = {name: made for name, made in draws.items() if name not in recipe.picks}
+            yield replace(recipe, seed=rng.randrange(_NEW_SEEDS), draws=draws, picks=picks)
+        else:
+            yield replace(other, picks=picks)
+
+
+def _other_draws(recipe: Recipe, recording: Recording) -> Iterator[Recipe]:
     """Most keep the workload. The rest are there since a user's streams can hold timing too."""
-    rng = Stream(recipe.seed, "nearby")
+    rng, made = Stream(recipe.seed, "nearby"), recording.values()
     everything = [name for name in made if made[name]]
-    timing = [name for name in everything if name.startswith(_TIMING)] or everything
+    of_timing = (*_TIMING, *recording.schedulers)
+    timing = [name for name in everything if name.startswith(of_timing)] or everything
     for number in count(1):
         if number % 8 == 0 or not everything:
             # A shrunk trace's draws are its workload, so they stay for half of the new seeds.

@@ -104,8 +104,8 @@ def test_a_file_cut_at_any_byte_is_never_whole_and_gives_its_whole_steps(read, t
 
 
 def test_a_newer_version_is_refused_by_name(read):
-    with pytest.raises(InputError, match=r"format version 2.*Upgrade dsim"):
-        read(b'{"format":"dsim-trace","version":2}\n')
+    with pytest.raises(InputError, match=r"format version 3.*Upgrade dsim"):
+        read(b'{"format":"dsim-trace","version":3}\n')
 
 
 def reformatted(text):

@@ -4,7 +4,7 @@ import os
 import re
 from binascii import hexlify
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from hashlib import sha256
 from typing import TypeVar, cast
 
@@ -12,8 +12,19 @@ import orjson
 
 from dsim_traces import chain
 from dsim_traces.errors import CutShortError, InputError, UsageError
-from dsim_traces.plans.schema import check_fault, shown
-from dsim_traces.records import FORMAT, FORMAT_VERSION, MAX_NOTES_PER_STEP, Footer, Header, Note
+from dsim_traces.plans.checking import check_fault
+from dsim_traces.plans.schema import shown
+from dsim_traces.records import (
+    FORMAT,
+    FORMAT_VERSION,
+    MAX_NOTES_PER_STEP,
+    MAX_SEED,
+    OPTIONAL_MEMBERS,
+    Branch,
+    Footer,
+    Header,
+    Note,
+)
 from dsim_traces.shapes import ShapeError, build
 from dsim_traces.source import Source
 from dsim_traces.steps import Json, Step
@@ -118,8 +129,11 @@ class TraceReader:
             )
         body = self._unsealed(line, members, "header")
         self._header_digest = sha256(body).hexdigest()
-        if version != FORMAT_VERSION:
+        if type(version) is not int or version < 1:
             raise self._error("the header has no valid format version")
+        for name, since in OPTIONAL_MEMBERS.items():
+            if name in members and version < since:
+                raise self._error(f'the header has "{name}", which needs format version {since}')
         header = self._built(Header, _parsed(body), "header")
         if flaw := flaw_in(header):
             raise self._error(flaw)
@@ -211,6 +225,23 @@ def flaw_in(header: Header) -> str | None:
     for name, draws in header.draws.items():
         if not all(0 <= draw < 1 for draw in draws):
             return f'in the header, the "draws" of {shown(name)} must be from 0 to below 1'
+    flaw = flaw_in_choices(header.picks, header.branches)
+    return flaw and f"in the header, {flaw}"
+
+
+def flaw_in_choices(
+    picks: Mapping[str, Mapping[str, int]], branches: Sequence[Branch]
+) -> str | None:
+    for label, script in picks.items():
+        if not all(type(task) is int and 0 <= task < 2**31 for task in script.values()):
+            return f'the "picks" of {shown(label)} must be whole numbers from 0 to below 2**31'
+    last = 0
+    for number, branch in enumerate(branches, 1):
+        if type(branch.after) is not int or branch.after <= last:
+            return f'"after" of branch {number} must be a step from {last + 1:,} on'
+        if type(branch.seed) is not int or abs(branch.seed) > MAX_SEED:
+            return f'"seed" of branch {number} must be a whole number up to 2**53'
+        last = branch.after
     return None
 
 

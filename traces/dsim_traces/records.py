@@ -7,7 +7,12 @@ from typing import Literal
 from dsim_traces.steps import Json
 
 FORMAT = "dsim-trace"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# The header's optional members, each with the version that brought it. A trace is written in the
+# lowest version that holds its header, so that an older dsim opens all that it can replay.
+OPTIONAL_MEMBERS = {"draws": 1, "own_units": 1, "picks": 2, "branches": 2}
+# Traces are JSON, and larger seeds would not survive a reader that uses doubles.
+MAX_SEED = 2**53
 MAX_NOTES_PER_STEP = 1_000
 
 Verdict = Literal["ok", "violated", "unknown"]
@@ -51,6 +56,14 @@ class Check:
 
 
 @dataclass(frozen=True, slots=True)
+class Branch:
+    """The run is as it was up to the step `after`, and then draws afresh with `seed`."""
+
+    after: int
+    seed: int
+
+
+@dataclass(frozen=True, slots=True)
 class Header:
     """All that a replay needs. Nothing in it depends on the wall clock or the machine's paths."""
 
@@ -67,6 +80,14 @@ class Header:
     draws: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     # True if time is in a plain SimPy model's own unit, even where it is an integer.
     own_units: bool = False
+    # For the schedulers with these labels, which task goes next at each place.
+    picks: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    branches: tuple[Branch, ...] = ()
+
+    @property
+    def format_version(self) -> int:
+        used = (since for name, since in OPTIONAL_MEMBERS.items() if getattr(self, name))
+        return max(used, default=1)
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,8 +14,8 @@ from dsim_traces.output import Output
 from dsim_traces.reader import flaw_in
 from dsim_traces.records import (
     FORMAT,
-    FORMAT_VERSION,
     MAX_NOTES_PER_STEP,
+    OPTIONAL_MEMBERS,
     Footer,
     Header,
     Note,
@@ -32,11 +32,10 @@ _MAX_ITEMS = 20
 
 
 def header_body(header: Header) -> bytes:
-    members = {"format": FORMAT, "version": FORMAT_VERSION, **asdict(header)}
-    if not header.draws:
-        del members["draws"]
-    if not header.own_units:
-        del members["own_units"]
+    members = {"format": FORMAT, "version": header.format_version, **asdict(header)}
+    for name in OPTIONAL_MEMBERS:
+        if not members[name]:
+            del members[name]
     return canonical(members)
 
 

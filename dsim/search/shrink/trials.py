@@ -5,14 +5,18 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from time import process_time
 from typing import Any
 
+from dsim.kernel.choices import Recording
 from dsim.kernel.engine import MAX_EVENTS_PER_INSTANT
 from dsim.runs.runner import Recipe, Result, Run
 from dsim_traces.errors import UsageError
+from dsim_traces.plans.fault import Fault
+from dsim_traces.plans.kinds import typed
 from dsim_traces.records import Violation
-from dsim_traces.steps import Json, Step
+from dsim_traces.steps import Step
 from dsim_verify.consensus.liveness import LIVENESS
 
 # Setting a run up takes about as long as this many steps.
@@ -20,6 +24,8 @@ _SET_UP_WORK = 60
 _HANG_WORK = 200_000
 _LEAST_HANG_S = 2
 _SPARE_STEPS = 50_000
+# No budget reaches further into a stream than this.
+_MAX_DRAWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -28,13 +34,17 @@ class Failure:
 
     recipe: Recipe
     result: Result
-    # The first draws of each stream, if they were asked for.
-    draws: Mapping[str, list[float]]
+    choices: Recording
 
-    @property
-    def plan(self) -> tuple[Json, ...]:
+    @cached_property
+    def draws(self) -> Mapping[str, list[float]]:
+        """The first draws of each stream, if they were asked for."""
+        return self.choices.values()
+
+    @cached_property
+    def plan(self) -> tuple[Fault, ...]:
         assert self.recipe.faults != "swarm"
-        return self.recipe.faults
+        return tuple(map(typed, self.recipe.faults))
 
 
 class _Hang(BaseException):
@@ -49,30 +59,31 @@ class Trials:
         if recorded_steps is not None:  # A short trace may ask for a run without end.
             run.sim.engine.max_steps = min(recipe.max_steps, 10 * recorded_steps + _SPARE_STEPS)
         awaited = _noting_awaited(run)
+        choices = run.choices.record(0)
         result = run.execute()
         # Whether the failure is that something did not happen in time.
         self.is_of_progress = any(each.property in awaited for each in result.violations[:1])
         self._hang_s = max(_LEAST_HANG_S, 10 * (process_time() - began))
         plan = () if run.sim.fault_plan == "swarm" else tuple(map(dict, run.sim.fault_plan))
-        self.original = Failure(replace(recipe, options=run.options, faults=plan), result, {})
+        self.original = Failure(replace(recipe, options=run.options, faults=plan), result, choices)
         self.records_draws = False
         self.work = 0
         self.runs = 0
         self._hosts: dict[str, list[str]] = {}
-        self._swarm_plans: dict[str, tuple[Json, ...]] = {}
+        self._swarm_plans: dict[str, tuple[Fault, ...]] = {}
 
     def attempt(self, recipe: Recipe, max_steps: int) -> Failure | None:
-        draws: dict[str, list[float]] = {}
+        recordings: list[Recording] = []
 
         def prepare(run: Run) -> None:
-            run.sim.draws_made = draws if self.records_draws else None
+            recordings.append(run.choices.record(_MAX_DRAWS if self.records_draws else 0))
 
         result = self._run(recipe, max_steps, prepare)
         if result is None or not result.violations or result.ending in ("step limit", "spin"):
             return None
         if _identity(result.violations[0]) != _identity(self.original.result.violations[0]):
             return None
-        return Failure(recipe, result, draws) if result.steps <= max_steps else None
+        return Failure(recipe, result, recordings[0]) if result.steps <= max_steps else None
 
     def fault_steps(self, failure: Failure) -> list[Step]:
         steps: list[Step] = []
@@ -107,13 +118,13 @@ class Trials:
         self._run(replace(recipe, faults=()), self.original.result.steps, prepare)
         return self._hosts.setdefault(key, list(names))
 
-    def swarm_plan(self, recipe: Recipe) -> tuple[Json, ...]:
+    def swarm_plan(self, recipe: Recipe) -> tuple[Fault, ...]:
         """What swarm draws for these options. The seed is always the original's."""
         if (key := repr(recipe.options)) not in self._swarm_plans:
             runs: list[Run] = []
             self._run(replace(recipe, faults="swarm"), 2, runs.append)
             plan = runs[0].sim.fault_plan if runs else ()
-            self._swarm_plans[key] = () if plan == "swarm" else tuple(map(dict, plan))
+            self._swarm_plans[key] = () if plan == "swarm" else tuple(map(typed, plan))
         return self._swarm_plans[key]
 
     def _run(self, recipe: Recipe, max_steps: int, prepare: Callable[[Run], None]) -> Result | None:
