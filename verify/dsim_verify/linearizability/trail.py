@@ -16,7 +16,7 @@ def placements(trail: Trail) -> list[Placed]:
     links = []
     while trail is not None:
         links.append(trail)
-        trail = trail[0]
+        trail, _, _, _, _ = trail
     earlier: list[Placed] = []
     segment: list[Placed] = []
     for _, move, state, rank, hidden in reversed(links):

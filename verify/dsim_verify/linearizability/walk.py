@@ -1,4 +1,24 @@
-"""Looks for an order, one return after another.
+"""The search for an order of a history's operations, one return after another.
+
+A *move* is an operation as the search sees it (moves.py), and a *rank* is a place in the sequence
+of invocations and returns. At *level* N, the first N returns have been explained. A move is
+*optional* if it timed out, since it may never have happened. Take a register that starts at 0:
+
+    rank          1   2   3   4   5   6
+    A: write 1    |-----------|
+    B: write 2        |---|
+    C: read 2                     |---|
+
+Level 0: B returns, so it must have taken effect. The walk places it, and the state is 2.
+Level 1: A returns. The walk tries the likeliest thing and places it now, so the state is 1. It
+    leaves the position before that on the agenda.
+Level 2: C returns and needs 2, which no pending write gives. This is a dead end.
+Level 1 again, from the agenda: A was invoked before B was placed, so it may have taken effect just
+    before B, where nothing saw it. The walk *hides* it there, and the state is 2 again.
+Level 2: C reads 2. Every return is explained, and the order is A, B, C.
+
+Had C read 0, the agenda would have run empty, which proves that there is no order. Three rules
+keep the agenda short without losing an order.
 
 A move is placed only when a return forces it (Lowe, Testing for Linearizability, 2017), and a
 read as soon as the state suits it. Neither loses an order: the one can always wait, and the other
@@ -25,12 +45,21 @@ from dsim_verify.linearizability.calls import NEVER, State
 from dsim_verify.linearizability.moves import ASK, OVERWRITE, READ, TOTAL, UNSEEN, Move
 from dsim_verify.linearizability.timeline import Timeline
 
-# The trail before, the move, the state after it, the rank just before which it takes effect, and
-# whether it is hidden. Reads are left out. The state is ASK where no read may go.
+# The moves placed so far, newest first, as (earlier, move, state, rank, hidden): the trail before
+# this move, the state after it, and the rank just before which it takes effect. Reads are left
+# out. The state is ASK where no read may go.
 Trail = tuple[Any, Move, State, int, bool] | None
-# level, state, mask of moves placed, rank of the latest overwrite, the state to go back to after
-# the hidden segment, optional moves used, trail
-Position = tuple[int, State, int, int, State, int, Trail]
+# One is built for nearly every unit of work, and a NamedTuple slows the search measurably. So it
+# is a plain tuple, which is only ever read by unpacking it into these names.
+Position = tuple[
+    int,  # level: how many returns are explained
+    State,  # state: what the moves placed so far have left
+    int,  # done: a mask of the pending moves that are placed already
+    int,  # since: the rank of the latest overwrite, before which moves can be hidden
+    State,  # resume: the state to go back to after a hidden segment, or _VISIBLE outside one
+    int,  # cost: how many optional moves are used
+    Trail,  # trail: how the walk got here
+]
 
 _VISIBLE: Final = object()
 # What is left to do with a position on the agenda.
@@ -102,8 +131,10 @@ class Walk:
         return False
 
     def _push(self, stage: int, position: Position) -> None:
-        cost = position[5] + (stage == _BRANCH_OPTIONAL)
-        priority = cost * self._penalty - position[0]
+        level, _, _, _, _, cost, _ = position
+        if stage == _BRANCH_OPTIONAL:
+            cost += 1
+        priority = cost * self._penalty - level
         heappush(self._agenda, (priority, next(self._newest_first), stage, position))
 
     def _follow(self, position: Position) -> bool:
@@ -120,6 +151,7 @@ class Walk:
                 self.trail = trail
                 return True
             move = returns[level]
+            # Only a move that was invoked before the rank `cutoff` can take effect here.
             if resume is _VISIBLE:
                 if done & move.bit:
                     done ^= move.bit
@@ -128,11 +160,11 @@ class Walk:
                 if move.kind == READ and move.needs == state:
                     level += 1
                     continue
-                horizon = move.returned
+                cutoff = move.returned
             else:
-                horizon = since
+                cutoff = since
             for read in reads[level]:
-                if read.invoked < horizon and (
+                if read.invoked < cutoff and (
                     read.needs == state
                     or (read.needs is ASK and not done & read.bit and self._accepts(state, read))
                 ):
@@ -151,7 +183,7 @@ class Walk:
                 self._push(_BRANCH, position)
             else:
                 return False
-            if state in dependants and self._is_needed(state, done, move, horizon):
+            if state in dependants and self._is_needed(state, done, move, cutoff):
                 return False
             if resume is not _VISIBLE:
                 if not done & move.bit:
@@ -172,17 +204,17 @@ class Walk:
             if chosen is None:
                 return False
             if chosen.kind == OVERWRITE:
-                since = horizon
+                since = cutoff
             state = chosen.gives
             done |= chosen.bit
-            trail = (trail, chosen, state, horizon, False)
+            trail = (trail, chosen, state, cutoff, False)
 
     def _branch(self, position: Position, optional: bool) -> None:
         """Puts every next position on the agenda: those that use an optional move, or the rest."""
         level, state, done, since, resume, cost, trail = position
         move = self._timeline.returns[level]
         now, needs, hidden = move.returned, move.needs, resume is not _VISIBLE
-        horizon = since if hidden else now
+        cutoff = since if hidden else now
         groups = self._timeline.optional[level]
         pending = [other for other in self._timeline.changes[level] if not done & other.bit]
         choices = (
@@ -208,15 +240,15 @@ class Walk:
         leads_on = {other.needs for other in pending if other.kind != OVERWRITE}
         leads_on.update(group[0].needs for group in groups if group[0].kind != OVERWRITE)
         for other in choices:
-            if other.invoked > horizon:
+            if other.invoked > cutoff:
                 continue
             placed = done | other.bit if self._is_counted(other) else done
             if other.kind != OVERWRITE:
                 for after in self._outcomes(state, other):
                     if after is UNSEEN and other is not move and other.needs is ASK:
                         continue
-                    if not self._is_needed(state, placed, move, horizon):
-                        link = (trail, other, after, horizon, hidden)
+                    if not self._is_needed(state, placed, move, cutoff):
+                        link = (trail, other, after, cutoff, hidden)
                         following: Position = (level, after, placed, since, resume, cost, link)
                         found.append((other is move or after == needs, following))
                 continue
@@ -280,13 +312,13 @@ class Walk:
     def _accepts(self, state: State, read: Move) -> bool:
         return any(True for _ in self._step(state, read.call))
 
-    def _is_needed(self, state: State, done: int, returning: Move, horizon: int) -> bool:
+    def _is_needed(self, state: State, done: int, returning: Move, cutoff: int) -> bool:
         """Whether `state` can never come back, although a move has yet to see it."""
         now = returning.returned
         for move in self._dependants.get(state, ()):
             if (
                 move.returned >= now
-                and (move.invoked > horizon or not done & move.bit)
+                and (move.invoked > cutoff or not done & move.bit)
                 and move.invoked > self._excused_before
             ):
                 self.foreseen = max(self.foreseen, move.returned)
