@@ -2,12 +2,12 @@
 
 import { button, el, fill } from "../../viewer/web/display/dom.js";
 import { count } from "../../viewer/web/display/format.js";
+import { Run } from "../../viewer/web/run/run.js";
+import { Viewer } from "../../viewer/web/shell/viewer.js";
 import { setText } from "./fields.js";
 import { inspector } from "./inspector.js";
 import { answers, readings } from "./readings.js";
 import { TITLES } from "./setup.js";
-import { Run } from "../../viewer/web/run/run.js";
-import { Viewer } from "../../viewer/web/shell/viewer.js";
 
 /** @import { PaneNews, Saved, Side, Update } from "./types.js" */
 /** @import { Violation } from "../../viewer/web/types.js" */

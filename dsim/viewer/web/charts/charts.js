@@ -1,5 +1,7 @@
 // The Charts tab: commit latency, elections and messages over virtual time, above the faults.
 
+import { el } from "../display/dom.js";
+import { registerView } from "../shell/views.js";
 import { legend } from "./marks.js";
 import { Metrics } from "./metrics.js";
 import {
@@ -11,8 +13,6 @@ import {
   FAULT_ROW,
 } from "./plots.js";
 import { drawTimeAxis, Strip, wholeSpan } from "./strip.js";
-import { el } from "../display/dom.js";
-import { registerView } from "../shell/views.js";
 
 /** @import { ViewContext } from "../types.js" */
 

@@ -1,9 +1,9 @@
 // Turns a run's steps into the points that the charts show.
 
-import { FaultSpans } from "./faults.js";
 import { nameText } from "../display/format.js";
 import { LIVE_POINTS_KEPT } from "../run/run.js";
 import { ownerOf } from "../run/state.js";
+import { FaultSpans } from "./faults.js";
 
 /** @import { Run } from "../run/run.js" */
 /** @import { Effect, Point, Step } from "../types.js" */

@@ -1,11 +1,11 @@
 // Draws each chart of the Charts tab.
 
 import { write } from "../display/canvas.js";
+import { count } from "../display/format.js";
 import { PROFILE } from "./faults.js";
 import { cross, diamond, dot, hatching, line, polygon } from "./marks.js";
 import { quantiles } from "./metrics.js";
 import { drawValueAxis, durationText, unitFor } from "./strip.js";
-import { count } from "../display/format.js";
 
 /** @import { Metrics } from "./metrics.js" */
 /** @import { Plot } from "./strip.js" */

@@ -1,9 +1,9 @@
 // A chart over virtual time: its heading, its axes, the playhead, and what the pointer does.
 
 import { Surface, ticks, write } from "../display/canvas.js";
-import { line } from "./marks.js";
 import { el } from "../display/dom.js";
 import { count } from "../display/format.js";
+import { line } from "./marks.js";
 
 /** @import { Sheet } from "../display/canvas.js" */
 /** @import { Run } from "../run/run.js" */

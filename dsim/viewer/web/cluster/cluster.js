@@ -1,22 +1,15 @@
 // The Cluster tab: the nodes, what passes between them, and their logs, at the playhead.
 
 import { Surface } from "../display/canvas.js";
-import { drawFlights } from "./flights.js";
-import { drawLogs, logsHeight } from "./logs.js";
-import {
-  cutLinks,
-  drawLinks,
-  drawNodes,
-  MAX_IN_RING,
-  placeNodes,
-  statusText,
-} from "./nodes.js";
-import { faultText, operationText } from "../run/describe.js";
 import { button, el, fill } from "../display/dom.js";
 import { byName } from "../display/format.js";
+import { faultText, operationText } from "../run/describe.js";
 import { journeyOf, Requests } from "../run/requests.js";
 import { laneOf } from "../run/run.js";
 import { registerView } from "../shell/views.js";
+import { drawFlights } from "./flights.js";
+import { drawLogs, logsHeight } from "./logs.js";
+import { cutLinks, drawLinks, drawNodes, MAX_IN_RING, placeNodes, statusText } from "./nodes.js";
 
 /** @import { Spot } from "./nodes.js" */
 /** @import { Journey, Request } from "../run/requests.js" */

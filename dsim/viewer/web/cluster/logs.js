@@ -1,9 +1,9 @@
 // The servers' logs, one under another, so that a difference at an index stands out.
 
 import { write } from "../display/canvas.js";
-import { termWord } from "../run/describe.js";
 import { nameText } from "../display/format.js";
 import { line, paint, stroke } from "../display/shapes.js";
+import { termWord } from "../run/describe.js";
 
 /** @import { Sheet } from "../display/canvas.js" */
 /** @import { Run } from "../run/run.js" */

@@ -1,9 +1,9 @@
 // Where the nodes stand, how each looks, and which links between them are cut.
 
 import { write } from "../display/canvas.js";
-import { isOperation, operationText, termWord } from "../run/describe.js";
 import { nameText } from "../display/format.js";
 import { along, arrowhead, circle, hatch, line, paint, stroke } from "../display/shapes.js";
+import { isOperation, operationText, termWord } from "../run/describe.js";
 
 /** @import { Sheet } from "../display/canvas.js" */
 /** @import { Run } from "../run/run.js" */

@@ -1,7 +1,7 @@
 // A history that can be filtered, zoomed, dragged and clicked.
 
-import { Surface } from "../display/canvas.js";
 import { legend } from "../charts/marks.js";
+import { Surface } from "../display/canvas.js";
 import { button, el, fill } from "../display/dom.js";
 import { byName, count } from "../display/format.js";
 import { Layout, sentence } from "./layout.js";

@@ -1,10 +1,10 @@
 // The Histories tab of a trace's page.
 
 import { el } from "../display/dom.js";
-import { HistoryBoard } from "./board.js";
-import { verdictLine } from "./verdict.js";
 import { countBefore } from "../run/sorted.js";
 import { registerView } from "../shell/views.js";
+import { HistoryBoard } from "./board.js";
+import { verdictLine } from "./verdict.js";
 
 /** @import { HistoryData } from "./layout.js" */
 /** @import { View, ViewContext } from "../types.js" */

@@ -1,7 +1,7 @@
 // Draws operations as bars in lanes, with the order that was found running through them.
 
-import { font, ticks, write } from "../display/canvas.js";
 import { cross, dot, hatching, line } from "../charts/marks.js";
+import { font, ticks, write } from "../display/canvas.js";
 import { count } from "../display/format.js";
 import { countBefore } from "../run/sorted.js";
 

@@ -3,9 +3,9 @@
 import { Surface } from "../display/canvas.js";
 import { el, fill } from "../display/dom.js";
 import { count, nameText } from "../display/format.js";
+import { countBefore } from "../run/sorted.js";
 import { differenceBox, stateTable } from "./difference.js";
 import { drawWorld } from "./world.js";
-import { countBefore } from "../run/sorted.js";
 
 /** @import { Camera } from "./camera.js" */
 /** @import { Difference } from "./difference.js" */

@@ -1,8 +1,8 @@
 // Draws how far each peer ran ahead of its confirmed frame, and when it rolled back or waited.
 
-import { write } from "../display/canvas.js";
 import { cross, diamond, hatching, line, polygon, wedge } from "../charts/marks.js";
 import { drawTimeAxis, durationText } from "../charts/strip.js";
+import { write } from "../display/canvas.js";
 import { count } from "../display/format.js";
 
 /** @import { Plot } from "../charts/strip.js" */

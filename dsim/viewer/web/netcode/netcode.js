@@ -4,12 +4,12 @@ import { legend } from "../charts/marks.js";
 import { Strip, wholeSpan } from "../charts/strip.js";
 import { el, fill } from "../display/dom.js";
 import { count } from "../display/format.js";
+import { registerView } from "../shell/views.js";
 import { Camera } from "./camera.js";
 import { PeerCard } from "./card.js";
 import { differenceIn } from "./difference.js";
 import { AXIS_HEIGHT, drawFrames } from "./frames.js";
 import { Match } from "./match.js";
-import { registerView } from "../shell/views.js";
 
 /** @import { Difference } from "./difference.js" */
 /** @import { Peer } from "./match.js" */

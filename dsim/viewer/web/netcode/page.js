@@ -3,8 +3,8 @@
 import { el, fill } from "../display/dom.js";
 import { count } from "../display/format.js";
 import { Playhead } from "../run/playhead.js";
-import { Netcode } from "./netcode.js";
 import { Run } from "../run/run.js";
+import { Netcode } from "./netcode.js";
 
 /** @import { Step, Violation } from "../types.js" */
 

@@ -1,7 +1,7 @@
 // Draws one peer's boxes and spheres.
 
-import { write } from "../display/canvas.js";
 import { dot, line, polygon } from "../charts/marks.js";
+import { write } from "../display/canvas.js";
 import { corners, rotated, UNKNOWN_SHAPE } from "./camera.js";
 
 /** @import { Sheet } from "../display/canvas.js" */

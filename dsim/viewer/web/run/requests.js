@@ -1,7 +1,7 @@
 // Follows a client's request through the cluster: who logged it, and which messages carried it.
 
-import { isOperation, OUTCOMES } from "./describe.js";
 import { isRecord, nameText } from "../display/format.js";
+import { isOperation, OUTCOMES } from "./describe.js";
 import { laneOf } from "./run.js";
 import { countBefore } from "./sorted.js";
 import { ownerOf } from "./state.js";

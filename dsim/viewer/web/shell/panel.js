@@ -1,9 +1,9 @@
 // The side panel: the verdict with its evidence, and the fields of the step at the playhead.
 
-import { causalPast } from "../run/causality.js";
-import { effectText, stepText } from "../run/describe.js";
 import { button, el, fill } from "../display/dom.js";
 import { count, nameText, valueText } from "../display/format.js";
+import { causalPast } from "../run/causality.js";
+import { effectText, stepText } from "../run/describe.js";
 
 /** @import { Playhead } from "../run/playhead.js" */
 /** @import { RunInfo, Step, Violation } from "../types.js" */

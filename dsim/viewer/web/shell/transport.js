@@ -3,8 +3,8 @@
 import { Surface } from "../display/canvas.js";
 import { button, el, fill, svg } from "../display/dom.js";
 import { count } from "../display/format.js";
-import { SPEEDS } from "../run/playhead.js";
 import { diamond, paint } from "../display/shapes.js";
+import { SPEEDS } from "../run/playhead.js";
 
 /** @import { Playhead } from "../run/playhead.js" */
 

@@ -1,10 +1,20 @@
 // Draws the timeline. The work is bounded by the pixels on show, apart from one pass over steps.
 
 import { ticks, write } from "../display/canvas.js";
-import { faultText, termWord } from "../run/describe.js";
 import { count } from "../display/format.js";
+import {
+  along,
+  arrowhead,
+  circle,
+  cross,
+  diamond,
+  hatch,
+  line,
+  paint,
+  stroke,
+} from "../display/shapes.js";
+import { faultText, termWord } from "../run/describe.js";
 import { laneOf, WORLD } from "../run/run.js";
-import { along, arrowhead, circle, cross, diamond, hatch, line, paint, stroke } from "../display/shapes.js";
 import { countBefore } from "../run/sorted.js";
 import { AXIS, GUTTER } from "./frame.js";
 import { drawLabels } from "./labels.js";

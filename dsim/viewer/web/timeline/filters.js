@@ -1,8 +1,8 @@
 // Which lanes, steps and messages the timeline shows, and the search through them.
 
-import { effectText, stepText } from "../run/describe.js";
 import { button, el, fill } from "../display/dom.js";
 import { byName, count, valueText } from "../display/format.js";
+import { effectText, stepText } from "../run/describe.js";
 import { laneOf, WORLD } from "../run/run.js";
 import { countBefore } from "../run/sorted.js";
 

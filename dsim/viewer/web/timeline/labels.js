@@ -1,8 +1,8 @@
 // A few words above the timeline's steps, where there is room for them.
 
 import { write } from "../display/canvas.js";
-import { faultText, isOperation, operationText } from "../run/describe.js";
 import { nameText } from "../display/format.js";
+import { faultText, isOperation, operationText } from "../run/describe.js";
 import { laneOf } from "../run/run.js";
 import { GUTTER } from "./frame.js";
 

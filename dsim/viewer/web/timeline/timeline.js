@@ -1,15 +1,15 @@
 // The Timeline tab: a lane a node, with the messages between them. This file has its controls.
 
 import { Surface } from "../display/canvas.js";
-import { causalPast } from "../run/causality.js";
-import { stepText } from "../run/describe.js";
 import { button, el, fill } from "../display/dom.js";
 import { count } from "../display/format.js";
+import { causalPast } from "../run/causality.js";
+import { stepText } from "../run/describe.js";
 import { laneOf } from "../run/run.js";
+import { registerView } from "../shell/views.js";
 import { drawTimeline } from "./drawing.js";
 import { Filters } from "./filters.js";
 import { Frame, GUTTER } from "./frame.js";
-import { registerView } from "../shell/views.js";
 
 /** @import { Step, ViewContext } from "../types.js" */
 
