@@ -59,11 +59,11 @@ def is_frame_log(source: Source) -> bool:
     if _header(start):
         return True
     return any(key in start for key in _TELLTALE_KEYS) and any(
-        map(_is_of_a_game, first_objects(source))
+        map(_is_frame_record, first_objects(source))
     )
 
 
-def _is_of_a_game(fields: dict[str, Json]) -> bool:
+def _is_frame_record(fields: dict[str, Json]) -> bool:
     members = _TELLTALES.get(_name(fields) or UNNAMED)
     is_operation = {"process", "f"} <= fields.keys()
     return members is not None and members <= fields.keys() and not is_operation

@@ -17,7 +17,7 @@ from dsim.runtimes.aio.networking import Networking
 from dsim.runtimes.aio.refusals import with_refusals
 from dsim.runtimes.aio.runtime import Runtime
 from dsim.runtimes.aio.takeover import taken_over
-from dsim.runtimes.aio.tasks import Task, is_a_slip
+from dsim.runtimes.aio.tasks import Task, is_programming_error
 from dsim_traces.durations import MS, SECOND
 from dsim_traces.errors import UsageError
 from dsim_traces.records import Violation
@@ -186,7 +186,7 @@ class Loop(Networking):
         # that was never raised is news for a waiter, who may have given up.
         may_be_expected = not self.boot.alive or not (is_task or error.__traceback__)
         if (assertion := self._caught.assertion_in(error)) is None:
-            if self._excuses(error, may_be_expected and not is_a_slip(error)):
+            if self._excuses(error, may_be_expected and not is_programming_error(error)):
                 return None
         elif isinstance(error, _LOST_PEER):
             error = assertion
@@ -202,7 +202,7 @@ class Loop(Networking):
             return False
         if isinstance(error, asyncio.CancelledError):
             return True
-        is_plain = not hasattr(future, "_children") and not is_a_slip(error)
+        is_plain = not hasattr(future, "_children") and not is_programming_error(error)
         return is_plain and any(isinstance(each, _LOST_PEER) for each in within(error))
 
     def _tell_handler(

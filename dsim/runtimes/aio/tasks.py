@@ -22,7 +22,7 @@ class Task(asyncio.Task[Any]):
 
     def cancel(self, msg: Any = None) -> bool:
         """In asyncio, cancelling a task that has failed already hides its exception."""
-        return not is_a_slip(self._exception) and super().cancel(msg)
+        return not is_programming_error(self._exception) and super().cancel(msg)
 
     def exception(self) -> BaseException | None:
         """`gather` and `shield` read an exception that they have nobody to give to, to hide it."""
@@ -40,13 +40,13 @@ def _is_lost(error: BaseException, outer: Any) -> bool:
         return True
     first = outer._exception
     if isinstance(first, asyncio.CancelledError):
-        return is_a_slip(error)
+        return is_programming_error(error)
     # Code that awaits a gather asks for its first failure only, but expects no failed assert.
     is_later = first is not None and not isinstance(first, AssertionError)
     return is_later and any(isinstance(each, AssertionError) for each in within(error))
 
 
-def is_a_slip(error: BaseException | None) -> bool:
+def is_programming_error(error: BaseException | None) -> bool:
     """Whether it is a kind that programs raise by mistake, and not as part of their working."""
     is_built_in = isinstance(error, Exception) and type(error).__module__ == "builtins"
     return is_built_in and not isinstance(error, OSError | EOFError | StopAsyncIteration)
