@@ -13,8 +13,9 @@ from dsim.adapters.pytest_plugin import MARKER
 from dsim.kernel.engine import DEFAULT_MAX_STEPS
 from dsim.kernel.scenario import suggestion
 from dsim.kernel.simulation import FaultPlan
-from dsim.runs.runner import MAX_SEED, fault_plan
+from dsim.runs.runner import fault_plan
 from dsim_traces.errors import UsageError
+from dsim_traces.records import MAX_SEED
 
 DEFAULT_SEEDS = range(100)
 

@@ -52,10 +52,14 @@ def diff(
             say(*difference_lines(difference, *names))
         else:
             say(f"SAME  {ours.footer.steps:,} steps, hash {ours.footer.hash}")
-        # Two drawn fault plans differ all through, and would bury the options.
-        if settings := [field for field in header_fields if not field.path.startswith("faults[")]:
+        # Two drawn fault plans or two scripts differ all through, and would bury the options.
+        bulky = ("faults[", "picks")
+        if settings := [field for field in header_fields if not field.path.startswith(bulky)]:
             say("", "The headers differ:", *field_lines(settings, *names))
-        if len(settings) < len(header_fields):
+        if ours.header.picks != theirs.header.picks:
+            picks = [sum(map(len, each.header.picks.values())) for each in (ours, theirs)]
+            say("", f"The scripted orders of tasks differ ({picks[0]:,} and {picks[1]:,} picks).")
+        if any(field.path.startswith("faults[") for field in header_fields):
             counts = f"{len(ours.header.faults)} and {len(theirs.header.faults)} faults"
             say("", f"The fault plans differ ({counts}). `dsim show` lists them.")
         if verdicts[0] != verdicts[1]:

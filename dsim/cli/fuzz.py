@@ -54,12 +54,13 @@ def fuzz(
     """
     from dsim.cli.text.fuzz_progress import progress_line
     from dsim.cli.text.fuzz_summary import Commands, fuzz_json, fuzz_lines, not_deterministic
-    from dsim.runs.runner import MAX_SEED, fault_plan
+    from dsim.runs.runner import fault_plan
     from dsim.search.fuzz.cores import usable_cores
     from dsim.search.fuzz.jobs import Executor
     from dsim.search.fuzz.pool import Pool
     from dsim.search.fuzz.search import DEFAULT_BUDGET, Budget, Search
     from dsim.search.fuzz.target import Target
+    from dsim_traces.records import MAX_SEED
 
     first, end = _seed_range(seeds)
     limit = DEFAULT_BUDGET if end is None else None

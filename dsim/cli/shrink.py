@@ -69,6 +69,7 @@ def story_lines(shrunk: "Shrunk") -> list[str]:
         for name, parameter in new.scenario.parameters.items()
         if old.options[name] is not new.options[name] and old.options[name] != new.options[name]
     ]
+    picks = sum(map(len, new.picks.values()))
     draws = [draw for stream in new.draws.values() for draw in stream]
     sentences = [describe(fault) for fault in new.faults[:_FAULTS_SHOWN]]  # type: ignore[arg-type]
     if len(new.faults) > _FAULTS_SHOWN:
@@ -77,6 +78,7 @@ def story_lines(shrunk: "Shrunk") -> list[str]:
         ("options", ", ".join(changes)),
         ("seed", f"{old.seed} -> {new.seed}" if old.seed != new.seed else ""),
         ("draws", f"{len(draws):,} replaced, {draws.count(0):,} by zero" if draws else ""),
+        ("picks", f"{picks:,} out of the default order" if new.picks else ""),
         *(("" if number else "faults", text) for number, text in enumerate(sentences)),
     ]
     limit = ", when the budget ran out" if shrunk.stop == "budget" else ""

@@ -53,7 +53,8 @@ def copy_trace(reader: TraceReader, path: Path, privacy: Privacy) -> Copy:
     finally:
         writer.abandon()
     settings = [check.settings for check in header.checks]
-    for kind in sorted(privacy.found_in([header.options, header.faults, header.draws, settings])):
+    kept = [header.options, header.faults, header.draws, header.picks, settings]
+    for kind in sorted(privacy.found_in(kept)):
         exposed.setdefault(kind, "the header")
     return Copy(path, header, footer, reader.steps_read, header.options != given.options, exposed)
 

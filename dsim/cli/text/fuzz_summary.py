@@ -7,10 +7,10 @@ from typing import TypeVar
 from dsim.cli.text.terminal import command
 from dsim.kernel.engine import DEFAULT_MAX_STEPS
 from dsim.kernel.streams import DEFAULT_GENERATOR
-from dsim.runs.runner import MAX_SEED
 from dsim.search.fuzz.jobs import Failure, Undecided
 from dsim.search.fuzz.search import FuzzResult
 from dsim.search.fuzz.target import Target
+from dsim_traces.records import MAX_SEED
 from dsim_traces.violations import violation_lines
 
 _MAX_GROUPS = 8

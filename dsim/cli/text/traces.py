@@ -4,7 +4,7 @@ from dsim.cli.text.values import fields_text, value_text
 from dsim_traces.difference import ABSENT
 from dsim_traces.durations import format_duration, format_time
 from dsim_traces.errors import UsageError
-from dsim_traces.plans.schema import check_struck
+from dsim_traces.plans.checking import check_struck
 from dsim_traces.plans.text import describe
 from dsim_traces.records import Footer, Header
 from dsim_traces.steps import Effect, Json, Step
@@ -29,8 +29,9 @@ def header_lines(header: Header) -> list[str]:
     faults = [describe(fault) for fault in header.faults[:_MAX_FAULTS_SHOWN]] or ["none"]
     if (more := len(header.faults) - _MAX_FAULTS_SHOWN) > 0:
         faults.append(f"... and {more:,} more. --json has the plan, and --kind fault what struck")
+    branches = "".join(f", then {it.seed} after step {it.after:,}" for it in header.branches)
     return [
-        f"{header.scenario}, seed {header.seed}",
+        f"{header.scenario}, seed {header.seed}{branches}",
         f"  options  {_options_text(header) or 'none'}",
         f"  faults   {faults[0]}",
         *(f"           {fault}" for fault in faults[1:]),
