@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     from dsim.kernel.parameters import Duration, Option
     from dsim.kernel.scenario import scenario
     from dsim.kernel.simulation import Simulation
+    from dsim.network import Network
     from dsim.runs.replay import replay
     from dsim.runs.runner import Result, run
     from dsim.search.fuzz.api import fuzz
     from dsim.world.disk import TORN
     from dsim.world.host import Host
-    from dsim.world.network import Network
     from dsim_traces.durations import MS, SECOND
     from dsim_traces.errors import UsageError
     from dsim_traces.histories.recorder import Recorder
@@ -59,7 +59,7 @@ _HOMES = {
     "dsim.kernel.simulation": ("Simulation",),
     "dsim.world.disk": ("TORN",),
     "dsim.world.host": ("Host",),
-    "dsim.world.network": ("Network",),
+    "dsim.network": ("Network",),
     "dsim_traces.durations": ("MS", "SECOND"),
     "dsim_traces.errors": ("UsageError",),
     "dsim_traces.histories.recorder": ("Recorder",),

@@ -11,8 +11,8 @@ from dsim.consensus.metrics import Metrics
 from dsim.consensus.store import Command
 from dsim.consensus.workload import Workload
 from dsim.kernel.operations import Operation
+from dsim.network import Network
 from dsim.world.host import Host
-from dsim.world.network import Network
 
 # A client gives an operation up after this many time-outs' worth of trying.
 PATIENCE = 8

@@ -18,9 +18,9 @@ from dsim.consensus.workload import Workload
 from dsim.kernel.parameters import Duration, Option
 from dsim.kernel.scenario import scenario
 from dsim.kernel.simulation import Simulation
+from dsim.network import Network
 from dsim.world.host import Host
 from dsim.world.net.profiles import PROFILES, Span
-from dsim.world.network import Network
 from dsim_traces.durations import MS, SECOND
 from dsim_traces.errors import UsageError
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from math import ceil
 
+from dsim.network import Network
 from dsim.world.disk import SYNC_TIME_US
 from dsim.world.net.profiles import Profile
-from dsim.world.network import Network
 
 # How often a correct algorithm may overrun each random part of the bound.
 _RISK = 1e-6
@@ -156,6 +156,4 @@ class _HealthWatcher:
     def _emit(self, event: str, fields: dict[str, object]) -> None:
         """The change may come from a host that has just crashed itself, and so cannot emit."""
         engine = self._network.sim.engine
-        boot, engine.boot = engine.boot, engine.root
-        engine.emit(event, fields)
-        engine.boot = boot
+        engine.emit(event, fields, by=engine.root)

@@ -11,9 +11,9 @@ from dsim.consensus.algorithm import Algorithm, Answer, Redirect
 from dsim.consensus.metrics import Metrics
 from dsim.consensus.store import Command, Result, Store, label
 from dsim.kernel.timers import Timer
+from dsim.network import Network
 from dsim.world.disk import TORN
 from dsim.world.host import Host
-from dsim.world.network import Network
 
 # Each record is kept in a tuple, or torn text would pass for a shorter record.
 _FILE = "journal"

@@ -11,9 +11,10 @@ from dsim.consensus.client import Client
 from dsim.consensus.metrics import Metrics
 from dsim.consensus.store import Command
 from dsim.consensus.workload import Workload
+from dsim.network import Network
 from dsim.world.host import Host
-from dsim.world.network import Network
 from dsim_traces.errors import UsageError
+from dsim_traces.plans.kinds import Action, typed
 from dsim_traces.plans.schema import MAX_INTEGER, shown
 from dsim_traces.steps import Json
 
@@ -55,10 +56,11 @@ class Sender:
         self._more: Event | None = None
         network.action(ACTION, self._send)
         plan = () if network.sim.fault_plan == "swarm" else network.sim.fault_plan
-        sends = [fault for fault in plan if fault["kind"] == "action" and fault["name"] == ACTION]
-        self.is_planned = bool(sends)
-        for fault in sends:
-            _check(fault)
+        self.is_planned = False
+        for stored in plan:
+            if isinstance(fault := typed(stored), Action) and fault.name == ACTION:
+                self.is_planned = True
+                _check(fault, stored)
 
     def give_up(self) -> None:
         if self._client is not None:
@@ -84,9 +86,9 @@ class Sender:
             yield self._more
 
 
-def _check(fault: Json) -> None:
+def _check(fault: Action, stored: Json) -> None:
     """A plan's mistake shows before the run, with the line that holds it."""
     try:
-        command_from(fault.get("value"))
+        command_from(fault.value)
     except UsageError as error:
-        raise getattr(fault, "error", UsageError)(str(error)) from None
+        raise getattr(stored, "error", UsageError)(str(error)) from None

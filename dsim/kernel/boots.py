@@ -6,13 +6,15 @@ from functools import cache
 from itertools import count
 from opcode import opmap
 from types import CodeType, FrameType
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
-from dsim.kernel.exceptions import is_machinery
+from dsim.patching.ownership import is_machinery
 
 Code = Generator[Any, Any, Any]
 # An entry taken out of the queue: the step that caused it, its action and the argument.
 Held = tuple[int, Callable[[Any], None], Any]
+
+T = TypeVar("T")
 
 _GENTLE_CLOSES = 20
 _MAX_CLOSES = 100
@@ -24,10 +26,27 @@ class Clock(Protocol):
     def monotonic(self) -> float: ...
 
 
+class Slots:
+    """Where a higher layer keeps its state for a boot, a host or a run, under the state's class."""
+
+    def __init__(self) -> None:
+        self._values: dict[type, Any] = {}
+
+    def find(self, kind: type[T]) -> T | None:
+        return self._values.get(kind)
+
+    def put(self, kind: type[T], value: T) -> T:
+        self._values[kind] = value
+        return value
+
+
 class Boot:
     """One boot of a host, or with no node, the scenario itself. What it starts belongs to it."""
 
-    __slots__ = ("alive", "clock", "code", "held", "node", "on_end", "on_wait", "running")
+    __slots__ = (
+        *("alive", "block", "clock", "code", "held", "node"),
+        *("on_end", "on_wait", "running", "slots"),
+    )
 
     def __init__(self, node: str | None) -> None:
         self.node = node
@@ -40,8 +59,12 @@ class Boot:
         self.code: dict[Code, None] = {}
         # Called whenever one of its processes has begun to wait.
         self.on_wait: Callable[[], None] | None = None
-        # Called within the step that ends it.
-        self.on_end: Callable[[], None] | None = None
+        # Called in order, within the step that ends it.
+        self.on_end: list[Callable[[], None]] = []
+        # A runtime whose code blocks sets this. When that code calls `host.sleep`, `host.receive`
+        # or `disk.sync`, this gets the event, and the call returns whatever this returns.
+        self.block: Callable[[Any], Any] | None = None
+        self.slots = Slots()
 
 
 def close_for_good(code: Any) -> None:

@@ -17,7 +17,7 @@ from simpy.core import Environment, StopSimulation
 from simpy.events import NORMAL, Event, Initialize, Process
 from simpy.resources.base import BaseResource
 
-from dsim.kernel.boots import Boot, Code, Held, close_for_good, has_clean_up
+from dsim.kernel.boots import Boot, Code, Held, Slots, close_for_good, has_clean_up
 from dsim.kernel.exceptions import as_violation
 from dsim.kernel.log import StepLog
 from dsim.kernel.mistakes import bad_yield
@@ -26,7 +26,8 @@ from dsim.kernel.properties import Properties
 from dsim.kernel.timers import Timer
 from dsim_traces.chain import CANONICAL
 from dsim_traces.errors import UsageError
-from dsim_traces.records import Ending
+from dsim_traces.records import MAX_NOTES_PER_STEP, Ending, Note, Violation
+from dsim_traces.steps import Effect
 
 DEFAULT_MAX_STEPS = 10_000_000
 MAX_EVENTS_PER_INSTANT = 500_000
@@ -36,17 +37,25 @@ _EVENTS_PER_PROCESS = 4
 _CROWD = 10_000
 # The part of an entry's order that counts entries, whether or not ties are shuffled.
 _COUNT_MASK = 2**64 - 1
+_NOTES_LEFT_OUT = Note("The rest of this step's log is left out.", "WARNING", "dsim")
 
 # time, priority, order among equals, causing step, action, the action's argument
 Entry = tuple[float, int, int, int, Callable[[Any], None], Any]
 
 
 class Engine:
+    """What is not private here is the interface, and docs/architecture.md shows how to use it.
+
+    Outside the kernel, attributes are only read, apart from the three that say how a run ends:
+    `max_steps`, `stops_at_violation` and `ending`.
+    """
+
     def __init__(self, env: Environment) -> None:
         self.env = env
         self.now = env._now
         self.log = StepLog()
         self.properties = Properties()
+        # `root` is the scenario's own boot, and `boot` is the one whose code is running.
         self.root = self.boot = Boot(None)
         self.max_steps = DEFAULT_MAX_STEPS
         self.stops_at_violation = True
@@ -58,62 +67,88 @@ class Engine:
         self.at_end: list[Callable[[bool], None]] = []
         # What must be put back before other code runs. It is closed whenever `advance` returns.
         self.scope = ExitStack()
+        # Called after the run, when nothing that they do can reach the result.
+        self.clean_ups: list[Callable[[], None]] = []
+        self.slots = Slots()
         self.started = False
         self.advancing = False
-        self.queue: list[Entry] = env._queue  # type: ignore[assignment]
-        self.order: Iterator[int] = env._eid
+        self._queue: list[Entry] = env._queue  # type: ignore[assignment]
+        self._order: Iterator[int] = env._eid
         # Entries that count higher were queued by the scenario, after it last ran the simulation.
         self._driven_to = 0
         self._cancelled = 0
+        self._cause = 0
+        self._effects: list[Effect] = []
+        self._has_events = False
         self._events_this_instant = 0
         self._process_names: Counter[tuple[str | None, str]] = Counter()
         self._boots = {self.root: None}
         self.begin(self.root, {"kind": "setup"})
 
+    @property
+    def cause(self) -> int:
+        """The step to blame for whatever is queued or begun now."""
+        return self._cause
+
+    def blame(self, step: int) -> None:
+        """Makes `step` the cause of the step that is about to begin."""
+        self._cause = step
+
+    def next_time(self) -> float:
+        """When the next entry of the queue is due, or infinity if there is none."""
+        queue = self._queue
+        while queue and queue[0][4] is Timer.fire and not queue[0][5].pending:
+            heappop(queue)
+            self._cancelled -= 1
+        return queue[0][0] if queue else math.inf
+
     def after(
         self, delay: float, action: Callable[[Any], None], argument: Any, priority: int = NORMAL
     ) -> None:
         """Queues `action(argument)`, which calls `begin` unless it finds nothing to do."""
-        entry = (self.now + delay, priority, next(self.order), self.log.cause, action, argument)
-        heappush(self.queue, entry)
+        entry = (self.now + delay, priority, next(self._order), self._cause, action, argument)
+        heappush(self._queue, entry)
 
     def hold(self, boot: Boot, action: Callable[[Any], None], argument: Any) -> None:
         """Keeps an entry of a paused boot until it resumes. That of an ended one is dropped."""
         if boot.alive:
-            boot.held.append((self.log.cause, action, argument))
+            boot.held.append((self._cause, action, argument))
 
     def release(self, held: Held, delay: float = 0, priority: int = NORMAL) -> None:
-        heappush(self.queue, (self.now + delay, priority, next(self.order), *held))
+        """Like `after`, for an entry that names its own cause."""
+        heappush(self._queue, (self.now + delay, priority, next(self._order), *held))
 
     def resume(self, boot: Boot) -> None:
         boot.running = boot.alive
         held, boot.held = boot.held, []
         # They fell due one after another, so they keep their order even if ties are shuffled.
-        for order, entry in zip(sorted(next(self.order) for _ in held), held, strict=True):
-            heappush(self.queue, (self.now, NORMAL, order, *entry))
+        for order, entry in zip(sorted(next(self._order) for _ in held), held, strict=True):
+            heappush(self._queue, (self.now, NORMAL, order, *entry))
 
     def shuffle_ties(self, draw: Callable[[], float]) -> None:
         """A draw decides among equals, and then the count, so zeros give first-come order."""
-        self.order = (int(draw() * 2**32) << 64 | number for number in self.order)
-        waiting = sorted(self.queue, key=lambda entry: entry[2])
-        self.queue[:] = [(*entry[:2], next(self.order), *entry[3:]) for entry in waiting]
-        heapify(self.queue)
+        self._order = (int(draw() * 2**32) << 64 | number for number in self._order)
+        waiting = sorted(self._queue, key=lambda entry: entry[2])
+        self._queue[:] = [(*entry[:2], next(self._order), *entry[3:]) for entry in waiting]
+        heapify(self._queue)
 
-    def timer(self, boot: Boot, delay: float, name: str, callback: Callable[[], object]) -> Timer:
+    def timer(
+        self, boot: Boot, delay: float, name: str | None, callback: Callable[[], object]
+    ) -> Timer:
+        """It waits out a pause and dies with `boot`. With no name, it opens no step to fire."""
         if not delay >= 0:
             raise ValueError(f"a timer's delay cannot be {delay}")
         timer = Timer(self, boot, name, callback)
         if delay != math.inf:
-            entry = (self.now + delay, NORMAL, next(self.order), self.log.cause, Timer.fire, timer)
-            heappush(self.queue, entry)
+            self.after(delay, Timer.fire, timer)
         return timer
 
-    def note_cancelled(self) -> None:
+    def _note_cancelled(self) -> None:
         """Purges cancelled timers once they are half the queue, so each costs constant time."""
         self._cancelled += 1
-        if self._cancelled >= _PURGE_FROM and 2 * self._cancelled > len(self.queue):
-            self.queue[:] = [e for e in self.queue if e[4] is not Timer.fire or e[5].pending]
-            heapify(self.queue)
+        if self._cancelled >= _PURGE_FROM and 2 * self._cancelled > len(self._queue):
+            self._queue[:] = [e for e in self._queue if e[4] is not Timer.fire or e[5].pending]
+            heapify(self._queue)
             self._cancelled = 0
 
     def begin(self, boot: Boot, subject: dict[str, object]) -> None:
@@ -122,10 +157,10 @@ class Engine:
         if boot.node is not None:
             subject["node"] = boot.node
         log = self.log
-        subject["cause"] = log.cause
-        subject["step"] = log.cause = log.count = log.count + 1
+        subject["cause"] = self._cause
+        subject["step"] = self._cause = log.count = log.count + 1
         subject["time"] = self.now
-        subject["effects"] = log.effects
+        subject["effects"] = self._effects
         log.current = subject  # type: ignore[assignment]
 
     def begin_delivery(self, boot: Boot, sender: str, message: int) -> None:
@@ -133,8 +168,8 @@ class Engine:
         self.boot = boot
         log = self.log
         log.current = {  # type: ignore[assignment]
-            "cause": log.cause,
-            "effects": log.effects,
+            "cause": self._cause,
+            "effects": self._effects,
             "from": sender,
             "kind": "deliver",
             "message": message,
@@ -142,17 +177,35 @@ class Engine:
             "step": (number := log.count + 1),
             "time": self.now,
         }
-        log.cause = log.count = number
+        self._cause = log.count = number
 
-    def emit(self, event: str, fields: dict[str, Any]) -> None:
-        """Adds an event to the open step, and takes `fields` over."""
-        if not self.boot.alive:
+    def emit(self, event: str, fields: dict[str, Any], by: Boot | None = None) -> None:
+        """Adds an event to the open step, and takes `fields` over. An ended boot emits nothing."""
+        if not (by or self.boot).alive:
             return
         if not is_flat(fields):
             fields = {name: capture(value)[0] for name, value in fields.items()}
         fields["event"] = event
-        self.log.effects.append(fields)
-        self.log.has_events = True
+        self._effects.append(fields)
+        self._has_events = True
+
+    def add_effect(self, effect: Effect) -> None:
+        """Adds what is not an event, such as a message being sent, to the open step."""
+        self._effects.append(effect)
+
+    def note(self, note: Note) -> None:
+        """Adds a note to the trace, if one is being recorded. Notes are outside the hash."""
+        notes = self.log.notes
+        if notes is not None and self.boot.alive and len(notes) < MAX_NOTES_PER_STEP:
+            is_last = len(notes) == MAX_NOTES_PER_STEP - 1
+            notes.append(_NOTES_LEFT_OUT if is_last else note)
+
+    def report(self, violation: Violation) -> None:
+        self.properties.report(violation)
+
+    def doubt(self, reason: str) -> None:
+        """Keeps the verdict from being `ok`."""
+        self.properties.doubt(reason)
 
     def resolve(self, event: Event, value: object) -> None:
         """Succeeds `event` and wakes its waiters within the open step."""
@@ -170,14 +223,14 @@ class Engine:
     def end_boot(self, boot: Boot) -> None:
         """Nothing of `boot` runs again. Code with clean-up is kept from the garbage collector."""
         boot.alive = False
-        if boot.on_end is not None:
-            boot.on_end()
+        for hook in boot.on_end:
+            hook()
         self.resume(boot)  # Messages that were held are then dropped, each with its step.
         boot.code = {code: None for code in boot.code if has_clean_up(code)}
         if not boot.code:
             del self._boots[boot]
 
-    def name_process(self, boot: Boot, function: str) -> str:
+    def _name_process(self, boot: Boot, function: str) -> str:
         self._process_names[boot.node, function] += 1
         number = self._process_names[boot.node, function]
         return function if number == 1 else f"{function}#{number}"
@@ -192,9 +245,9 @@ class Engine:
             self.started = True
             for hook in self.on_start:
                 hook()
-            if len(self.queue) > _CROWD:
-                self._events_this_instant = -_EVENTS_PER_PROCESS * len(self.queue)
-        elif self.log.effects and self.log.current is None:
+            if len(self._queue) > _CROWD:
+                self._events_this_instant = -_EVENTS_PER_PROCESS * len(self._queue)
+        elif self._effects and self.log.current is None:
             self.begin(self.root, {"kind": "resume"})
         self._close_step()
 
@@ -212,8 +265,8 @@ class Engine:
 
     def never_run(self) -> list[str]:
         """What the scenario has started since it last ran the simulation."""
-        started = ["a message was sent" for effect in self.log.effects if "send" in effect]
-        for _, _, order, _, _, argument in self.queue:
+        started = ["a message was sent" for effect in self._effects if "send" in effect]
+        for _, _, order, _, _, argument in self._queue:
             if order & _COUNT_MASK < self._driven_to:
                 continue
             if isinstance(argument, Initialize):
@@ -225,12 +278,12 @@ class Engine:
                 started.append(f"the host {argument.node} was started")
         return sorted(set(started))
 
-    def pass_all_time(self) -> None:
+    def _pass_all_time(self) -> None:
         """Shows the model what SimPy does after `run(until=inf)`. Steps keep their finite time."""
         self.env._now = math.inf
 
     def _drive(self, once: bool) -> None:
-        queue, log, env, fire_timer = self.queue, self.log, self.env, Timer.fire
+        queue, env, fire_timer = self._queue, self.env, Timer.fire
         deadlines = self.properties.backlog.deadlines
         while True:  # CPython 3.11 specialises no loop that has a condition here.
             if not queue or self.ending is not None:
@@ -249,7 +302,7 @@ class Engine:
                 self.end("spin")
                 break
             self.now = env._now = time
-            log.cause = cause
+            self._cause = cause
             try:
                 action(argument)
             except StopSimulation:
@@ -271,7 +324,7 @@ class Engine:
         """Ends the run with `error` as its violation. Only the type is hashed."""
         if self.log.current is None:
             self.begin(self.root, {"kind": kind})
-        self.log.effects.append({"raised": type(error).__name__})
+        self._effects.append({"raised": type(error).__name__})
         self.properties.report(as_violation(error, self.log.count, self.now))
         self.error = error
         self.ending = "violation"
@@ -283,18 +336,20 @@ class Engine:
             boot.alive = boot.running = False
         for code in [code for boot in self._boots for code in boot.code]:
             close_for_good(code)
-        self.queue.clear()
+        while self.clean_ups:
+            self.clean_ups.pop()()
+        self._queue.clear()
 
-    def process_event(self, event: Event) -> None:
+    def _process_event(self, event: Event) -> None:
         """Does what Environment.step does, with a step for each callback that is not SimPy's."""
         callbacks, event.callbacks = event.callbacks, None  # type: ignore[assignment]
-        cause = self.log.cause
+        cause = self._cause
         for position, callback in enumerate(callbacks):
             if self.log.current is not None:
                 self._close_step_between_callbacks()
                 if self.ending:
                     return
-                self.log.cause = cause
+                self._cause = cause
             owner = getattr(callback, "__self__", None)
             if not isinstance(owner, Event | BaseResource) and owner is not StopSimulation:
                 name = getattr(callback, "__name__", type(callback).__name__)
@@ -303,7 +358,7 @@ class Engine:
                 callback(event)
             except StopSimulation:
                 event.callbacks = callbacks[position + 1 :]
-                self.after(0, self.process_event, event, priority=-1)
+                self.after(0, self._process_event, event, priority=-1)
                 raise
         if not event._ok and not event.defused:
             if isinstance(event, Task) and self.log.current is None:
@@ -324,7 +379,7 @@ class Engine:
         if step is None:
             return
         log.current = None
-        log.effects = []
+        self._effects = []
         # chain.canonical and chain.link, inlined because they run for every step.
         try:
             body = dumps(step, None, CANONICAL)
@@ -335,8 +390,8 @@ class Engine:
         if log.observers:
             for observe in log.observers:
                 observe(step, body, digest)
-        if log.has_events:
-            log.has_events = False
+        if self._has_events:
+            self._has_events = False
             for watch in log.watchers:
                 watch(step)
             if properties.checks:
@@ -360,7 +415,7 @@ class Task(Process):
         super().__init__(engine.env, code)
         self.engine = engine
         self.boot = boot
-        self.label = engine.name_process(boot, self.name)
+        self.label = engine._name_process(boot, self.name)
         boot.code[code] = None
         self._wake = self._resume  # Bound once, and not for each wait.
         if at_once:
@@ -404,7 +459,7 @@ class Task(Process):
             self._target = later = Event(self.env)
             later._ok, later._value, later.defused = event._ok, event._value, True
             later.callbacks.append(self._resume)
-            self.engine.hold(self.boot, self.engine.process_event, later)
+            self.engine.hold(self.boot, self.engine._process_event, later)
 
     def _finish(self, ending: BaseException) -> None:
         self._ok = isinstance(ending, StopIteration)

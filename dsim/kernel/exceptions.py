@@ -6,13 +6,9 @@ import traceback
 from pathlib import PurePath
 from types import FrameType
 
+from dsim.patching.ownership import is_machinery
 from dsim_traces.records import Violation
 
-MACHINERY = (
-    *("dsim.kernel.", "dsim.world.", "dsim.runtimes.", "dsim.runs.", "dsim.search."),
-    *("dsim.adapters.", "dsim.patching."),
-    *("simpy.", "importlib.", "asyncio.", "_pytest."),
-)
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _MAX_FRAMES = 30
 
@@ -69,10 +65,6 @@ def frames_of(error: BaseException) -> list[tuple[FrameType, int]]:
     if isinstance(error, BaseExceptionGroup):
         frames += frames_of(error.exceptions[0])
     return frames
-
-
-def is_machinery(frame: FrameType) -> bool:
-    return f"{frame.f_globals.get('__name__')}.".startswith(MACHINERY)
 
 
 def describe(frame: FrameType, line: int) -> str:

@@ -1,11 +1,11 @@
-"""The state of the log of steps. The engine opens and closes them, to save calls a step."""
+"""What can be seen of the log of steps. Only the engine opens and closes them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from dsim_traces.chain import GENESIS
 from dsim_traces.records import Note
-from dsim_traces.steps import Effect, Step
+from dsim_traces.steps import Step
 
 # Gets a finished step, its canonical JSON and its link in the chain.
 Observer = Callable[[Step, bytes, bytes], None]
@@ -18,10 +18,7 @@ class StepLog:
     observers: list[Observer] = field(default_factory=list)
     # These get only the steps that have events.
     watchers: list[Callable[[Step], None]] = field(default_factory=list)
+    # The open step, whose number is `count`.
     current: Step | None = None
-    effects: list[Effect] = field(default_factory=list)
-    has_events: bool = False
-    # The step to blame for whatever is scheduled now.
-    cause: int = 0
     # If a tool puts a list here, it gets what simulated code logs. The tool empties it.
     notes: list[Note] | None = None

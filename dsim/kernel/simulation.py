@@ -67,6 +67,14 @@ class Simulation(simpy.Environment):
         self.choices = Choices(seed, generator, self.engine.log)
         self._open_operations: dict[str | int, Operation] = {}
 
+    def __dir__(self) -> list[str]:
+        """SimPy's names and those that docs/api.md lists. The rest is for dsim's own layers."""
+        return [
+            *(name for name in dir(simpy.Environment) if not name.startswith("_")),
+            *("always", "check", "emit", "eventually", "invoke", "rng", "seed", "shuffle_ties"),
+            *("sometimes", "stats", "stop", "timer"),
+        ]
+
     @property
     def own_units(self) -> bool:
         """Whether time is in a plain SimPy model's own unit. Setting the run up decides it."""
@@ -217,14 +225,14 @@ class Simulation(simpy.Environment):
         if type(delay) is not int:
             delay = self.checked_delay(delay) if priority == NORMAL else self._span(delay)
         if delay != math.inf:  # A process that waits for ever is idle.
-            engine.after(delay, engine.process_event, event, priority)
+            engine.after(delay, engine._process_event, event, priority)
 
     def run(self, until: SimTime | simpy.Event | None = None) -> Any:
         if until != math.inf:
             return super().run(until)
         value = super().run()
         if self.engine.ending is None and self.peek() == math.inf:
-            self.engine.pass_all_time()
+            self.engine._pass_all_time()
         return value
 
     def step(self) -> None:

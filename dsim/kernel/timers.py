@@ -14,7 +14,7 @@ class Timer:
     __slots__ = ("_boot", "_callback", "_engine", "_name", "pending")
 
     def __init__(
-        self, engine: "Engine", boot: "Boot", name: str, callback: Callable[[], object]
+        self, engine: "Engine", boot: "Boot", name: str | None, callback: Callable[[], object]
     ) -> None:
         self._engine = engine
         self._boot = boot
@@ -26,12 +26,13 @@ class Timer:
         """Does nothing if the timer has fired or is cancelled already."""
         if self.pending:
             self.pending = False
-            self._engine.note_cancelled()
+            self._engine._note_cancelled()
 
     def fire(self) -> None:
         if self._boot.running:
             self.pending = False
-            self._engine.begin(self._boot, {"kind": "timer", "name": self._name})
+            if self._name is not None:
+                self._engine.begin(self._boot, {"kind": "timer", "name": self._name})
             if (result := self._callback()) is not None:
                 refuse_if_not_run(result, self._callback, CALLBACK)
         else:

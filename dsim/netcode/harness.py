@@ -16,7 +16,7 @@ from dsim.netcode.game import Adapter, Factory
 from dsim.netcode.match import Match
 from dsim.netcode.metrics import Metrics
 from dsim.netcode.progress import Progress
-from dsim.world.network import Network
+from dsim.network import Network
 from dsim_traces.durations import MS, SECOND
 from dsim_traces.errors import UsageError
 

@@ -9,8 +9,8 @@ from dsim.netcode.fixed_step import Pacing
 from dsim.netcode.game import Adapter
 from dsim.netcode.metrics import HEADER_BYTES, Metrics, wire_size
 from dsim.netcode.progress import Progress
+from dsim.network import Network
 from dsim.world.host import Host
-from dsim.world.network import Network
 
 
 @dataclass

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from dsim.netcode.fixed_step import Pacing
-from dsim.world.network import Network
+from dsim.network import Network
 from dsim_traces.durations import MS, SECOND, format_time
 from dsim_traces.records import Evidence, Violation
 

@@ -53,8 +53,9 @@ class LiveRun:
 
     def start(self) -> None:
         self._run.recipe.scenario.function(self._sim, **self._run.options)
-        owners = (getattr(hook, "__self__", None) for hook in self.engine.on_start)
-        self._injector = next(owner for owner in owners if isinstance(owner, Injector))
+        injector = self.engine.slots.find(Injector)
+        assert injector is not None
+        self._injector = injector
         self.engine.take_over()
 
     def advance(self, until: int) -> None:

@@ -4,15 +4,14 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from simpy import Event
 
 from dsim.kernel.payloads import capture
+from dsim.kernel.simulation import Simulation
+from dsim.world.net.fabric import Endpoint
 from dsim_traces.errors import UsageError
-
-if TYPE_CHECKING:
-    from dsim.world.host import Host
 
 WRITE_TIME_US = 20
 SYNC_TIME_US = (200, 2_000)
@@ -36,13 +35,14 @@ class _Write:
 
 
 class Disk:
-    def __init__(self, host: "Host") -> None:
+    def __init__(self, sim: Simulation, host: Endpoint) -> None:
         self.slowed_by = 0
         self.syncs = 0
         # Called with the host's name after each write.
         self.on_write: Callable[[str], None] | None = None
         self._host = host
-        self._engine = host.sim.engine
+        self._sim = sim
+        self._engine = sim.engine
         self._durable: dict[str, Any] = {}
         self._unsynced: deque[_Write] = deque()
         # For each file, the unsynced writes that a read needs: none is before a write or a delete.
@@ -73,7 +73,7 @@ class Disk:
     def delete(self, name: str) -> None:
         self._queue(_Write("delete", name))
 
-    def sync(self) -> Event:
+    def sync(self) -> Any:
         """An event to yield. When it fires, every write before this call is durable."""
         engine = self._engine
         done = Event(engine.env)
@@ -86,11 +86,11 @@ class Disk:
             engine.resolve(done, None)
 
         self.syncs += 1
-        duration_us = self._host.sim.rng(f"disk {self._host.name}").randint(*SYNC_TIME_US)
+        duration_us = self._sim.rng(f"disk {self._host.name}").randint(*SYNC_TIME_US)
         writing_us = max(0, self._written_at - engine.now)
         boot = self._host.boot if engine.boot.alive else engine.boot
         engine.timer(boot, writing_us + duration_us + self.slowed_by, "sync", finish)
-        return done
+        return done if engine.boot.block is None else engine.boot.block(done)
 
     def lose_power(self, mode: PowerLoss) -> dict[str, int]:
         """Counts what became of the unsynced writes. Each file keeps some first ones of its own."""
@@ -99,7 +99,7 @@ class Disk:
         unsynced, self._unsynced = self._unsynced, deque()
         self._visible = {}
         self._written_at = 0
-        rng = self._host.sim.rng(f"power {self._host.name}")
+        rng = self._sim.rng(f"power {self._host.name}")
         counts = {"lost": 0, "kept": 0, "torn": 0}
         stopped: set[str] = set()
         for write in unsynced:

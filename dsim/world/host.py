@@ -1,44 +1,67 @@
 """A host: a name, a function that is called afresh at every boot, a disk and a clock."""
 
-from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 from simpy import Event
 
-from dsim.kernel.boots import Boot
-from dsim.kernel.engine import Task
-from dsim.kernel.mistakes import FORGOTTEN_WAIT, check_host_function, definition_of
+from dsim.kernel.boots import Boot, Slots
+from dsim.kernel.mistakes import FORGOTTEN_WAIT, check_host_function
 from dsim.kernel.timers import Timer
 from dsim.world.clock import Clock
 from dsim.world.disk import Disk, PowerLoss
-from dsim.world.inbox import Inbox
+from dsim.world.inbox import Inbox, Receiver
+from dsim.world.net.fabric import Fabric
+from dsim.world.net.link import Link
+from dsim.world.net.ordered_link import OrderedLink
 from dsim_traces.errors import UsageError
-
-if TYPE_CHECKING:
-    from dsim.runtimes.aio.mailbox import Mailbox
-    from dsim.world.net.link import Link
-    from dsim.world.network import Network
 
 HostFunction = Callable[["Host"], Any]
 
 _RECEIVES_PER_CHECK = 30_000
 
 
+class Runtime(Protocol):
+    """A way to run a host's code. `dsim.runtimes.choice` lists them."""
+
+    def accepts(self, function: HostFunction) -> bool:
+        """Asked once for a host, before its function has ever been called."""
+
+    def start(self, host: "Host", boot: Boot, function: HostFunction) -> None:
+        """Calls `function(host)` and runs it until it waits, within the step of the boot.
+
+        It may first set `boot.block`, add to `boot.on_end` and replace `host.inbox`, taking over
+        the messages that arrived before the boot.
+        """
+
+
 class Host:
-    def __init__(self, network: "Network", name: str, function: HostFunction) -> None:
+    def __init__(
+        self, network: Fabric["Host"], name: str, function: HostFunction, runtime: Runtime
+    ) -> None:
         check_host_function(name, function)
         self.name = name
         self.number = len(network.hosts)
         self.sim = network.sim
         self.network = network
         self._engine = network.sim.engine
-        self.disk = Disk(self)
+        self.disk = Disk(self.sim, self)
         self.clock = Clock(self._engine)
+        # These outlast a crash, unlike `boot.slots`.
+        self.slots = Slots()
         self._function = function
+        self._runtime = runtime
         self._links: dict[str, Link] = {}
         self._receives = 0
         self._progress = (0, 0)
         self._begin_boot()
+
+    def __dir__(self) -> list[str]:
+        """Only what docs/api.md lists. The rest is for dsim's own layers."""
+        return [
+            *("crash", "disk", "name", "now", "pause", "paused", "receive", "restart", "resume"),
+            *("send", "set_clock", "sim", "sleep", "timer", "up"),
+        ]
 
     @property
     def up(self) -> bool:
@@ -60,7 +83,7 @@ class Host:
     def send(self, to: str, payload: object) -> None:
         """Sends a copy of `payload` as it is now."""
         if to not in self._links:
-            self._links[to] = self.network.link_between(self, to)
+            self._links[to] = self._link_to(to)
         if self.boot.alive and self._engine.boot.alive:
             self._links[to].send(payload)
 
@@ -69,13 +92,17 @@ class Host:
         self._receives += 1
         if self._receives == _RECEIVES_PER_CHECK:
             self._check_progress()
-        if not self._engine.boot.alive:
-            return Event(self.sim)
-        return self.inbox.receive(None if timeout is None else self._really(timeout))
+        caller = self._engine.boot
+        if caller.alive:
+            event = self.inbox.receive(None if timeout is None else self._really(timeout))
+        else:
+            event = Event(self.sim)
+        return event if caller.block is None else caller.block(event)
 
-    def sleep(self, delay: int) -> Event:
+    def sleep(self, delay: int) -> Any:
         """An event to yield. It fires when `delay` has passed on this host's clock."""
-        return self.sim.timeout(self._really(delay))
+        event, block = self.sim.timeout(self._really(delay)), self._engine.boot.block
+        return event if block is None else block(event)
 
     def timer(self, delay: int, callback: Callable[[], object], name: str = "") -> Timer:
         """Calls `callback()` after `delay`, unless it is cancelled or the host crashes first."""
@@ -121,9 +148,16 @@ class Host:
         self.clock.set(offset, drift)
         self.network.note_change()
 
+    def _link_to(self, name: str) -> Link:
+        network, receiver = self.network, self.network.named(name)
+        kind = OrderedLink if network.is_ordered(self.name, name) else Link
+        link = kind(network, self, receiver)
+        network.links[link] = None
+        return link
+
     def _check_progress(self) -> None:
         """So many receives in one step, with no message taken, are a loop that never waits."""
-        before, self._progress = self._progress, (self._engine.log.count, len(self.inbox._kept))
+        before, self._progress = self._progress, (self._engine.log.count, len(self.inbox.unread()))
         self._receives = 0
         if before == self._progress:
             raise UsageError(FORGOTTEN_WAIT)
@@ -135,9 +169,7 @@ class Host:
     def _begin_boot(self) -> None:
         self.boot = self._engine.new_boot(self.name)
         self.boot.clock = self.clock
-        # The process of the function, if that is a generator.
-        self.main: Task | None = None
-        self.inbox: Inbox | Mailbox = Inbox(self._engine, self.boot)
+        self.inbox: Receiver = Inbox(self._engine, self.boot)
         self._engine.after(0, self._start, self.boot)
 
     def _start(self, boot: Boot) -> None:
@@ -145,16 +177,4 @@ class Host:
             self._engine.hold(boot, self._start, boot)
             return
         self._engine.begin(boot, {"kind": "boot"})
-        code = self._function(self)
-        if hasattr(code, "gi_frame"):
-            self.main = Task(self._engine, boot, code, at_once=True)
-        elif isinstance(code, Coroutine):
-            from dsim.runtimes.aio.loop import start  # asyncio is slow to import.
-
-            start(self, code)
-        else:
-            raise UsageError(
-                f"the function of host {self.name} is not a generator. It must wait with yield, "
-                "as in `sender, message = yield host.receive()`, or be an `async def` with no yield"
-                + definition_of(self._function)
-            )
+        self._runtime.start(self, boot, self._function)

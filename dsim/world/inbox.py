@@ -5,6 +5,7 @@ A message goes only to an event that something still waits on. So one that lost 
 """
 
 from collections import deque
+from typing import Any, Protocol
 
 from simpy.events import URGENT, Condition, Event
 
@@ -14,6 +15,19 @@ from dsim.kernel.timers import Timer
 
 # An event that lost a race may be yielded again, so the latest few are kept.
 _ABANDONED_KEPT = 8
+
+
+class Receiver(Protocol):
+    """Takes the messages of one boot. A runtime may put its own in place of `host.inbox`."""
+
+    def receive(self, timeout: float | None) -> Any:
+        """What `host.receive` returns. `timeout` is in true microseconds."""
+
+    def deliver(self, sender: str, message: int, payload: object) -> None:
+        """Called within the step of the delivery."""
+
+    def unread(self) -> list[tuple[str, Any]]:
+        """The sender and payload of each message that nothing has received, oldest first."""
 
 
 class Receipt(Event):
@@ -68,9 +82,12 @@ class Inbox:
             self._kept.append((sender, message, payload, self._engine.log.count))
             self._boot.on_wait = self._offer
 
-    def take_all(self) -> list[tuple[str, object]]:
-        kept, self._kept = self._kept, deque()
-        return [(sender, payload) for sender, _, payload, _ in kept]
+    def unread(self) -> list[tuple[str, Any]]:
+        return [(sender, payload) for sender, _, payload, _ in self._kept]
+
+    def take_all(self) -> list[tuple[str, Any]]:
+        unread, self._kept = self.unread(), deque()
+        return unread
 
     def _take_waiter(self) -> Event | None:
         waiters = self._waiters
@@ -100,7 +117,8 @@ class Inbox:
             return
         self._offering = False
         if self._kept and (event := self._take_waiter()):
-            sender, message, payload, self._engine.log.cause = self._kept.popleft()
+            sender, message, payload, cause = self._kept.popleft()
+            self._engine.blame(cause)
             self._engine.begin(self._boot, {"kind": "receive", "from": sender, "message": message})
             if self._kept:
                 self._offer()

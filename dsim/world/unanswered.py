@@ -4,19 +4,18 @@ A server waits too. What tells them apart is that a server's loop begins by wait
 client has asked first. That is a guess, so it gives a warning and never a verdict.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from simpy.events import Condition, Process
 
+from dsim.patching.ownership import is_users, place
 from dsim.world.control_flow import position_in
+from dsim.world.host import Host
 from dsim.world.inbox import Receipt
-from dsim.world.user_code import is_users, place
-
-if TYPE_CHECKING:
-    from dsim.world.host import Host
 
 SENDING = frozenset(("send", "sendto", "sendall", "write", "writelines", "send_str", "send_json"))
 
@@ -31,10 +30,14 @@ class Listening:
     is_request: bool = False
 
 
-def warn_if_unanswered(host: "Host", waits: Iterator[Listening], *, idle: bool) -> None:
+def warn_if_unanswered(
+    host: Host, waits: Iterator[Listening], *, idle: bool, has_dialled: bool | None = None
+) -> None:
+    """`has_dialled` says whether the host began one of its connections, if it has any."""
     for wait in waits:
         own = [frame for frame in wait.frames if is_users(frame.f_code, frame.f_globals)]
-        if own and _expects_answer(host, own, wait.is_request, idle=idle):
+        spoke_first = partial(_spoke_first, host, has_dialled)
+        if own and _expects_answer(spoke_first, own, wait.is_request, idle=idle):
             where = place(own[-1].f_code, own[-1].f_lineno)
             if not any(f"On {host.name}," in text and where in text for text in host.sim.warnings):
                 host.sim.warn(
@@ -65,27 +68,28 @@ def receives_of(event: Any) -> Iterator[Listening]:
             stack.append((event.target, frames))
 
 
-def _expects_answer(host: "Host", frames: list[FrameType], has_sent: bool, *, idle: bool) -> bool:
+def _expects_answer(
+    spoke_first: Callable[[], bool], frames: list[FrameType], has_sent: bool, *, idle: bool
+) -> bool:
     is_in_loop = is_counted = False
     for frame in reversed(frames):
         position = position_in(frame.f_code, frame.f_lasti)
         if position.is_in_loop and not position.can_return:
             # When a run is stopped, a client that never ends is bound to be in mid-request.
             has_sent |= not SENDING.isdisjoint(position.names_before_in_loop)
-            return idle and has_sent and _spoke_first(host)
+            return idle and has_sent and spoke_first()
         has_sent |= not SENDING.isdisjoint(position.names_before)
         is_in_loop |= position.is_in_loop
         is_counted |= position.is_in_for_loop
-    return not is_in_loop or ((has_sent or is_counted) and _spoke_first(host))
+    return not is_in_loop or ((has_sent or is_counted) and spoke_first())
 
 
-def _spoke_first(host: "Host") -> bool:
+def _spoke_first(host: Host, has_dialled: bool | None) -> bool:
     """To any other host. A link is made when it is first used, and they are kept in that order."""
-    network = host.network
-    if network.runtime and (loop := network.runtime.loops.get(host.name)) and loop.connections:
-        return any(each.local[1] not in loop.servers for each in loop.connections)
+    if has_dialled is not None:
+        return has_dialled
     heard = set()
-    for sender, receiver in (link.ends for link in network.links):
+    for sender, receiver in (link.ends for link in host.network.links):
         if sender == host.name and receiver not in heard:
             return True
         if receiver == host.name:

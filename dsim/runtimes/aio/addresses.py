@@ -4,10 +4,9 @@ import socket
 from collections.abc import Callable
 from dataclasses import dataclass
 from ipaddress import IPv4Address
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from dsim.world.host import Host
+from dsim.world.host import Host
 
 Address = tuple[str, int]
 
@@ -16,11 +15,11 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _ITSELF = (None, "", *LOOPBACK, "0.0.0.0", "::")
 
 
-def address_of(host: "Host") -> str:
+def address_of(host: Host) -> str:
     return str(_FIRST + host.number)
 
 
-def resolve(name: str | bytes | None, asker: "Host") -> "Host":
+def resolve(name: str | bytes | None, asker: Host) -> Host:
     """A host's name, or its address."""
     hosts = asker.network.hosts
     text = name.decode() if isinstance(name, bytes) else name

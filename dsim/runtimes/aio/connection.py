@@ -4,15 +4,14 @@ A crash is that of a process: the peers of its connections are reset, and its po
 """
 
 import os
+from abc import abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol
+from typing import Any, Protocol
 
 from dsim.runtimes.aio.addresses import address_of
+from dsim.runtimes.aio.scheduling import Scheduler
 from dsim.runtimes.aio.wire import Segment, Wire
-
-if TYPE_CHECKING:
-    from dsim.runtimes.aio.networking import Networking
-    from dsim.world.host import Host
+from dsim.world.host import Host
 
 # How much may be sent and not yet read: both sides' buffers in a real system.
 WINDOW_BYTES = 256 * 1024
@@ -34,13 +33,25 @@ def os_error(number: int) -> OSError:
     return OSError(number, os.strerror(number))
 
 
+class ConnectedLoop(Scheduler):
+    """As much of an event loop as connections and servers need."""
+
+    ports: dict[int, None]
+    servers: dict[int, Any]
+    connections: dict["Connection", None]
+    is_accepting: bool
+
+    @abstractmethod
+    def server_for(self, connection: "Connection") -> Any: ...
+
+
 class Connection:
-    def __init__(self, host: "Host", port: int, peer_host: "Host", peer_port: int) -> None:
+    def __init__(self, host: Host, port: int, peer_host: Host, peer_port: int) -> None:
         self.local = address_of(host), port
         self.remote = address_of(peer_host), peer_port
         self.room = WINDOW_BYTES
         # None until the connection is made, and again once this end has closed.
-        self.loop: Networking | None = None
+        self.loop: ConnectedLoop | None = None
         self.listener: Listener | None = None
         # Told whether the peer accepted.
         self.on_answer: Callable[[bool], None] | None = None
@@ -53,7 +64,7 @@ class Connection:
         self._wire: Wire
 
     @classmethod
-    def dial(cls, loop: "Networking", port: int, peer: "Host", peer_port: int) -> "Connection":
+    def dial(cls, loop: ConnectedLoop, port: int, peer: Host, peer_port: int) -> "Connection":
         near, far = cls(loop.host, port, peer, peer_port), cls(peer, peer_port, loop.host, port)
         near._wire = Wire(loop.host, peer, far._arrive, far._turn_away)
         far._wire = Wire(peer, loop.host, near._arrive, near._turn_away)
@@ -102,7 +113,7 @@ class Connection:
             self._has_reset = True
             self._send("reset")
 
-    def _open(self, loop: "Networking") -> None:
+    def _open(self, loop: ConnectedLoop) -> None:
         self.loop = loop
         loop.connections[self] = None
         self._splits = loop.rng.choice((0, 0.3, 0.7))
@@ -113,8 +124,7 @@ class Connection:
     def _arrive(self, segment: Segment) -> None:
         loop = self.loop
         if segment["tcp"] == "connect":
-            runtime = self._host.network.runtime
-            loop = runtime.loops.get(self._host.name) if runtime else None
+            loop = self._host.boot.slots.find(ConnectedLoop)  # type: ignore[type-abstract]
             server = loop.server_for(self) if loop else None
             if loop is not None and server is not None:
                 self._open(loop)

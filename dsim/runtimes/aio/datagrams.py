@@ -4,12 +4,10 @@ import asyncio
 import errno
 import socket
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dsim.runtimes.aio.addresses import Address, SocketView, address_of, resolve
-
-if TYPE_CHECKING:
-    from dsim.runtimes.aio.networking import Networking
+from dsim.runtimes.aio.scheduling import Scheduler
 
 _MAX_BYTES = 65_507
 
@@ -23,13 +21,19 @@ class Datagram:
 
 class DatagramEndpoint(asyncio.DatagramTransport):
     def __init__(
-        self, loop: "Networking", protocol: Any, port: int, remote: Address | None
+        self,
+        loop: Scheduler,
+        protocol: Any,
+        port: int,
+        remote: Address | None,
+        bound: dict[int, "DatagramEndpoint"],
     ) -> None:
         super().__init__(
             SocketView(socket.SOCK_DGRAM, (address_of(loop.host), port), remote).extra()
         )
         self.is_local = False
         self._loop = loop
+        self._bound = bound
         self._protocol = protocol
         self._port = port
         self._remote = remote
@@ -59,7 +63,7 @@ class DatagramEndpoint(asyncio.DatagramTransport):
     def close(self) -> None:
         if not self._closing:
             self._closing = True
-            del self._loop.endpoints[self._port]
+            del self._bound[self._port]
             self._loop.call_soon(self._protocol.connection_lost, None)
 
     abort = close

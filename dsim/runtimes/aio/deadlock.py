@@ -1,20 +1,17 @@
 """Tells tasks that wait on each other for ever from a host that is only idle."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from dsim.runtimes.aio.loop import Loop
 from dsim.runtimes.aio.waits import Task, Wait, name_of, place_of, wait_of
 from dsim_traces.records import Evidence, Violation
-
-if TYPE_CHECKING:
-    from dsim.runtimes.aio.loop import Loop
 
 PROPERTY = "no deadlock"
 _MAX_LISTED = 20
 
 
 def deadlock_among(
-    loops: Sequence["Loop"], step: int, time: float, *, idle: bool
+    loops: Sequence[Loop], step: int, time: float, *, idle: bool
 ) -> Violation | None:
     """`idle` says that nothing is left to happen in the run. What is in doubt is a warning."""
     hosts = {loop: {task: wait_of(task) for task in loop.tasks} for loop in loops}
@@ -44,7 +41,7 @@ def deadlock_among(
     return None
 
 
-def _stuck_on(loop: "Loop", waits: dict[Task, Wait], time: float, *, idle: bool) -> list[Task]:
+def _stuck_on(loop: Loop, waits: dict[Task, Wait], time: float, *, idle: bool) -> list[Task]:
     if loop.is_awake:
         return []
     stuck = _beyond_help(waits)
@@ -61,7 +58,7 @@ def _stuck_on(loop: "Loop", waits: dict[Task, Wait], time: float, *, idle: bool)
     return [task for task, wait in waits.items() if wait.kind == "leak"]
 
 
-def _outlasts_timers(loop: "Loop", stuck: list[Task], time: float) -> bool:
+def _outlasts_timers(loop: Loop, stuck: list[Task], time: float) -> bool:
     """A time-out may yet cancel a wait, but not a heartbeat that has come and gone many times."""
     began = max(getattr(task, "_dsim_waits_from", -1) for task in stuck)
     return began >= 0 and time - began > 10 * loop.longest_timer_us()
@@ -82,7 +79,7 @@ def _beyond_help(waits: dict[Task, Wait]) -> list[Task]:
             del stuck[task]
 
 
-def _is_stranded(loop: "Loop", waits: dict[Task, Wait]) -> bool:
+def _is_stranded(loop: Loop, waits: dict[Task, Wait]) -> bool:
     """Whether the host's function is unfinished, and nothing from outside can reach it."""
     listens = loop.servers or loop.endpoints or loop.connections or loop.mailbox.waiters
     if listens or loop.main not in waits:

@@ -4,20 +4,18 @@ import asyncio
 import gc
 from collections.abc import Iterator
 from types import AsyncGeneratorType, CoroutineType, FrameType, GeneratorType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from dsim.patching.ownership import is_users
+from dsim.runtimes.aio.loop import Loop
 from dsim.runtimes.aio.waits import wait_of
 from dsim.world.control_flow import position_in
 from dsim.world.unanswered import SENDING, Listening
-from dsim.world.user_code import is_users
-
-if TYPE_CHECKING:
-    from dsim.runtimes.aio.loop import Loop
 
 _RESTING = ("sleep", "serve", "serve_forever", "wait_closed", "run_forever")
 
 
-def listening_on(loop: "Loop") -> Iterator[Listening]:
+def listening_on(loop: Loop) -> Iterator[Listening]:
     seen = set()
     stack: list[tuple[Any, list[FrameType]]] = [(loop.main, [])]
     while stack:

@@ -1,48 +1,28 @@
 """The event loop of one boot of a host: its tasks, and what becomes of their exceptions."""
 
 import asyncio
-import sys
-from collections.abc import AsyncGenerator, Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import simpy
 
-from dsim.kernel import ambient, journal
-from dsim.kernel.boots import close_for_good
-from dsim.kernel.caught import Caught, within
+from dsim.kernel.caught import within
 from dsim.kernel.exceptions import as_violation, summary
+from dsim.patching.current import ActiveRun, current
+from dsim.patching.patch_asyncio import patched_asyncio
 from dsim.runtimes.aio.mailbox import Mailbox
 from dsim.runtimes.aio.networking import Networking
 from dsim.runtimes.aio.refusals import with_refusals
 from dsim.runtimes.aio.runtime import Runtime
-from dsim.runtimes.aio.takeover import taken_over
 from dsim.runtimes.aio.tasks import Task, is_programming_error
+from dsim.world.host import Host
 from dsim_traces.durations import MS, SECOND
 from dsim_traces.errors import UsageError
 from dsim_traces.records import Violation
 
-if TYPE_CHECKING:
-    from dsim.world.host import Host
-
 # Under faults these are everyday events, which a real server logs before it goes on.
 _LOST_PEER = (ConnectionError, asyncio.IncompleteReadError)
-
-
-def start(host: "Host", code: Coroutine[Any, Any, Any]) -> None:
-    """Starts the host's function, within the step of its boot."""
-    network = host.network
-    runtime = network.runtime = network.runtime or Runtime(network)
-    if earlier := runtime.loops.get(host.name):
-        runtime.futures.look()
-        earlier.report_unseen_failures()
-    loop = runtime.loops[host.name] = Loop(host, runtime)  # type: ignore[abstract]
-    host.inbox = loop.mailbox = Mailbox(loop, host.inbox)  # type: ignore[arg-type]
-    loop.boot.code[_Remains(loop)] = None  # type: ignore[index]
-    loop.is_awake = True
-    loop.main = loop.create_task(code, name="main")
-    loop.unwatched.add(loop.main)
-    loop.run_ready()
 
 
 @with_refusals
@@ -50,7 +30,7 @@ class Loop(Networking):
     main: asyncio.Task[Any]
     mailbox: Mailbox
 
-    def __init__(self, host: "Host", runtime: Runtime) -> None:
+    def __init__(self, host: Host, runtime: Runtime) -> None:
         super().__init__(host, runtime)
         self.tasks: dict[asyncio.Task[Any], None] = {}
         # Tasks that nothing can await, so that an exception in one counts at once.
@@ -61,7 +41,7 @@ class Loop(Networking):
         self._tidy_at = 16
         # The first exception that went unread with its future. Only its description is kept.
         self._dropped: Violation | UsageError | None = None
-        self._caught = journal.caught() or Caught(host.sim, sys.exception())
+        self._caught = (current.run or ActiveRun(host.sim)).caught
         self._task_factory: Any = None
         self._exception_handler: Any = None
 
@@ -118,7 +98,7 @@ class Loop(Networking):
                 settle(outcome)
 
         def call() -> None:
-            world = ambient.current() or ambient.Ambient(self.host.sim)
+            world = current.run or ActiveRun(self.host.sim)
             world.slept = 0
             try:
                 ending: tuple[Any, object] = future.set_result, func(*args)
@@ -212,7 +192,7 @@ class Loop(Networking):
         self._excuses(error, may_be_expected=True)
         kind = "Task" if isinstance(future, asyncio.Task) else "Future"
         context = {"message": f"{kind} exception was never retrieved", "exception": error}
-        with taken_over():
+        with patched_asyncio():
             asyncio._set_running_loop(self)
             try:
                 self._exception_handler(self, {**context, "future": future})
@@ -283,18 +263,3 @@ class Loop(Networking):
         pass
 
     shutdown_asyncgens = shutdown_default_executor = _nothing_to_do
-
-
-class _Remains:
-    """Keeps a crashed boot's tasks from the garbage collector, and closes them after the run."""
-
-    def __init__(self, loop: Loop) -> None:
-        self._loop = loop
-
-    def close(self) -> None:
-        loop = self._loop
-        loop.drop_connections()
-        with taken_over():
-            asyncio._set_running_loop(loop)
-            for task in list(loop.tasks):
-                close_for_good(task.get_coro())

@@ -2,18 +2,16 @@
 
 import asyncio
 from collections import deque
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dsim.runtimes.aio.datagrams import Datagram
+from dsim.runtimes.aio.networking import Networking
 from dsim.world.inbox import Inbox
 from dsim_traces.durations import SECOND
 
-if TYPE_CHECKING:
-    from dsim.runtimes.aio.loop import Loop
-
 
 class Mailbox:
-    def __init__(self, loop: "Loop", before_boot: Inbox) -> None:
+    def __init__(self, loop: Networking, before_boot: Inbox) -> None:
         self.waiters: deque[asyncio.Future[None]] = deque()
         self._loop = loop
         self._kept: deque[tuple[str, Any]] = deque(before_boot.take_all())
@@ -52,6 +50,9 @@ class Mailbox:
             self._kept.append((sender, payload))
             self._wake_one()
         loop.run_ready()
+
+    def unread(self) -> list[tuple[str, Any]]:
+        return list(self._kept)
 
     def _wake_one(self) -> None:
         while self.waiters:

@@ -4,28 +4,26 @@ import asyncio
 import errno
 import socket
 from collections.abc import Container
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
+from dsim.patching.refusals import refusal
 from dsim.runtimes.aio.addresses import LOOPBACK, Address, ProtocolFactory, address_of, resolve
-from dsim.runtimes.aio.connection import Connection, os_error
+from dsim.runtimes.aio.connection import ConnectedLoop, Connection, os_error
 from dsim.runtimes.aio.datagrams import Datagram, DatagramEndpoint
-from dsim.runtimes.aio.refusals import TLS, refusal
-from dsim.runtimes.aio.scheduling import Scheduler
+from dsim.runtimes.aio.refusals import TLS
+from dsim.runtimes.aio.runtime import Runtime
 from dsim.runtimes.aio.server import Server
 from dsim.runtimes.aio.transport import StreamTransport
-
-if TYPE_CHECKING:
-    from dsim.runtimes.aio.runtime import Runtime
-    from dsim.world.host import Host
+from dsim.world.host import Host
 
 _EPHEMERAL = range(49_152, 65_536)
 # Linux gives up after six retries.
 _CONNECT_TIMEOUT_S = 127
 
 
-class Networking(Scheduler):
-    def __init__(self, host: "Host", runtime: "Runtime") -> None:
+class Networking(ConnectedLoop):
+    def __init__(self, host: Host, runtime: Runtime) -> None:
         super().__init__(host, runtime)
         self.ports: dict[int, None] = {}
         self.servers: dict[int, Server] = {}
@@ -36,7 +34,7 @@ class Networking(Scheduler):
         self._ports_taken = 0
         # Libraries make a real socket and have the loop connect it. It then only names ours.
         self._connected: WeakKeyDictionary[socket.socket, Connection] = WeakKeyDictionary()
-        self.boot.on_end = self._reset_connections
+        self.boot.on_end.append(self._reset_connections)
 
     async def getaddrinfo(
         self, host: Any, port: Any, *, family: int = 0, type: int = 0, **_: int
@@ -117,7 +115,9 @@ class Networking(Scheduler):
             remote = address_of(resolve(remote_addr[0], self.host)), remote_addr[1]
         port = self._bind(local_addr and local_addr[1], self.endpoints)
         protocol = protocol_factory()
-        endpoint = self.endpoints[port] = DatagramEndpoint(self, protocol, port, remote)
+        endpoint = self.endpoints[port] = DatagramEndpoint(
+            self, protocol, port, remote, self.endpoints
+        )
         endpoint.is_local = bool(local_addr) and local_addr[0] in LOOPBACK
         protocol.connection_made(endpoint)
         return endpoint, protocol

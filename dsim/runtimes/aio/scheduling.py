@@ -12,14 +12,12 @@ from collections import deque
 from collections.abc import Callable
 from contextvars import Context
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dsim.kernel.timers import Timer
+from dsim.runtimes.aio.runtime import Runtime
+from dsim.world.host import Host
 from dsim_traces.durations import MS, SECOND
-
-if TYPE_CHECKING:
-    from dsim.runtimes.aio.runtime import Runtime
-    from dsim.world.host import Host
 
 # A loop that is never at rest, as with `while not done: await sleep(0)`, must let time pass. It
 # does so at about a real loop's speed at first, and then faster, before it counts as spinning.
@@ -43,7 +41,7 @@ class _Timeout(TimerHandle):
 class Scheduler(asyncio.AbstractEventLoop):
     is_simulated = True
 
-    def __init__(self, host: "Host", runtime: "Runtime") -> None:
+    def __init__(self, host: Host, runtime: Runtime) -> None:
         self.host = host
         self.boot = host.boot
         self.engine = host.sim.engine

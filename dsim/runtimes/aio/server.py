@@ -2,18 +2,15 @@
 
 import asyncio
 import socket
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dsim.runtimes.aio.addresses import ProtocolFactory, SocketView, address_of
-from dsim.runtimes.aio.connection import Connection
+from dsim.runtimes.aio.connection import ConnectedLoop, Connection
 from dsim.runtimes.aio.transport import StreamTransport
-
-if TYPE_CHECKING:
-    from dsim.runtimes.aio.networking import Networking
 
 
 class Server(asyncio.AbstractServer):
-    def __init__(self, loop: "Networking", factory: ProtocolFactory, port: int) -> None:
+    def __init__(self, loop: ConnectedLoop, factory: ProtocolFactory, port: int) -> None:
         self.sockets: tuple[SocketView, ...] = (
             SocketView(socket.SOCK_STREAM, (address_of(loop.host), port)),
         )

@@ -5,13 +5,11 @@ import errno
 import socket
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dsim.runtimes.aio.addresses import SocketView
 from dsim.runtimes.aio.connection import Connection, os_error
-
-if TYPE_CHECKING:
-    from dsim.runtimes.aio.networking import Networking
+from dsim.runtimes.aio.scheduling import Scheduler
 
 _HIGH_WATER_BYTES = 64 * 1024
 
@@ -21,7 +19,7 @@ class StreamTransport(asyncio.Transport):
 
     def __init__(
         self,
-        loop: "Networking",
+        loop: Scheduler,
         connection: Connection,
         protocol: Any,
         on_lost: Callable[[], None] | None = None,

@@ -1,12 +1,10 @@
 """One direction of a TCP connection. Each has its own, so one connection can overtake another."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from dsim.world.host import Host
 from dsim.world.net.ordered_link import OrderedLink
-
-if TYPE_CHECKING:
-    from dsim.world.host import Host
 
 Segment = dict[str, Any]
 
@@ -16,8 +14,8 @@ class Wire(OrderedLink):
 
     def __init__(
         self,
-        sender: "Host",
-        receiver: "Host",
+        sender: Host,
+        receiver: Host,
         on_segment: Callable[[Segment], None],
         on_missed: Callable[[Segment], None],
     ) -> None:

@@ -1,31 +1,13 @@
 """One direction between two hosts. Each message travels alone, like a datagram."""
 
-from dataclasses import dataclass
-from heapq import heappush
 from math import floor
-from typing import TYPE_CHECKING, Any
-
-from simpy.events import NORMAL
+from typing import Any
 
 from dsim.kernel.boots import Held
 from dsim.kernel.payloads import capture, is_flat
 from dsim.world.net.conditions import Condition
-from dsim.world.net.profiles import Span
+from dsim.world.net.fabric import Endpoint, Fabric
 from dsim_traces.steps import Effect
-
-if TYPE_CHECKING:
-    from dsim.world.host import Host
-    from dsim.world.network import Network
-
-
-@dataclass(frozen=True, slots=True)
-class LinkSettings:
-    """None leaves a value to the network."""
-
-    delay: Span | None = None
-    loss: float | None = None
-    duplicate: float | None = None
-    ordered: bool | None = None
 
 
 class Link:
@@ -35,7 +17,7 @@ class Link:
         *("_receiver", "_sender", "_source", "_spread", "_stalled", "_on_arrival"),
     )
 
-    def __init__(self, network: "Network", sender: "Host", receiver: "Host") -> None:
+    def __init__(self, network: Fabric[Any], sender: Endpoint, receiver: Endpoint) -> None:
         self._network = network
         self._engine = network.sim.engine
         self._source = sender
@@ -79,15 +61,10 @@ class Link:
         effect: Effect = {"payload": encoded, "send": message, "to": self._receiver.name}
         if engine.boot.node != self._sender:
             effect["node"] = self._sender
-        log = engine.log
-        log.effects.append(effect)
-        # _draw_delay and engine.after, inlined because they run for every message.
-        draw = self._random
-        delay = self._least + floor(draw() * self._spread)
+        engine.add_effect(effect)
+        delay = self._least + floor(self._random() * self._spread)
         if self._is_smooth:
-            due, packet = engine.now + delay, (message, payload)
-            entry = (due, NORMAL, next(engine.order), log.cause, self._on_arrival, packet)
-            heappush(engine.queue, entry)
+            engine.after(delay, self._on_arrival, (message, payload))
         else:
             self._send_roughly(delay, message, payload, effect)
 
@@ -131,7 +108,7 @@ class Link:
         if barrier is not None:
             barrier.has_hit = True
             if barrier.kind == "clog":
-                self._stalled.append((self._engine.log.cause, self._arrive, packet))
+                self._stalled.append((self._engine.cause, self._arrive, packet))
             else:
                 self._drop(message, "partition")
         elif host.boot.running:

@@ -5,21 +5,18 @@ connection joins one boot of each host, so a crash loses what is still on the wa
 """
 
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import Any
 
 from dsim.kernel.boots import Boot
+from dsim.world.net.fabric import Endpoint, Fabric
 from dsim.world.net.link import Link
 from dsim_traces.steps import Effect
-
-if TYPE_CHECKING:
-    from dsim.world.host import Host
-    from dsim.world.network import Network
 
 _MAX_TRIES = 16
 
 
 class OrderedLink(Link):
-    def __init__(self, network: "Network", sender: "Host", receiver: "Host") -> None:
+    def __init__(self, network: Fabric[Any], sender: Endpoint, receiver: Endpoint) -> None:
         super().__init__(network, sender, receiver)
         # message, payload, the step that sent it, the boots of the sender and the receiver
         self._on_the_way: deque[tuple[int, object, int, Boot, Boot]] = deque()
@@ -47,7 +44,7 @@ class OrderedLink(Link):
                         delay += 3 * (self._least + self._spread)
         engine = self._engine
         self._last_due = max(self._last_due, engine.now + delay)
-        packet = (message, payload, engine.log.cause, self._source.boot, self._receiver.boot)
+        packet = (message, payload, engine.cause, self._source.boot, self._receiver.boot)
         self._on_the_way.append(packet)
         engine.after(self._last_due - engine.now, self._arrive_next, False)
 
@@ -63,7 +60,7 @@ class OrderedLink(Link):
             engine.hold(boot, self._arrive_next, True)
             return
         self._on_the_way.popleft()
-        engine.log.cause = cause
+        engine.blame(cause)
         if boot.alive and source is not self._broken:
             engine.begin_delivery(boot, self._sender, message)
             self._hand_over(message, payload)

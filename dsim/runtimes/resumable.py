@@ -1,0 +1,46 @@
+"""The runtimes of code that can be suspended by itself: generators and coroutines."""
+
+import inspect
+from collections.abc import Coroutine
+
+from dsim.kernel.boots import Boot
+from dsim.kernel.engine import Task
+from dsim.world.host import Host, HostFunction
+
+
+class Generators:
+    """Runs a generator as a SimPy process."""
+
+    def accepts(self, function: HostFunction) -> bool:
+        return inspect.isgeneratorfunction(function)
+
+    def start(self, host: Host, boot: Boot, function: HostFunction) -> None:
+        boot.slots.put(Task, Task(host.sim.engine, boot, function(host), at_once=True))
+
+
+class Coroutines:
+    """Runs a coroutine on a simulated asyncio loop."""
+
+    def accepts(self, function: HostFunction) -> bool:
+        return inspect.iscoroutinefunction(function)
+
+    def start(self, host: Host, boot: Boot, function: HostFunction) -> None:
+        from dsim.runtimes.aio.booting import start  # asyncio is slow to import.
+
+        start(host, function(host))
+
+
+def hand_on(host: Host, boot: Boot, returned: object) -> bool:
+    """Starts what a plain function returned, and says whether it was a generator or a coroutine."""
+    if hasattr(returned, "gi_frame"):
+        Generators().start(host, boot, lambda _: returned)
+    elif isinstance(returned, Coroutine):
+        Coroutines().start(host, boot, lambda _: returned)
+    else:
+        return False
+    return True
+
+
+def main_process_of(host: Host) -> Task | None:
+    """The process of the host's function, if that is a generator."""
+    return host.boot.slots.find(Task)
