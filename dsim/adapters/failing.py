@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import pytest
 
-from dsim.adapters.pytest_plugin import REMARK
+from dsim.adapters import REMARK
 from dsim.runs.failure_text import nearby_path, printable, rows
 
 _READS_OUTPUT = {"capsys", "capsysbinary", "capfd", "capfdbinary", "caplog"}

@@ -4,12 +4,10 @@ from typing import TYPE_CHECKING, NoReturn
 
 import pytest
 
+from dsim.adapters import MARKER, REMARK
+
 if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
-
-MARKER = "dsim"
-# The name under which a test's remarks travel in its report, also from an xdist worker.
-REMARK = "dsim"
 
 _SETTINGS = {
     "seed": ("N", "Run only this seed of each dsim test."),

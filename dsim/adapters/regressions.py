@@ -9,9 +9,8 @@ from typing import Any
 
 import pytest
 
-from dsim.adapters import failing
+from dsim.adapters import MARKER, failing
 from dsim.adapters.binding import bind, execute, is_outcome
-from dsim.adapters.pytest_plugin import MARKER
 from dsim.runs.exercise import spoils_a_search
 from dsim.runs.failure_text import UNSTEADY, Witness, failure_lines, rows, verdict_lines
 from dsim.runs.loading import BUILT_IN

@@ -10,9 +10,8 @@ from typing import NoReturn
 
 import pytest
 
-from dsim.adapters import failing
+from dsim.adapters import MARKER, failing
 from dsim.adapters.binding import bind, execute, is_outcome
-from dsim.adapters.pytest_plugin import MARKER
 from dsim.adapters.saved import Saved
 from dsim.adapters.settings import Marked, Settings
 from dsim.runs.exercise import Exercise, spoils_a_search

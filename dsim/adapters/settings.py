@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from dsim.adapters.pytest_plugin import MARKER
+from dsim.adapters import MARKER
 from dsim.kernel.engine import DEFAULT_MAX_STEPS
 from dsim.kernel.scenario import suggestion
 from dsim.kernel.simulation import FaultPlan

@@ -114,7 +114,7 @@ def consensus_scenario(
         build = algorithm if bug is None else bugs[bug]
 
         def serve(host: Host) -> Any:
-            return Node(network, host, servers, metrics, batch, snapshot_every).serve(build)
+            yield from Node(network, host, servers, metrics, batch, snapshot_every).serve(build)
 
         for name in servers:
             network.host(name, serve)

@@ -76,7 +76,7 @@ class Engine:
         self._order: Iterator[int] = env._eid
         # Entries that count higher were queued by the scenario, after it last ran the simulation.
         self._driven_to = 0
-        self._cancelled = 0
+        self._cancelled_timers = 0
         self._cause = 0
         self._effects: list[Effect] = []
         self._has_events = False
@@ -99,7 +99,7 @@ class Engine:
         queue = self._queue
         while queue and queue[0][4] is Timer.fire and not queue[0][5].pending:
             heappop(queue)
-            self._cancelled -= 1
+            self._cancelled_timers -= 1
         return queue[0][0] if queue else math.inf
 
     def after(
@@ -145,11 +145,11 @@ class Engine:
 
     def _note_cancelled(self) -> None:
         """Purges cancelled timers once they are half the queue, so each costs constant time."""
-        self._cancelled += 1
-        if self._cancelled >= _PURGE_FROM and 2 * self._cancelled > len(self._queue):
+        self._cancelled_timers += 1
+        if self._cancelled_timers >= _PURGE_FROM and 2 * self._cancelled_timers > len(self._queue):
             self._queue[:] = [e for e in self._queue if e[4] is not Timer.fire or e[5].pending]
             heapify(self._queue)
-            self._cancelled = 0
+            self._cancelled_timers = 0
 
     def begin(self, boot: Boot, subject: dict[str, object]) -> None:
         """Opens a step in which code of `boot` runs. `subject` has its kind and fields."""
@@ -290,7 +290,7 @@ class Engine:
                 break
             time, _, _, cause, action, argument = heappop(queue)
             if action is fire_timer and not argument.pending:
-                self._cancelled -= 1
+                self._cancelled_timers -= 1
                 continue
             if time != self.now:
                 self._events_this_instant = 0

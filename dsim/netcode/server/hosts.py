@@ -1,7 +1,7 @@
 """The hosts and options of the two scenarios, whatever the game."""
 
-from collections.abc import Callable
-from typing import Annotated
+from collections.abc import Callable, Generator
+from typing import Annotated, Any
 
 from dsim.kernel.parameters import Duration, Option
 from dsim.netcode.fixed_step import FRAME_US
@@ -80,6 +80,11 @@ def prediction(
 def _add_hosts(match: Match, mode: str, margin: int, client: Callable[[Host], Client]) -> None:
     match.risky_events = ("sync", "sync", "frame", "session")
     match.metrics.count("rejected", 0)
-    match.network.host(SERVER, lambda host: Server(match, host, mode, margin).run())
-    for name in match.players:
-        match.network.host(name, lambda host: client(host).run())
+
+    # Steps name a process after its generator, so this name is in the hash.
+    def run(host: Host) -> Generator[Any, Any, None]:
+        code = Server(match, host, mode, margin) if host.name == SERVER else client(host)
+        yield from code.run()
+
+    for name in (SERVER, *match.players):
+        match.network.host(name, run)

@@ -1,1 +1,0 @@
-from dsim.network import Network as Network
