@@ -5,7 +5,7 @@ can delete or lower any one part and leave the others as they were. Its shrinker
 five choices in a row, and a list spends one on each element, so a part makes no more than four.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from itertools import count
 
@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 from dsim.kernel.scenario import suggestion
 from dsim_traces.durations import MS, SECOND
 from dsim_traces.errors import UsageError
+from dsim_traces.plans.fault import Fault, Hosts
+from dsim_traces.plans.kinds import KINDS, Crash, LinkFault, Partition, Reorder, Skew, lasting_kinds
 from dsim_traces.plans.schema import PROFILES
 from dsim_traces.steps import Json
 
@@ -39,7 +41,7 @@ _TICKS = 100
 # A first example that had to import these could miss Hypothesis's deadline, and pass for flaky.
 for _module in (
     "dsim.runs.runner",
-    "dsim.world.network",
+    "dsim.network",
     "dsim_traces.plans.reading",
     "dsim_verify.linearizability.live",
 ):
@@ -78,7 +80,7 @@ def fault_plans(
     """
     if isinstance(hosts, str) or not hosts or not all(isinstance(name, str) for name in hosts):
         raise UsageError(f'hosts is a list of names, such as ["n1", "n2"], not {hosts!r}')
-    _check_among("kind of fault", kinds, _KINDS)
+    _check_among("kind of fault", kinds, list(dict.fromkeys([*_KINDS, *lasting_kinds()])))
     tick = _tick(until)
     ticks = until // tick
     names = list(dict.fromkeys(hosts))
@@ -86,10 +88,10 @@ def fault_plans(
     sizes = range(1, len(names) // 2 + 2)
     victims = [(names * 2)[first : first + size] for size in sizes for first in range(len(names))]
 
-    def fault(kind: str, at: int, length: int, variant: int) -> Json:
+    def fault(kind: str, at: int, length: int, variant: int) -> Fault:
         strength, which = divmod(variant, len(victims))
-        timing = {"at": at * tick, "kind": kind, "for": min(length, ticks - at) * tick}
-        return timing | _details(kind, list(victims[which]), strength, tick)
+        timing = KINDS[kind](at=at * tick, length=min(length, ticks - at) * tick)
+        return timing.replace(**_details(timing, tuple(victims[which]), strength, tick))
 
     # Every kind makes the same draws, so a fault can shrink to another kind at the same moment.
     faults = st.tuples(
@@ -99,35 +101,28 @@ def fault_plans(
         st.sampled_from(range(20 * len(victims))),
     ).map(lambda parts: fault(*parts))
     return st.lists(faults, max_size=max_size).map(
-        lambda plan: sorted(plan, key=lambda each: each["at"])
+        lambda plan: [fault.stored() for fault in sorted(plan, key=lambda each: each.at)]
     )
 
 
-def _details(kind: str, hosts: list[str], strength: int, tick: int) -> Json:
+def _details(fault: Fault, hosts: Hosts, strength: int, tick: int) -> Mapping[str, object]:
     """At strength 0 a fault is at its plainest: a rate is then 1, which leaves nothing to luck."""
     rate, by = (20 - strength) / 20, (1 + strength) * tick
-    links = ({}, {"to": hosts}, {"from": hosts})[strength % 3]
-    match kind:
-        case "crash":
-            return {"hosts": hosts} | ({}, {}, {"disk": "keep"}, {"disk": "tear"})[strength % 4]
-        case "partition" if strength % 4 == 3:
-            return {"groups": [hosts, ["@rest"]], "one_way": True}
-        case "partition":
-            return {"groups": [hosts]}
-        case "pause":
-            return {"hosts": hosts}
-        case "loss" | "duplicate":
-            return {"rate": rate} | links
-        case "reorder":
-            return {"rate": 0.5, "by": by} | links
-        case "delay":
-            return {"by": by} | links
-        case "clog":
-            return links
-        case "clock":
+    match fault:
+        case Crash() if strength % 4 > 1:
+            return {"hosts": hosts, "disk": "keep" if strength % 4 == 2 else "tear"}
+        case Partition() if strength % 4 == 3:
+            return {"groups": (hosts, ("@rest",)), "one_way": True}
+        case Reorder():
+            rate = 0.5
+        case Skew():
             sign = -1 if strength % 2 else 1
             return {"hosts": hosts, "offset": sign * by, "drift": sign * (strength // 2) / 20}
-    return {"hosts": hosts, "by": by}
+    plain = {"hosts": hosts, "groups": (hosts,), "rate": rate, "by": by}
+    details = {name: plain[name] for name in fault.needed()}
+    if isinstance(fault, LinkFault) and strength % 3:
+        details["receivers" if strength % 3 == 1 else "senders"] = hosts
+    return details
 
 
 def workloads(

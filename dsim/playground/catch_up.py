@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from dsim_traces.plans.kinds import typed
 from dsim_traces.steps import Effect, Json, Step
 
 LOG_ENTRIES = 200
@@ -35,7 +36,7 @@ class CatchUp:
         if step["kind"] == "boot":
             self._keep(("boot", step["node"]), _OTHERS_KEPT, _Kept(subject, -1, None))
         elif step["kind"] == "fault":
-            self._keep(("fault", step["fault"]["kind"]), _OTHERS_KEPT, _Kept(subject, -1, None))
+            self._keep(("fault", typed(step["fault"]).kind), _OTHERS_KEPT, _Kept(subject, -1, None))
         for position, event in enumerate(events):
             name, node = event["event"], event.get("node", step.get("node"))
             room = LOG_ENTRIES if name in _LOG_EVENTS else _OTHERS_KEPT

@@ -8,9 +8,10 @@ from dsim.playground.pane import Pane
 from dsim.playground.requests import Action, Cut, Power, Send, SetLoss, SetProfile, Setup
 from dsim_traces.durations import MS
 from dsim_traces.errors import UsageError
+from dsim_traces.plans import kinds
+from dsim_traces.plans.fault import Fault
 from dsim_traces.plans.reading import MAX_FAULTS
 from dsim_traces.plans.text import describe
-from dsim_traces.steps import Json
 
 _SENTENCES_KEPT = 50
 
@@ -53,11 +54,11 @@ class Playground:
             raise UsageError(f"a plan holds up to {MAX_FAULTS:,} faults. Start a new run")
         at = (self.now // MS + 1) * MS  # The next whole millisecond, for a plan that reads well.
         for fault in self._take_up(action):
-            fault["at"] = at
+            stored = fault.replace(at=at).stored()
             self._faults += 1
-            self._sentences.append(describe(fault))
+            self._sentences.append(describe(stored))
             for pane in self.panes:
-                pane.run.add(fault)
+                pane.run.add(stored)
         self.advance(at + 1 - self.now)
 
     def counts(self) -> list[int]:
@@ -85,24 +86,24 @@ class Playground:
         for pane in self.panes:
             pane.run.close()
 
-    def _take_up(self, action: Action) -> list[dict[str, Json]]:
+    def _take_up(self, action: Action) -> list[Fault]:
         """An action that changes nothing, as when two tabs ask for the same, adds no fault."""
         match action:
             case SetProfile(name) if name != self._profile:
                 self._profile = name
-                return [{"kind": "profile", "name": name}]
+                return [kinds.SwitchProfile(name=name)]
             case SetLoss(rate) if rate != self._loss:
                 self._loss = rate
-                return [{"kind": "profile", "name": self._profile, "loss": rate}]
+                return [kinds.SwitchProfile(name=self._profile, loss=rate)]
             case Power(node, up) if up == (node in self._down):
                 self._down ^= {node}
-                return [{"kind": "restart" if up else "crash", "hosts": [node]}]
+                return [kinds.Restart(hosts=(node,)) if up else kinds.Crash(hosts=(node,))]
             case Cut(nodes) if nodes != self._cut:
-                faults: list[dict[str, Json]] = [{"kind": "heal"}] if self._cut else []
+                faults: list[Fault] = [kinds.Heal()] if self._cut else []
                 if nodes:
-                    faults.append({"kind": "partition", "groups": [list(nodes)]})
+                    faults.append(kinds.Partition(groups=(nodes,)))
                 self._cut = nodes
                 return faults
             case Send(command):
-                return [{"kind": "action", "name": ACTION, "value": command}]
+                return [kinds.Action(name=ACTION, value=command)]
         return []

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import dsim
 from dsim.adapters import strategies
-from dsim_traces.plans.schema import check_fault
+from dsim_traces.plans.checking import check_fault
 
 MODELS = ["register", "cas-register", "multi-register", "kv", "mutex", "set", "fifo-queue"]
 QUICK = settings(max_examples=25)

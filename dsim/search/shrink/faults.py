@@ -1,55 +1,58 @@
 """Edits of one fault, and how hard a fault is to read."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from dsim.kernel.streams import Stream
-from dsim.search.shrink.plans import HOST_LISTS, TIMES, names_in, without
-from dsim_traces.steps import Json
-
-_OPTIONAL = ("for", "after", "on", "disk", "one_way", "both_ways", "drift", "offset", "from", "to")
+from dsim_traces.plans.fault import Fault, Hosts
+from dsim_traces.plans.kinds import Partition
 
 
-def intricacy(fault: Json) -> int:
-    names = names_in(fault)
+def intricacy(fault: Fault) -> int:
+    names = fault.names()
     selectors = sum(name.startswith("@") for name in names)
-    digits = sum(len(str(abs(fault[member])).strip("0")) for member in TIMES if member in fault)
-    parts = len(fault) + len(names) + 5 * (selectors + ("when" in fault))
+    digits = sum(len(str(abs(time)).strip("0")) for time in fault.given("time").values())
+    parts = 1 + len(fault.given()) + len(names) + 5 * (selectors + fault.has("when"))
     return 10 * parts + digits
 
 
-def simpler(fault: Json) -> Iterator[Json]:
-    for member in _OPTIONAL:
-        if member in fault:
-            yield without(fault, member)
-    for member in HOST_LISTS:
-        if len(names := fault.get(member, ())) > 1:
+def simpler(fault: Fault) -> Iterator[Fault]:
+    """Drops the timing, then details from the last declared, then lists and single hosts."""
+    details = reversed(fault.given("mode") | fault.given("strength"))
+    for member in dict.fromkeys(("length", "after", "on", *details, *fault.host_lists())):
+        if fault.has(member) and member not in fault.needed():
+            yield fault.without(member)
+    for member, names in fault.host_lists().items():
+        if len(names) > 1:
             for name in names:
-                yield {**fault, member: [other for other in names if other != name]}
-    if len(groups := fault.get("groups", ())) > 1:
-        for group in sorted(groups, key=len):
-            yield {**without(fault, "one_way"), "groups": [group]}
-    if groups:
-        for name in names_in({"groups": groups}):
-            fewer = [[other for other in group if other != name] for group in groups]
-            if all(fewer):
-                yield {**fault, "groups": fewer}
+                yield fault.replace(**{member: _others(names, name)})
+    if isinstance(fault, Partition):
+        if len(fault.groups) > 1:
+            for group in sorted(fault.groups, key=len):
+                yield fault.without("one_way").replace(groups=(group,))
+        for name in chain(*fault.groups):
+            if all(fewer := tuple(_others(group, name) for group in fault.groups)):
+                yield fault.replace(groups=fewer)
 
 
-def rounder(fault: Json) -> Iterator[Json]:
-    for member in TIMES:
-        value = fault.get(member, 0)
+def rounder(fault: Fault) -> Iterator[Fault]:
+    for member, value in fault.given("time").items():
         for power in range(len(str(abs(value))), 0, -1):
             unit = 10**power
             if value % unit:
                 if (lower := value - value % unit) or member == "at":
-                    yield {**fault, member: lower}
-                yield {**fault, member: lower + unit}
+                    yield fault.replace(**{member: lower})
+                yield fault.replace(**{member: lower + unit})
 
 
-def varied(fault: Json, rng: Stream) -> Json:
+def varied(fault: Fault, rng: Stream) -> Fault:
     """Mostly earlier, shorter or simpler. A later fault may stand in for several."""
     if rng.chance(0.3) and (choices := list(simpler(fault))):
         return rng.choice(choices)
-    member = rng.choice([member for member in TIMES if member in fault])
+    member, time = rng.choice(list(fault.given("time").items()))
     factor = rng.choice((rng.random(), rng.random() ** 3, rng.uniform(0.7, 1.3)))
-    return {**fault, member: int(fault[member] * factor)}
+    return fault.replace(**{member: int(time * factor)})
+
+
+def _others(names: Hosts, name: str) -> Hosts:
+    return tuple(other for other in names if other != name)

@@ -2,64 +2,57 @@
 
 from math import inf
 
-from dsim.search.shrink.plans import Plan, names_in
-from dsim.world.faults.effects import HOST_KINDS, NETWORK_KINDS
-from dsim_traces.steps import Json
-
-_ENDED_BY = {"crash": "restart", "pause": "resume", "clock": "clock"}
+from dsim.search.shrink.plans import Plan
+from dsim_traces.plans.fault import Fault
+from dsim_traces.plans.kinds import HostFault, Recover
 
 
-def is_repair(fault: Json) -> bool:
-    """A clock that is set to no offset and no drift is set right."""
-    if fault["kind"] == "clock":
-        return not (fault.get("offset") or fault.get("drift"))
-    return fault["kind"] in ("recover", "heal", "restart", "resume")
+def lasts(fault: Fault) -> bool:
+    return fault.lasts and not fault.is_repair
 
 
-def lasts(fault: Json) -> bool:
-    return fault["kind"] in NETWORK_KINDS + HOST_KINDS and not is_repair(fault)
-
-
-def waits(fault: Json) -> bool:
+def waits(fault: Fault) -> bool:
     """Whether it may strike later than its time."""
-    return "when" in fault or "@leader" in names_in(fault)
+    return fault.when is not None or "@leader" in fault.names()
+
+
+def length_of(fault: Fault, otherwise: float) -> float:
+    return otherwise if fault.length is None else fault.length
 
 
 def end_of(plan: Plan, position: int) -> float:
     """When the fault is over if it strikes on time. Infinite if nothing is sure to end it."""
     fault = plan[position]
-    end: float = fault["at"] + fault.get("for", inf)
-    hosts = set(fault.get("hosts", ()))
+    end = fault.at + length_of(fault, inf)
+    hosts = fault.targets()
     for later in plan[position + 1 :]:
-        if later["at"] >= end:
+        if later.at >= end:
             break
-        if not is_repair(later) or waits(later):
+        if not later.is_repair or waits(later):
             continue
-        if later["kind"] == _ENDED_BY.get(fault["kind"]):
+        is_over = isinstance(later, Recover) or later.kind == fault.ended_by
+        if is_over and isinstance(later, HostFault):
             # Any other role may mean another host by then.
-            named = {name for name in later["hosts"] if not name.startswith("@")}
-            hosts = set() if "@all" in later["hosts"] else hosts - named
+            named = {name for name in later.hosts if not name.startswith("@")}
+            hosts = set() if "@all" in later.hosts else hosts - named
             is_over = not hosts
-        else:
-            is_healed = later["kind"] == "heal" and fault["kind"] in NETWORK_KINDS
-            is_over = is_healed or later["kind"] == "recover"
         if is_over:
-            return float(later["at"])
+            return float(later.at)
     return end
 
 
 def recovery_after(plan: Plan, position: int) -> float:
     """Only `recover` bounds a fault that waits, since it cancels the wait."""
-    later = (each for each in plan[position + 1 :] if each["kind"] == "recover")
-    return next((each["at"] for each in later if not waits(each)), inf)
+    later = (each for each in plan[position + 1 :] if isinstance(each, Recover))
+    return next((each.at for each in later if not waits(each)), inf)
 
 
-def most_at_once(plan: Plan, kinds: tuple[str, ...]) -> int:
-    """The most faults of these kinds that are in force together."""
+def most_at_once(plan: Plan) -> int:
+    """The most faults that block progress and are in force together."""
     changes: list[tuple[float, int]] = []
     for position, fault in enumerate(plan):
-        if fault["kind"] in kinds:
-            changes += [(fault["at"], 1), (end_of(plan, position), -1)]
+        if fault.blocks:
+            changes += [(fault.at, 1), (end_of(plan, position), -1)]
     most = count = 0
     for _, change in sorted(changes):
         count += change

@@ -11,7 +11,8 @@ from dsim.search.shrink import faults, plans
 from dsim.search.shrink.options import OptionSpace
 from dsim.search.shrink.plans import Plan
 from dsim.search.shrink.trials import Failure, Trials
-from dsim_traces.steps import Json
+from dsim_traces.plans.fault import Fault
+from dsim_traces.plans.kinds import typed
 
 
 class Moves:
@@ -20,7 +21,7 @@ class Moves:
         self._space = space
         self._rng = rng
 
-    def edited(self, failure: Failure, struck: Mapping[int, Json]) -> Recipe:
+    def edited(self, failure: Failure, struck: Mapping[int, Fault]) -> Recipe:
         rng, plan = self._rng, failure.plan
         edits: list[Callable[[Plan], Plan]] = [
             self._drop_some,
@@ -36,7 +37,7 @@ class Moves:
             plan = plans.valid(struck.values())
         for _ in range(rng.choice((0, 1, 1, 1, 2, 3))):
             plan = rng.choice(edits)(plan) if plan else plan
-        recipe = replace(failure.recipe, faults=plan)
+        recipe = replace(failure.recipe, faults=plans.stored(plan))
         while self._space.names and rng.chance(0.4):
             name = rng.choice(self._space.names)
             simpler = self._space.simpler(name, recipe.options) if rng.chance(0.7) else []
@@ -50,7 +51,8 @@ class Moves:
         new = replace(recipe, options=options)
         if recipe.faults == "swarm" or not recipe.faults:
             return new
-        named = dict.fromkeys(name for fault in recipe.faults for name in plans.names_in(fault))
+        plan = tuple(map(typed, recipe.faults))
+        named = dict.fromkeys(name for fault in plan for name in fault.names())
         names: dict[str, str | None] = {}
         if any(not name.startswith("@") for name in named):
             left = self._trials.hosts(new)
@@ -59,16 +61,16 @@ class Moves:
                     alike = [host for host in left if host.rstrip(digits) == gone.rstrip(digits)]
                     free = [host for host in alike if host not in (*named, *names.values())]
                     names[gone] = self._rng.choice(free or [None, *alike])
-        return replace(new, faults=plans.scaled(plans.renamed(recipe.faults, names), stretch))
+        return replace(new, faults=plans.stored(plans.scaled(plans.renamed(plan, names), stretch)))
 
-    def _ending(self, plan: Plan, struck: Mapping[int, Json]) -> Plan:
+    def _ending(self, plan: Plan, struck: Mapping[int, Fault]) -> Plan:
         """The last few faults to strike, which are the likeliest cause, moved near the start."""
-        order = sorted(struck, key=lambda position: struck[position]["at"])
+        order = sorted(struck, key=lambda position: struck[position].at)
         last = order[-self._rng.randint(1, min(6, len(plan) - 1)) :]
         kept = plans.valid(plan[position] for position in last)
         if not kept:
             return kept
-        return plans.cut_out(kept, int(kept[0]["at"] * self._rng.random() ** 2), kept[0]["at"])
+        return plans.cut_out(kept, int(kept[0].at * self._rng.random() ** 2), kept[0].at)
 
     def _drop_some(self, plan: Plan) -> Plan:
         if self._rng.chance(0.5):
@@ -78,8 +80,8 @@ class Moves:
         return tuple(fault for fault in plan if not self._rng.chance(share))
 
     def _close_gap(self, plan: Plan) -> Plan:
-        ends = {fault["at"] + fault.get("for", 0) for fault in plan}
-        times = sorted({0, *ends, *(fault["at"] for fault in plan)})
+        ends = {fault.at + (fault.length or 0) for fault in plan}
+        times = sorted({0, *ends, *(fault.at for fault in plan)})
         gaps = list(pairwise(times))
         if not gaps:
             return plan
@@ -87,7 +89,7 @@ class Moves:
         return plans.cut_out(plan, self._rng.randint(start, end - 1), end)
 
     def _squeeze(self, plan: Plan) -> Plan:
-        members = self._rng.choice((("at",), ("for",), ("at", "for")))
+        members = self._rng.choice((("at",), ("length",), ("at", "length")))
         return plans.scaled(plan, self._rng.uniform(0.1, 0.9), members)
 
     def _vary(self, plan: Plan) -> Plan:

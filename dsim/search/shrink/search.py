@@ -4,6 +4,9 @@ Any edit reshuffles the schedule, so a good edit often fails by luck. Careful ed
 seed therefore alternate with bold ones under new seeds. Each attempt is cut off at the best step
 count so far, so attempts get cheaper as the search goes on. Nothing is kept unless it was run and
 broke the same property, under faults within the original's `Bounds`.
+
+A race is easiest to read with the fewest switches, so picks rank before steps, and an attempt may
+be longer than the best while that has any.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,14 +17,14 @@ from typing import Literal
 from dsim.kernel.streams import Stream
 from dsim.runs.loading import BUILT_IN
 from dsim.runs.runner import Recipe, Result
-from dsim.search.shrink import draws, faults, plans
+from dsim.search.shrink import draws, faults, picks, plans
 from dsim.search.shrink.bounds import Bounds
 from dsim.search.shrink.moves import Moves
 from dsim.search.shrink.options import OptionSpace
 from dsim.search.shrink.plans import Plan
 from dsim.search.shrink.trials import Failure, Trials
 from dsim_traces.errors import UsageError
-from dsim_traces.steps import Json
+from dsim_traces.plans.fault import Fault
 
 # In steps simulated.
 DEFAULT_BUDGET = 400_000
@@ -29,6 +32,8 @@ DEFAULT_BUDGET = 400_000
 _PATIENCE = 1_200
 _NEW_SEEDS = 1_000_000
 _SHORT_STEPS = 2_000
+# The search for fewer picks gives up after this many seeds in a row with no gain.
+_PICKS_PATIENCE = 300
 
 Stop = Literal["settled", "budget", "interrupted"]
 
@@ -92,16 +97,19 @@ class _Search:
         self._moves = Moves(trials, self._space, self._rng)
         self._bounds: Bounds
         self._tried: set[bytes] = set()
-        self._surveyed: tuple[Failure | None, Mapping[int, Json]] = (None, {})
+        self._surveyed: tuple[Failure | None, Mapping[int, Fault]] = (None, {})
 
     def run(self) -> Stop:
         is_users = self.best.recipe.scenario.name not in BUILT_IN
         self._bounds = Bounds(self._trials, self._struck().values())
         self._trials.work = 0  # Or a long run would use the budget up before any edit.
+        self._spend(0.2, self._remove_picks)
         self._spend(0.3, self._leap)
         self._ran_out = False
         self._drop_idle()
+        self._spend(0.5, self._seek_fewer_picks)
         self._spend(0.65 if is_users else 0.92, self._explore)
+        self._spend(0.7 if is_users else 0.96, self._remove_picks)
         self._spend(0.75 if is_users else 1, self._polish)
         if is_users:
             if not self._trials.is_of_progress:  # Chosen draws can starve correct code too.
@@ -109,6 +117,7 @@ class _Search:
             self._spend(1, self._polish)
         self._drop_idle()
         self._cut_duration()
+        self._write_script()
         return "budget" if self._ran_out else "settled"
 
     def _spend(self, share: float, phase: Callable[[], None]) -> None:
@@ -125,6 +134,41 @@ class _Search:
         while self.best.result.steps > short:
             recipe = self._moves.edited(self.best, self._struck())
             self._offer(self._reseeded(recipe) if self._rng.chance(0.7) else recipe, short)
+
+    def _remove_picks(self, failure: Failure | None = None) -> None:
+        failure = failure or self.best
+        if failure.choices.picks:
+            for found in picks.fewer(failure, self._attempt):
+                if self._size(found) <= self._size(self.best):
+                    self.best = found
+
+    def _seek_fewer_picks(self) -> None:
+        """Another seed's failure may start with more picks than the best, and end with fewer."""
+        idle = 0
+        while self.best.choices.picks and idle < _PICKS_PATIENCE:
+            before = self._size(self.best)
+            if found := self._attempt(self._reseeded(self.best.recipe)):
+                self.best = min(self.best, found, key=self._size)
+                self._remove_picks(found)
+            idle = 0 if self._size(self.best) < before else idle + 1
+
+    def _write_script(self) -> None:
+        """The result holds its picks and no others, whatever is left of the budget."""
+        best = self.best
+        if best.choices.picks or best.recipe.picks:
+            found = self._trials.attempt(picks.trimmed(best), best.result.steps)
+            if found and found.result.hash == best.result.hash:
+                self.best = found
+
+    def _attempt(self, recipe: Recipe) -> Failure | None:
+        self._charge()
+        return self._trials.attempt(recipe, self._step_limit())
+
+    def _step_limit(self) -> int:
+        best = self.best
+        if not best.choices.picks:
+            return best.result.steps
+        return min(best.recipe.max_steps, 2 * best.result.steps + _SHORT_STEPS)
 
     def _explore(self) -> None:
         patience = _PATIENCE * max(1, self._budget // DEFAULT_BUDGET)
@@ -171,14 +215,16 @@ class _Search:
         for position, fault in struck.items():
             yield plans.valid((*plan[:position], fault, *plan[position + 1 :]))
 
-    def _each_fault(self, edits: Callable[[Json], Iterable[Json]]) -> Iterator[Plan]:
+    def _each_fault(self, edits: Callable[[Fault], Iterable[Fault]]) -> Iterator[Plan]:
         plan = self.best.plan
         for position, fault in enumerate(plan):
             for edited in edits(fault):
                 yield plans.valid((*plan[:position], edited, *plan[position + 1 :]))
 
     def _until_stuck(self, edits: Callable[[], Iterable[Plan]]) -> None:
-        while any(self._offer(replace(self.best.recipe, faults=plan)) for plan in edits()):
+        while any(
+            self._offer(replace(self.best.recipe, faults=plans.stored(plan))) for plan in edits()
+        ):
             pass
 
     def _simplify_draws(self) -> None:
@@ -197,9 +243,9 @@ class _Search:
         if len(struck) < len(plan):
             # One that has not struck yet may have used a trigger up, which the second edit avoids.
             kept = tuple(plan[position] for position in sorted(struck))
-            due = tuple(fault for fault in plan if fault["at"] <= self.best.result.time)
+            due = tuple(fault for fault in plan if fault.at <= self.best.result.time)
             for edit in kept, plans.valid(struck.values()), due:
-                recipe = self._bounds.confined(replace(self.best.recipe, faults=edit))
+                recipe = self._bounds.confined(replace(self.best.recipe, faults=plans.stored(edit)))
                 if recipe and self._keep_if_smaller(recipe):
                     return
 
@@ -217,22 +263,27 @@ class _Search:
         if cut and cut.result.hash == best.result.hash:
             self.best = cut
 
-    def _struck(self) -> Mapping[int, Json]:
+    def _struck(self) -> Mapping[int, Fault]:
         if self._surveyed[0] is not self.best:
             steps = self._trials.fault_steps(self.best)
             self._surveyed = (self.best, plans.strikes(self.best.plan, steps))
         return self._surveyed[1]
 
     def _reseeded(self, recipe: Recipe) -> Recipe:
-        return replace(recipe, seed=self._rng.randrange(_NEW_SEEDS), draws={})
+        seed = self._rng.randrange(_NEW_SEEDS)
+        return replace(recipe, seed=seed, draws={}, picks={}, branches=())
 
-    def _offer(self, wanted: Recipe, max_steps: int | None = None) -> bool:
+    def _charge(self) -> None:
         if self._trials.work >= self._allowed:
             raise _OutOfBudgetError
         self._trials.work += 1  # So that edits which are never run still come to an end.
+
+    def _offer(self, wanted: Recipe, max_steps: int | None = None) -> bool:
+        self._charge()
         if (recipe := self._bounds.confined(wanted)) is None:
             return False
-        text = repr((recipe.seed, recipe.options, recipe.faults, recipe.draws, max_steps))
+        choices = recipe.seed, recipe.draws, recipe.picks, recipe.branches
+        text = repr((choices, recipe.options, recipe.faults, max_steps))
         key = sha256(text.encode()).digest()
         if key in self._tried:
             return False
@@ -240,7 +291,7 @@ class _Search:
         return self._keep_if_smaller(recipe, max_steps)
 
     def _keep_if_smaller(self, recipe: Recipe, max_steps: int | None = None) -> bool:
-        found = self._trials.attempt(recipe, max_steps or self.best.result.steps)
+        found = self._trials.attempt(recipe, max_steps or self._step_limit())
         if found is None or self._size(found) >= self._size(self.best):
             return False
         self.best = replace(found, recipe=draws.trimmed(found)) if found.draws else found
@@ -248,6 +299,7 @@ class _Search:
 
     def _size(self, failure: Failure) -> tuple[float, ...]:
         return (
+            len(failure.choices.picks),
             failure.result.steps,
             len(failure.plan),
             self._space.rank(failure.recipe.options),

@@ -2,60 +2,65 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any, cast
 
 from dsim.world.host import Host
-from dsim.world.net.conditions import Condition, across, between
-from dsim_traces.steps import Json
-
-if TYPE_CHECKING:
-    from dsim.world.network import Network
-
-NETWORK_KINDS = ("partition", "loss", "duplicate", "reorder", "delay", "clog")
-HOST_KINDS = ("crash", "pause", "clock", "slow-disk")
+from dsim.world.net.conditions import Condition, Covers, Kind, across, between
+from dsim.world.net.fabric import Fabric
+from dsim.world.net.profiles import profile_named
+from dsim_traces.plans import kinds
+from dsim_traces.plans.fault import Fault
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Strike:
-    fault: Json
+    fault: Fault
     end: Callable[[], object]
     # Whether anything has gone differently for it. Asked just before it ends, or at the very end.
     has_hit: Callable[[], bool]
 
 
-def strike(network: "Network", fault: Json) -> Strike:
-    """`fault` is of a kind that lasts, and names its hosts with no selectors."""
-    if fault["kind"] in NETWORK_KINDS:
-        return _on_links(network, fault)
-    action = {"crash": _crash, "pause": _pause, "clock": _skew, "slow-disk": _slow_disk}
-    parts = [action[fault["kind"]](network.hosts[name], fault) for name in fault["hosts"]]
-    struck = [part for part in parts if part is not None]
-    return Strike(
-        fault,
-        lambda: [part.end() for part in struck],
-        lambda: any(part.has_hit() for part in struck),
-    )
+def strike(network: Fabric[Host], fault: Fault) -> Strike | None:
+    """`fault` names its hosts with no selectors. One that is over at once gives None."""
+    match fault:
+        case kinds.Partition():
+            return _on_links(network, fault, across(fault.groups, fault.one_way))
+        case kinds.LinkFault():
+            covers = between(fault.senders, fault.receivers, fault.both_ways)
+            return _on_links(network, fault, covers)
+        case kinds.HostFault():
+            parts = [_ON_HOST[type(fault)](network.hosts[name], fault) for name in fault.hosts]
+            struck = [part for part in parts if part is not None]
+            if fault.lasts:
+                return Strike(
+                    fault,
+                    lambda: [part.end() for part in struck],
+                    lambda: any(part.has_hit() for part in struck),
+                )
+        case kinds.SwitchProfile():
+            loss = network.profile.loss if fault.loss is None else fault.loss
+            network.set_profile(profile_named(fault.name, loss=loss))
+        case _:
+            raise NotImplementedError(f"a fault of the kind {fault.kind} has no effect")
+    return None
 
 
-def _on_links(network: "Network", fault: Json) -> Strike:
-    if fault["kind"] == "partition":
-        covers = across(fault["groups"], fault.get("one_way", False))
-    else:
-        covers = between(fault.get("from"), fault.get("to"), fault.get("both_ways", False))
-    condition = Condition(fault["kind"], covers, fault.get("rate", 1.0), fault.get("by", 0))
+def _on_links(network: Fabric[Host], fault: Fault, covers: Covers) -> Strike:
+    rate, by = getattr(fault, "rate", 1.0), getattr(fault, "by", 0)
+    condition = Condition(cast(Kind, fault.kind), covers, rate, by)
     network.impose(condition)
     return Strike(fault, lambda: network.lift(condition), lambda: condition.has_hit)
 
 
-def _crash(host: Host, fault: Json) -> Strike | None:
+def _crash(host: Host, fault: kinds.Crash) -> Strike | None:
     if not host.up:
         return None
     boot = host.boot
-    host.crash(fault.get("disk", "lose"))
+    host.crash(fault.disk)
     return Strike(fault, lambda: host.restart() if host.boot is boot else None, lambda: True)
 
 
-def _pause(host: Host, fault: Json) -> Strike | None:
+def _pause(host: Host, fault: kinds.Pause) -> Strike | None:
     boot = host.boot
     if not boot.running:
         return None
@@ -64,9 +69,9 @@ def _pause(host: Host, fault: Json) -> Strike | None:
     return Strike(fault, lambda: host.resume() if boot.held is held else None, lambda: bool(held))
 
 
-def _skew(host: Host, fault: Json) -> Strike:
+def _skew(host: Host, fault: kinds.Skew) -> Strike:
     clock, uses = host.clock, host.clock.uses
-    setting = (fault.get("offset", 0), fault.get("drift", 0.0))
+    setting = (fault.offset, fault.drift)
     host.set_clock(*setting)
     return Strike(
         fault,
@@ -75,12 +80,22 @@ def _skew(host: Host, fault: Json) -> Strike:
     )
 
 
-def _slow_disk(host: Host, fault: Json) -> Strike:
+def _slow_disk(host: Host, fault: kinds.SlowDisk) -> Strike:
     disk, syncs = host.disk, host.disk.syncs
 
     def slow_down(by: int) -> None:
         disk.slowed_by += by
         host.network.note_change()
 
-    slow_down(fault["by"])
-    return Strike(fault, lambda: slow_down(-fault["by"]), lambda: disk.syncs > syncs)
+    slow_down(fault.by)
+    return Strike(fault, lambda: slow_down(-fault.by), lambda: disk.syncs > syncs)
+
+
+_ON_HOST: dict[type[Fault], Callable[[Host, Any], Strike | None]] = {
+    kinds.Crash: _crash,
+    kinds.Pause: _pause,
+    kinds.Skew: _skew,
+    kinds.SlowDisk: _slow_disk,
+    kinds.Restart: lambda host, _: host.restart(),
+    kinds.Resume: lambda host, _: host.resume(),
+}

@@ -3,21 +3,20 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from dsim.kernel.boots import Boot
 from dsim.kernel.scenario import suggestion
-from dsim.world.faults.effects import HOST_KINDS, NETWORK_KINDS, Strike, strike
+from dsim.world.faults.effects import Strike, strike
 from dsim.world.faults.swarm import SwarmLimits, draw_plan
-from dsim.world.faults.targets import names_in, resolved
-from dsim.world.net.profiles import profile_named
+from dsim.world.faults.targets import resolved
+from dsim.world.host import Host
+from dsim.world.net.fabric import Fabric
 from dsim_traces.errors import UsageError
+from dsim_traces.plans.fault import Fault
+from dsim_traces.plans.kinds import Action, Heal, HostFault, NetworkFault, Recover, Restart, typed
 from dsim_traces.plans.schema import Located
 from dsim_traces.plans.text import describe
 from dsim_traces.steps import Json, Step
-
-if TYPE_CHECKING:
-    from dsim.world.network import Network
 
 # A fault comes first among the events of its instant, whenever it was added to the plan.
 _FIRST = -2
@@ -25,17 +24,17 @@ _SETUP_STEP = 1
 
 
 class Injector:
-    def __init__(self, network: "Network") -> None:
+    def __init__(self, network: Fabric[Host]) -> None:
         self.limits = SwarmLimits()
         # What faults of the kind "action" can ask of the scenario.
         self.actions: dict[str, Callable[[Json], object]] = {}
         self._network = network
         self._engine = network.sim.engine
-        self._plan: list[Json] = []
+        self._plan: list[Fault] = []
         # The faults not yet due, last first. Only the next one is in the engine's queue.
-        self._coming: list[Json] = []
-        self._armed: list[Json] = []
-        self._awaiting_leader: list[tuple[Json, str | None]] = []
+        self._coming: list[Fault] = []
+        self._armed: list[Fault] = []
+        self._awaiting_leader: list[tuple[Fault, str | None]] = []
         self._active: dict[Strike, None] = {}
         # Rises with each recovery, which cancels faults that are about to strike.
         self._recoveries = 0
@@ -45,15 +44,15 @@ class Injector:
         self._engine.on_start.append(self._start)
         network.sim.stats(self._stats)
 
-    def add(self, fault: Json) -> None:
+    def add(self, stored: Json) -> None:
         """Adds a fault to a run under way, which replays as if the plan had always held it.
 
         It must be due after the present, and no earlier than any fault in the plan.
         """
-        self._check(fault)
-        assert fault["at"] > self._engine.now
+        fault = self._checked(stored)
+        assert fault.at > self._engine.now
         self._plan.append(fault)
-        self._network.sim.fault_plan = tuple(self._plan)
+        self._network.sim.fault_plan = tuple(each.stored() for each in self._plan)
         self._coming.insert(0, fault)
         if len(self._coming) == 1:
             self._queue_next()
@@ -76,38 +75,38 @@ class Injector:
         if sim.fault_plan == "swarm":
             limits = replace(self.limits, hosts=tuple(self._servers))
             sim.fault_plan = draw_plan(sim.rng("swarm"), self._network.profile, limits)
-        for fault in sim.fault_plan:
-            self._check(fault)
         self._is_written = any(isinstance(fault, Located) for fault in sim.fault_plan)
-        self._plan = sorted(map(dict, sim.fault_plan), key=lambda fault: fault["at"])
-        sim.fault_plan = tuple(self._plan)
+        self._plan = sorted(map(self._checked, sim.fault_plan), key=lambda fault: fault.at)
+        sim.fault_plan = tuple(each.stored() for each in self._plan)
         self._coming = self._plan[::-1]
         if self._plan:
             self.watch()
             self._queue_next()
 
-    def _check(self, fault: Json) -> None:
-        error = getattr(fault, "error", UsageError)
-        for name in names_in(fault):
+    def _checked(self, stored: Json) -> Fault:
+        fault = typed(stored)
+        error = getattr(stored, "error", UsageError)
+        for name in fault.names():
             if not name.startswith("@") and name not in self._network.hosts:
                 raise error(f"there is no host {name!r}. {suggestion(name, self._network.hosts)}")
-        if fault["kind"] == "action" and fault["name"] not in self.actions:
-            advice = suggestion(fault["name"], self.actions)
-            raise error(f"the scenario has no action {fault['name']!r}. {advice}")
+        if isinstance(fault, Action) and fault.name not in self.actions:
+            advice = suggestion(fault.name, self.actions)
+            raise error(f"the scenario has no action {fault.name!r}. {advice}")
+        return fault
 
     def _queue_next(self) -> None:
-        delay = self._coming[-1]["at"] - self._engine.now
+        delay = self._coming[-1].at - self._engine.now
         self._engine.release((_SETUP_STEP, self._fall_due, None), delay, _FIRST)
 
     def _fall_due(self, _: None) -> None:
         fault = self._coming.pop()
         if self._coming:
             self._queue_next()
-        if "when" not in fault:
+        if fault.when is None:
             self._strike((fault, None, self._recoveries))
             return
         self._armed.append(fault)
-        if fault["when"] == "@write":
+        if fault.when == "@write":
             for host in self._network.hosts.values():
                 host.disk.on_write = self._on_write
 
@@ -133,72 +132,61 @@ class Injector:
     def _trigger(self, node: str, name: str, wildcard: str) -> None:
         """Sets off only the fault that has waited longest, so that several make a series."""
         for position, fault in enumerate(self._armed):
-            if fault["when"] in (name, wildcard):
-                on = self._resolved({"hosts": fault.get("on", ["@all"])}, node)["hosts"]
-                if node in on:
-                    del self._armed[position]
-                    due = (fault, node, self._recoveries)
-                    self._engine.after(fault.get("after", 0), self._strike, due)
-                    return
+            if fault.when not in (name, wildcard):
+                continue
+            if node in self._resolved(HostFault(hosts=fault.on), node).names():
+                del self._armed[position]
+                self._engine.after(fault.after, self._strike, (fault, node, self._recoveries))
+                return
 
     def _leader(self) -> str | None:
         return next((name for name, boot in reversed(self._leaders.items()) if boot.alive), None)
 
-    def _resolved(self, fault: Json, trigger: str | None) -> Json:
+    def _resolved(self, fault: Fault, trigger: str | None) -> Fault:
         return resolved(fault, self._network.hosts, self._servers, self._leader(), trigger)
 
-    def _strike(self, due: tuple[Json, str | None, int]) -> None:
+    def _strike(self, due: tuple[Fault, str | None, int]) -> None:
         planned, trigger, recoveries = due
         if recoveries != self._recoveries:
             return
-        if self._leader() is None and "@leader" in names_in({**planned, "on": ()}):
+        if self._leader() is None and "@leader" in planned.targets():
             self._awaiting_leader.append((planned, trigger))
             return
         fault = self._resolved(planned, trigger)
-        self._engine.begin(self._engine.root, {"kind": "fault", "fault": fault})
-        if fault["kind"] in NETWORK_KINDS or fault["kind"] in HOST_KINDS:
-            struck = strike(self._network, fault)
-            self._active[struck] = None
-            if "for" in fault:
-                self._engine.after(fault["for"], self._expire, struck)
-        else:
-            self._act(fault)
-
-    def _act(self, fault: Json) -> None:
+        self._engine.begin(self._engine.root, {"kind": "fault", "fault": fault.stored()})
         network = self._network
-        match fault["kind"]:
-            case "heal":
-                self._end_all(NETWORK_KINDS)
+        match fault:
+            case Heal():
+                self._end_all(NetworkFault)
                 network.heal()
-            case "recover":
+            case Recover():
                 self._recoveries += 1
                 self._armed, self._awaiting_leader = [], []
-                self._end_all(NETWORK_KINDS + HOST_KINDS)
-            case "restart":
-                self._hits["crash"] += any(network.hosts[name].up for name in fault["hosts"])
-                for name in fault["hosts"]:
-                    network.hosts[name].restart()
-            case "resume":
-                for name in fault["hosts"]:
-                    network.hosts[name].resume()
-            case "profile":
-                loss = fault.get("loss", network.profile.loss)
-                network.set_profile(profile_named(fault["name"], loss=loss))
-            case "action":
-                self.actions[fault["name"]](fault.get("value"))
+                self._end_all(Fault)
+            case Action():
+                self.actions[fault.name](fault.value)
+            case _:
+                if isinstance(fault, Restart):
+                    self._hits["crash"] += any(network.hosts[name].up for name in fault.hosts)
+                if struck := strike(network, fault):
+                    self._active[struck] = None
+                    if fault.length is not None:
+                        self._engine.after(fault.length, self._expire, struck)
 
     def _expire(self, struck: Strike) -> None:
         if struck in self._active:
-            self._engine.begin(self._engine.root, {"kind": "fault-end", "fault": struck.fault})
+            self._engine.begin(
+                self._engine.root, {"kind": "fault-end", "fault": struck.fault.stored()}
+            )
             self._end(struck)
 
-    def _end_all(self, kinds: tuple[str, ...]) -> None:
-        for struck in [struck for struck in self._active if struck.fault["kind"] in kinds]:
+    def _end_all(self, family: type[Fault]) -> None:
+        for struck in [struck for struck in self._active if isinstance(struck.fault, family)]:
             self._end(struck)
 
     def _end(self, struck: Strike) -> None:
         del self._active[struck]
-        self._hits[struck.fault["kind"]] += struck.has_hit()
+        self._hits[struck.fault.kind] += struck.has_hit()
         struck.end()
 
     def _stats(self) -> Mapping[str, Json]:
@@ -206,11 +194,13 @@ class Injector:
             return {}
         for fault in [*self._armed, *(fault for fault, _ in self._awaiting_leader)]:
             if self._is_written:
-                awaited = f"the event {fault['when']}" if fault in self._armed else "a leader"
-                warning = f'"{describe(fault)}" never struck: it still waits for {awaited}.'
+                awaited = f"the event {fault.when}" if fault in self._armed else "a leader"
+                warning = (
+                    f'"{describe(fault.stored())}" never struck: it still waits for {awaited}.'
+                )
                 self._network.sim.warnings.append(warning)
-        hits = self._hits + Counter(s.fault["kind"] for s in self._active if s.has_hit())
-        lasting = sum(fault["kind"] in NETWORK_KINDS + HOST_KINDS for fault in self._plan)
+        hits = self._hits + Counter(s.fault.kind for s in self._active if s.has_hit())
+        lasting = sum(fault.lasts for fault in self._plan)
         return {
             "faults": max(lasting, hits.total()),
             "faults_hit": hits.total(),

@@ -9,12 +9,17 @@ from dataclasses import dataclass
 
 from dsim.kernel.scenario import suggestion
 from dsim.kernel.streams import Stream
-from dsim.world.faults.effects import HOST_KINDS, NETWORK_KINDS
 from dsim.world.net.profiles import Profile
 from dsim_traces.errors import UsageError
+from dsim_traces.plans import kinds as types
+from dsim_traces.plans.fault import Fault
 from dsim_traces.steps import Json
 
-KINDS = NETWORK_KINDS + HOST_KINDS
+# A seed keeps its meaning, so this never grows. A scenario can still ask for a newer kind by name.
+KINDS = (
+    "partition", "loss", "duplicate", "reorder", "delay", "clog", "crash", "pause", "clock",
+    "slow-disk",
+)  # fmt: skip
 # How likely each kind is to be on. The rest have a chance of one in three.
 _USUAL = {"crash": 0.7, "partition": 0.7}
 _MAX_FAULTS = 2_000
@@ -29,9 +34,10 @@ class SwarmLimits:
     spare: int = 0
 
     def __post_init__(self) -> None:
+        known = list(dict.fromkeys([*KINDS, *types.lasting_kinds()]))
         for kind in self.kinds or ():
-            if kind not in KINDS:
-                raise UsageError(f"there is no kind of fault {kind!r}. {suggestion(kind, KINDS)}")
+            if kind not in known:
+                raise UsageError(f"there is no kind of fault {kind!r}. {suggestion(kind, known)}")
 
 
 def draw_plan(rng: Stream, profile: Profile, limits: SwarmLimits) -> tuple[Json, ...]:
@@ -52,16 +58,16 @@ def draw_plan(rng: Stream, profile: Profile, limits: SwarmLimits) -> tuple[Json,
         kinds = [kind for kind in kinds if kind not in hunts and rng.chance(0.5)]
     elif not kinds:
         kinds = [rng.choice(allowed)]
-    plan += [fault for kind in kinds for fault in swarm.series(kind)]
-    plan.sort(key=lambda fault: fault["at"])
-    plan.append({"at": until, "kind": "recover"})
+    plan += [fault for kind in kinds for fault in swarm.series(types.KINDS[kind])]
+    plan.sort(key=lambda fault: fault.at)
+    plan.append(types.Recover(at=until))
     if limits.spare and rng.chance(0.3):
         lost = rng.sample(limits.hosts, min(len(limits.hosts), rng.randint(1, limits.spare)))
         if "crash" in allowed and rng.chance(0.5):
-            plan.append({"at": until, "kind": "crash", "hosts": lost})
+            plan.append(types.Crash(at=until, hosts=tuple(lost)))
         elif "partition" in allowed:
-            plan.append({"at": until, "kind": "partition", "groups": [lost]})
-    return tuple(plan)
+            plan.append(types.Partition(at=until, groups=(tuple(lost),)))
+    return tuple(fault.stored() for fault in plan)
 
 
 class _Swarm:
@@ -75,10 +81,10 @@ class _Swarm:
         self._beat = beat
         self._until = until
 
-    def series(self, kind: str) -> list[Json]:
+    def series(self, kind: type[Fault]) -> list[Fault]:
         """The faults of one kind, which share a pace, a length and a way of choosing the moment."""
         rng, beat = self._rng, self._beat
-        is_weather = kind in ("loss", "duplicate", "reorder", "clock", "slow-disk")
+        is_weather = kind.is_weather
         lengths = (4 * beat, 20 * beat) if is_weather else (self._trip, beat, 4 * beat, 8 * beat)
         length = rng.choice(lengths)
         gap = max(length, beat) * rng.choice((1, 2, 2, 4))
@@ -87,23 +93,23 @@ class _Swarm:
         triggers = ["@write", *(self._events or ("@event",))]
         triggers = rng.sample(triggers, rng.randint(1, 2))
         aimed = 0 if is_weather else rng.choice((0, 0.5, 0.9))
-        faults = []
+        faults: list[Fault] = []
         at = rng.randint(0, min(gap // 2, self._until // 3))
         while at < self._until:
-            fault: Json = {"at": at, "kind": kind, "for": rng.randint(1 + length // 8, length)}
+            fault = kind(at=at, length=rng.randint(1 + length // 8, length))
             victim = rng.choice(self._hosts)
             if rng.chance(aimed):
-                fault["when"] = rng.choice(triggers)
-                if fault["when"] != "@write" and rng.chance(0.6):
-                    fault["after"] = rng.randint(1, rng.choice((1, 3)) * self._trip)
+                fault = fault.replace(when=rng.choice(triggers))
+                if fault.when != "@write" and rng.chance(0.6):
+                    fault = fault.replace(after=rng.randint(1, rng.choice((1, 3)) * self._trip))
                 victim = "@trigger"
             elif "leader" in self._events and not is_weather and rng.chance(0.6):
                 victim = "@leader"
-            faults.append(fault | self._details(kind, victim, strength))
+            faults.append(fault.replace(**self._details(fault, victim, strength)))
             at += rng.randint(1, gap)
         return faults
 
-    def hunt(self, kinds: list[str]) -> list[Json]:
+    def hunt(self, kinds: list[str]) -> list[Fault]:
         """Takes out whoever has just done something, for about as long as it takes to replace it.
 
         Work is then handed on again and again half done, which random moments seldom achieve.
@@ -113,66 +119,67 @@ class _Swarm:
         promptly = rng.choice((0.4, 1, 1))
         length = beat * rng.choice((1, 2, 2, 2, 5))
         gap = max(length * rng.choice((1, 2, 3)) // 2, 1 + 2 * self._until // _MAX_FAULTS)
-        faults = []
+        faults: list[Fault] = []
         at = rng.randint(0, min(beat, self._until // 3))
         while at < self._until:
-            kind = rng.choice(kinds)
-            fault: Json = {"at": at, "kind": kind, "for": rng.randint(1 + length // 3, length)}
-            fault["when"] = rng.choice(triggers)
+            kind = types.KINDS[rng.choice(kinds)]
+            fault = kind(
+                at=at, length=rng.randint(1 + length // 3, length), when=rng.choice(triggers)
+            )
             if not rng.chance(promptly):
-                fault["after"] = rng.randint(1, 3 * self._trip)
-            if kind != "partition":
-                fault["hosts"] = ["@trigger"]
-            elif len(self._hosts) > 4 and rng.chance(0.5):
-                fault["groups"] = [list(dict.fromkeys(["@trigger", rng.choice(self._hosts)]))]
+                fault = fault.replace(after=rng.randint(1, 3 * self._trip))
+            victims: tuple[str, ...] = ("@trigger",)
+            if isinstance(fault, types.Partition):
+                if len(self._hosts) > 4 and rng.chance(0.5):
+                    victims = tuple(dict.fromkeys(["@trigger", rng.choice(self._hosts)]))
+                faults.append(fault.replace(groups=(victims,)))
             else:
-                fault["groups"] = [["@trigger"]]
-            faults.append(fault)
+                faults.append(fault.replace(hosts=victims))
             at += rng.randint(1, gap)
         return faults
 
-    def _details(self, kind: str, victim: str, strength: float) -> Json:
+    def _details(self, fault: Fault, victim: str, strength: float) -> dict[str, object]:
         rng, beat = self._rng, self._beat
         rate = round(0.02 + 0.5 * strength * strength, 2)
-        match kind:
-            case "crash":
-                hosts = self._some(victim) if rng.chance(0.3) else [victim]
+        match fault:
+            case types.Crash():
+                hosts = self._some(victim) if rng.chance(0.3) else (victim,)
                 disk = rng.choice(("lose", "lose", "keep", "tear"))
                 return {"hosts": hosts} | ({} if disk == "lose" else {"disk": disk})
-            case "pause":
-                return {"hosts": [victim]}
-            case "clock":
+            case types.Skew():
                 drift = round(rng.uniform(-0.5, 1) * strength, 3)
-                return {"hosts": [victim], "offset": rng.randint(-beat, beat), "drift": drift}
-            case "slow-disk":
+                return {"hosts": (victim,), "offset": rng.randint(-beat, beat), "drift": drift}
+            case types.SlowDisk():
                 return {"hosts": self._some(victim), "by": 1 + int(strength * strength * beat)}
-            case "partition":
+            case types.Partition():
                 return self._partition(victim)
-            case "loss":
+            case types.Loss():
                 return {"rate": rate} | self._links(victim, everywhere=0.7)
-            case "duplicate":
+            case types.Duplicate():
                 return {"rate": round(0.05 + 0.7 * strength, 2)}
-            case "reorder":
+            case types.Reorder():
                 return {"rate": rate, "by": rng.choice((2 * self._trip, beat, 3 * beat))}
-            case "delay":
+            case types.Delay():
                 return {"by": rng.randint(1, 2 * beat)} | self._links(victim, everywhere=0.2)
-        return self._links(victim, everywhere=0)
+        plain = {"hosts": (victim,), "rate": rate, "by": 1 + int(strength * beat)}
+        links = self._links(victim, everywhere=0) if isinstance(fault, types.LinkFault) else {}
+        return {name: plain[name] for name in fault.needed()} | links
 
-    def _some(self, victim: str) -> list[str]:
+    def _some(self, victim: str) -> tuple[str, ...]:
         others = self._rng.sample(self._hosts, self._rng.randint(1, len(self._hosts)))
-        return list(dict.fromkeys([victim, *others]))
+        return tuple(dict.fromkeys([victim, *others]))
 
-    def _links(self, victim: str, everywhere: float) -> Json:
+    def _links(self, victim: str, everywhere: float) -> dict[str, object]:
         rng = self._rng
         if rng.chance(everywhere):
             return {}
-        near, far = rng.choice((("from", "to"), ("to", "from")))
+        near, far = rng.choice((("senders", "receivers"), ("receivers", "senders")))
         others = [name for name in self._hosts if name != victim]
         if others and rng.chance(0.5):
-            return {near: [victim], far: rng.sample(others, rng.randint(1, len(others)))}
-        return {near: [victim]}
+            return {near: (victim,), far: tuple(rng.sample(others, rng.randint(1, len(others))))}
+        return {near: (victim,)}
 
-    def _partition(self, victim: str) -> Json:
+    def _partition(self, victim: str) -> dict[str, object]:
         rng = self._rng
         others = [name for name in rng.sample(self._hosts, len(self._hosts)) if name != victim]
         shape = rng.choice(("isolate", "isolate", "split", "split", "bridge"))
@@ -182,6 +189,7 @@ class _Swarm:
         elif shape == "bridge" and len(others) > 1:
             cut = rng.randint(1, max(1, len(others) // 2))
             groups = [[victim, *others[1:cut]], others[cut:]]
+        sides = tuple(map(tuple, groups))
         if rng.chance(0.25):
-            return {"groups": groups[:: rng.choice((1, -1))], "one_way": True}
-        return {"groups": groups[:1] if groups[1] == ["@rest"] else groups}
+            return {"groups": sides[:: rng.choice((1, -1))], "one_way": True}
+        return {"groups": sides[:1] if sides[1] == ("@rest",) else sides}

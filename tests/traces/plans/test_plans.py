@@ -11,8 +11,11 @@ from hypothesis import strategies as st
 
 from dsim_traces.causality import with_payloads
 from dsim_traces.errors import InputError, UsageError
+from dsim_traces.plans.checking import check_fault
+from dsim_traces.plans.fault import STORED_NAMES, TRIGGER
+from dsim_traces.plans.kinds import KINDS
 from dsim_traces.plans.reading import MAX_FAULTS, MAX_PLAN_BYTES, plan_from, read_plan
-from dsim_traces.plans.schema import KINDS, SELECTORS, check_fault
+from dsim_traces.plans.schema import SELECTORS
 from dsim_traces.plans.text import describe
 from dsim_traces.plans.words import KEYWORDS
 from sample_traces import HEADER, step, write_trace
@@ -221,7 +224,9 @@ MEMBERS = {
 @st.composite
 def faults(draw):
     kind = draw(st.sampled_from(list(KINDS)))
-    needed, optional = KINDS[kind]
+    needed = KINDS[kind].needed()
+    others = ["at", *needed, *TRIGGER, *([] if KINDS[kind].lasts else ["length"])]
+    optional = [STORED_NAMES.get(name, name) for name in KINDS[kind].members if name not in others]
     if draw(st.booleans()):
         needed, optional = (*needed, "when"), (*optional, "after", "on")
     members = ["at", *needed, *(member for member in optional if draw(st.booleans()))]

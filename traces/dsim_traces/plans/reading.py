@@ -6,7 +6,8 @@ from copy import deepcopy
 from itertools import islice
 
 from dsim_traces.errors import InputError, UsageError
-from dsim_traces.plans.schema import Located, check_fault
+from dsim_traces.plans.checking import check_fault
+from dsim_traces.plans.schema import Located
 from dsim_traces.plans.sentences import faults_in
 from dsim_traces.plans.stored import JsonError, is_json, items_in
 from dsim_traces.reader import TraceReader, is_trace

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 from dsim_traces.durations import MS, SECOND, format_duration
+from dsim_traces.plans import kinds
+from dsim_traces.plans.fault import Fault
 from dsim_traces.plans.words import needs_quotes
 from dsim_traces.steps import Json
 
@@ -22,64 +24,69 @@ _DISK = {
 }
 
 
-def describe(fault: Mapping[str, Json]) -> str:
-    """`fault` passes `check_fault` or `check_struck`. A member that is false is left unsaid."""
-    parts = [f"at {_time(fault['at'])}"] if "at" in fault else []
-    if "when" in fault:
-        parts.append(f"when {_trigger(fault)},")
-    if "after" in fault:
-        parts.append(f"wait {_time(fault['after'])}, then")
+def describe(stored: Mapping[str, Json]) -> str:
+    """`stored` passes `check_fault` or `check_struck`. A member that is false is left unsaid."""
+    fault = kinds.typed(stored)
+    parts = [f"at {_time(fault.at)}"] if fault.has("at") else []
+    if fault.when is not None:
+        who = _hosts(fault.on, "or") if fault.has("on") else "a host"
+        parts.append(f"when {who} {_trigger(fault.when)},")
+    if fault.has("after"):
+        parts.append(f"wait {_time(fault.after)}, then")
     parts.append(_deed(fault))
-    if "for" in fault:
-        parts.append(f"for {_time(fault['for'])}")
+    if fault.length is not None:
+        parts.append(f"for {_time(fault.length)}")
     return " ".join(parts)
 
 
-def _trigger(fault: Mapping[str, Json]) -> str:
-    who = _hosts(fault["on"], "or") if "on" in fault else "a host"
-    if fault["when"] == "@write":
-        return f"{who} writes"
-    event = fault["when"]
+def _trigger(event: str) -> str:
+    if event == "@write":
+        return "writes"
     if event == "@event":
-        return f"{who} emits any event"
-    return f"{who} emits {event if event in ('leader', 'follower') else _name(event)}"
+        return "emits any event"
+    return f"emits {event if event in ('leader', 'follower') else _name(event)}"
 
 
-def _deed(fault: Mapping[str, Json]) -> str:
-    hosts = _hosts(fault.get("hosts", ()))
-    match kind := fault["kind"]:
-        case "crash" | "pause" | "resume" | "restart":
-            return f"{kind} {hosts}{_DISK.get(fault.get('disk', ''), '')}"
-        case "clock":
+def _deed(fault: Fault) -> str:
+    match fault:
+        case kinds.Crash() if fault.has("disk"):
+            return f"crash {_hosts(fault.hosts)}{_DISK[fault.disk]}"
+        case kinds.Skew():
             amounts = [
-                ("-" if fault[member] < 0 else "+") + text(abs(fault[member]))
-                for member, text in (("offset", _time), ("drift", _percent))
-                if member in fault
+                ("-" if amount < 0 else "+") + text
+                for name, amount, text in (
+                    ("offset", fault.offset, _time(abs(fault.offset))),
+                    ("drift", fault.drift, _percent(abs(fault.drift))),
+                )
+                if fault.has(name)
             ]
             if not amounts:
-                return f"reset the clock of {hosts}"
-            return f"skew the clock of {hosts} by {' and '.join(amounts)}"
-        case "slow-disk":
-            return f"slow the disk of {hosts} by {_time(fault['by'])}"
-        case "partition":
-            return _partition(fault["groups"], fault.get("one_way", False))
-        case "loss" | "duplicate":
-            verb = "lose" if kind == "loss" else kind
-            return f"{verb} {_percent(fault['rate'])} of {_messages(fault)}"
-        case "reorder":
-            share = _percent(fault["rate"])
-            return f"reorder {share} of {_messages(fault)} by up to {_time(fault['by'])}"
-        case "delay":
-            return f"delay {_messages(fault)} by {_time(fault['by'])}"
-        case "clog":
-            return f"clog {_messages(fault)}"
-        case "profile":
-            loss = f" with {_percent(fault['loss'])} loss" if "loss" in fault else ""
-            return f"switch to {fault['name']}{loss}"
-        case "action":
-            value = f" with {_json(fault['value'])}" if "value" in fault else ""
-            return f"do {_name(fault['name'])}{value}"
-    return str(kind)
+                return f"reset the clock of {_hosts(fault.hosts)}"
+            return f"skew the clock of {_hosts(fault.hosts)} by {' and '.join(amounts)}"
+        case kinds.SlowDisk():
+            return f"slow the disk of {_hosts(fault.hosts)} by {_time(fault.by)}"
+        case kinds.HostFault():
+            return f"{fault.kind} {_hosts(fault.hosts)}"
+        case kinds.Partition():
+            return _partition(fault.groups, fault.one_way)
+        case kinds.Loss():
+            return f"lose {_percent(fault.rate)} of {_messages(fault)}"
+        case kinds.Duplicate():
+            return f"duplicate {_percent(fault.rate)} of {_messages(fault)}"
+        case kinds.Reorder():
+            share = _percent(fault.rate)
+            return f"reorder {share} of {_messages(fault)} by up to {_time(fault.by)}"
+        case kinds.Delay():
+            return f"delay {_messages(fault)} by {_time(fault.by)}"
+        case kinds.LinkFault():
+            return f"{fault.kind} {_messages(fault)}"
+        case kinds.SwitchProfile():
+            loss = "" if fault.loss is None else f" with {_percent(fault.loss)} loss"
+            return f"switch to {fault.name}{loss}"
+        case kinds.Action():
+            value = f" with {_json(fault.value)}" if fault.has("value") else ""
+            return f"do {_name(fault.name)}{value}"
+    return fault.kind
 
 
 def _partition(groups: Sequence[Sequence[str]], one_way: bool) -> str:
@@ -94,9 +101,10 @@ def _partition(groups: Sequence[Sequence[str]], one_way: bool) -> str:
     return f"cut {' -> '.join(sides)}" if one_way else f"partition {' | '.join(sides)}"
 
 
-def _messages(fault: Mapping[str, Json]) -> str:
-    ends = [f"{end} {_hosts(fault[end])}" for end in ("from", "to") if end in fault]
-    return " ".join(["messages", *ends, *(["both ways"] if fault.get("both_ways") else [])])
+def _messages(fault: kinds.LinkFault) -> str:
+    ends = {"from": fault.senders, "to": fault.receivers}
+    words = [f"{end} {_hosts(hosts)}" for end, hosts in ends.items() if hosts is not None]
+    return " ".join(["messages", *words, *(["both ways"] if fault.both_ways else [])])
 
 
 def _hosts(hosts: Sequence[str], joiner: str = "and") -> str:
