@@ -25,7 +25,7 @@ def printing_logs(level: str | None) -> Iterator[None]:
     """Enter it once the scenario is loaded. With no level, the scenario's own set-up stands."""
     import logging
 
-    from dsim.kernel.journal import text_of
+    from dsim.patching.logging import text_of
 
     class Printer(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:

@@ -8,9 +8,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from dsim.patching.ownership import Owner, is_under_test, owner_of_module
 from dsim_verify.findings import Findings
 
-_OWN = ("dsim", "dsim_traces", "dsim_verify")
 _ADVICE = "Run Python without -O, and unset PYTHONOPTIMIZE."
 
 
@@ -21,15 +21,16 @@ def removed_asserts(scenario_globals: Mapping[str, Any]) -> Findings:
     home = _package(scenario_globals)
     modules = [vars(each) for each in list(sys.modules.values()) if type(each) is type(sys)]
     for names in scenario_globals, *modules:
-        package, file = _package(names), names.get("__file__")
+        owner = owner_of_module(names)
         # pytest has rewritten the asserts of a module with this name, and those still run.
-        if package in _OWN or "@py_builtins" in names:
+        if owner in (Owner.DSIM, Owner.ALGORITHM) or "@py_builtins" in names:
             continue
-        if names is not scenario_globals and package != "__main__":
-            is_library = package in sys.stdlib_module_names or "-packages" in str(file)
-            if not str(file).endswith((".py", ".pyc")) or (is_library and package != home):
-                continue
-        if "-packages" in str(file) and package == "__main__":
+        if _package(names) == "__main__":
+            counts = owner is Owner.USER
+        else:
+            is_python = str(names.get("__file__")).endswith((".py", ".pyc"))
+            counts = names is scenario_globals or (is_python and is_under_test(names, home))
+        if not counts:
             continue
         if place := _first_assert(names, is_scenarios=names is scenario_globals):
             reason = f"Asserts are switched off, so {place} never ran. {_ADVICE}"

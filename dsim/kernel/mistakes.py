@@ -14,7 +14,8 @@ from typing import Any
 
 from simpy import Event
 
-from dsim.kernel.exceptions import describe, frames_of, is_machinery, summary
+from dsim.kernel.exceptions import describe, frames_of, summary
+from dsim.patching.ownership import Owner, is_machinery, owner_of_code
 from dsim_traces.errors import UsageError
 
 FORGOTTEN_WAIT = (
@@ -35,7 +36,6 @@ _REFUSALS = re.compile(
     r"a value of type \w+ cannot be recorded|cannot record a value|there is no host '"
     r"|call the function first|an event is a name and fields"
 )
-_STANDARD_LIBRARY = str(PurePath(inspect.__file__).parent)
 _DICT_VALUES = type({}.values())
 _NOT_WAITED_FOR = re.compile(r"(non-iterable |type |^)'?(Receipt|Event|coroutine)\b")
 
@@ -190,8 +190,5 @@ def _has_own_event(frame: FrameType) -> bool:
 
 
 def _is_users(frame: FrameType) -> bool:
-    module = str(frame.f_globals.get("__name__"))
-    is_standard = frame.f_code.co_filename.startswith((_STANDARD_LIBRARY, "<frozen "))
-    if is_standard and module.partition(".")[0] in sys.stdlib_module_names:
-        return False
-    return not is_machinery(frame) and not module.startswith("dsim.")
+    """A scenario may be installed, so a library's line is worth showing too."""
+    return owner_of_code(frame.f_code, frame.f_globals) in (Owner.USER, Owner.LIBRARY)

@@ -6,8 +6,8 @@ from itertools import islice
 from types import FrameType, TracebackType
 from typing import Any
 
-from dsim.kernel.exceptions import MACHINERY, frames_of, summary
-from dsim.runs.ownership import is_own
+from dsim.kernel.exceptions import frames_of, summary
+from dsim.patching.ownership import MACHINERY, is_under_test
 from dsim.runs.runner import FilePath, Run
 from dsim_traces.reader import TraceReader
 from dsim_traces.source import Source
@@ -95,4 +95,4 @@ class Breakpoint:
     def _is_own(self, frame: FrameType) -> bool:
         # The methods that `dataclass` writes have no source to show.
         generated = frame.f_code.co_filename.startswith("<")
-        return not generated and is_own(frame.f_globals, self._package)
+        return not generated and is_under_test(frame.f_globals, self._package)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dsim.kernel.exceptions import is_machinery
+from dsim.patching.ownership import is_machinery
 from dsim.runs.exercise import spoils_a_search
 from dsim.runs.runner import Recipe, Result, Run
 from dsim_traces.errors import UsageError
@@ -85,6 +85,8 @@ def failure_lines(result: Result, witness: Witness) -> list[str]:
     parameters = recipe.scenario.parameters
     options = [f"{name}={parameters[name].text(value)}" for name, value in run.options.items()]
     replaced = ", with some draws replaced" if recipe.draws else ""
+    replaced += ", with a scripted order of tasks" if recipe.picks else ""
+    replaced += "".join(f", then {each.seed} after step {each.after:,}" for each in recipe.branches)
     return [
         *verdict_lines(result, witness),
         *rows("Seed", [f"{recipe.seed}{replaced}"]),

@@ -11,7 +11,6 @@ from typing import Any
 import orjson
 import simpy
 
-from dsim.kernel import ambient, journal
 from dsim.kernel.asserts import removed_asserts
 from dsim.kernel.choices import Script
 from dsim.kernel.engine import DEFAULT_MAX_STEPS, MAX_EVENTS_PER_INSTANT
@@ -22,6 +21,8 @@ from dsim.kernel.simulation import FaultPlan, Simulation
 from dsim.kernel.stats import collect_stats
 from dsim.kernel.streams import DEFAULT_GENERATOR
 from dsim.kernel.units import names_a_unit
+from dsim.patching.every_run import patched_for
+from dsim.patching.logging import LOGGING
 from dsim.runs.loading import BUILT_IN, load_scenario
 from dsim.version import VERSION
 from dsim_traces.errors import UsageError
@@ -166,9 +167,9 @@ class Run:
         if properties.held is None:
             properties.second_run = self._second_run
         # Predicates, stats and `finally` blocks are the user's code too, and run after the steps.
-        with ambient.following(self.sim, self._globals()):
+        with patched_for(self.sim, self._globals()):
             try:
-                with journal.stamping():
+                with LOGGING:
                     self._simulate()
                 result = self._result()
                 if self._writer:
@@ -194,16 +195,22 @@ class Run:
         if engine.ending != "violation":
             engine.ending = "halted"
 
+    @property
+    def plan(self) -> tuple[Json, ...]:
+        """The faults themselves, once the scenario has set the run up."""
+        plan = self.sim.fault_plan
+        return () if plan == "swarm" else plan
+
     def header(self) -> Header:
         """Complete once the scenario has set the run up."""
-        recipe, plan = self.recipe, self.sim.fault_plan
+        recipe = self.recipe
         return Header(
             scenario=recipe.scenario.name,
             revision=recipe.scenario.revision,
             seed=recipe.seed,
             generator=recipe.generator,
             options=self._recordable_options(),
-            faults=() if plan == "swarm" else plan,
+            faults=self.plan,
             checks=tuple(self.sim.engine.properties.checks),
             max_steps=recipe.max_steps,
             versions={

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from dsim.runs.ownership import is_own
+from dsim.patching.ownership import is_under_test
 from dsim.search.audit.trials import Sighting
 
 _DEPTH = 4
@@ -31,7 +31,7 @@ class Place:
 
 def snapshot(package: str) -> dict[Place, object]:
     modules = [each for each in list(sys.modules.values()) if type(each) is ModuleType]
-    own = [each for each in modules if is_own(vars(each), package)]
+    own = [each for each in modules if is_under_test(vars(each), package)]
     return {place: _fingerprint(value) for each in own for place, value in _places(each)}
 
 

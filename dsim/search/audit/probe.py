@@ -11,8 +11,7 @@ from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
 
-from dsim.kernel.exceptions import is_machinery
-from dsim.runs.ownership import is_own
+from dsim.patching.ownership import is_machinery, is_under_test
 from dsim.runs.runner import Run
 from dsim.search.audit import leftovers
 from dsim.search.audit.expressions import hazards_at
@@ -35,7 +34,6 @@ class Probe:
         self._seen: dict[tuple[Cause, str, str, int], int] = {}
         self._changed: list[Sighting] = []
         self._last_called: dict[CodeType, int] = {}
-        self._owned: dict[str, bool] = {}
 
     @contextmanager
     def watching_import(self) -> Iterator[None]:
@@ -157,10 +155,8 @@ class Probe:
         return frame
 
     def _is_own(self, frame: FrameType) -> bool:
-        file = frame.f_code.co_filename
-        if file not in self._owned:
-            self._owned[file] = not file.startswith("<") and is_own(frame.f_globals, self._package)
-        return self._owned[file]
+        generated = frame.f_code.co_filename.startswith("<")
+        return not generated and is_under_test(frame.f_globals, self._package)
 
     def _note(self, cause: Cause, what: str, frame: FrameType) -> None:
         key = cause, what, frame.f_code.co_filename, frame.f_lineno

@@ -1,0 +1,1 @@
+"""The one place that changes the process while a run lasts, and puts it back afterwards."""

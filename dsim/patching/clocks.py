@@ -1,0 +1,101 @@
+"""Has the functions of `time` follow the simulation."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from dsim.patching.current import ActiveRun, real_loop
+from dsim.patching.patcher import Patch, during_runs
+from dsim.patching.refusals import refuse
+from dsim_traces.durations import SECOND
+
+# Every run begins at midnight on 1 January 2030, UTC.
+EPOCH_US = 1_893_456_000 * SECOND
+_MAX_READINGS_PER_STEP = 1_000_000
+_SLEEP_WARNING = (
+    "time.sleep() returned at once, since it cannot pass simulated time. "
+    "Use `yield sim.timeout(...)` or `await asyncio.sleep(...)`."
+)
+
+
+def microseconds(run: ActiveRun, *, of_day: bool) -> float:
+    engine = run.sim.engine
+    run.clock_readings = run.clock_readings + 1 if run.clock_step == engine.log.count else 0
+    run.clock_step = engine.log.count
+    if run.clock_readings > _MAX_READINGS_PER_STEP:
+        refuse(
+            run,
+            "a loop waits for the clock, which stands still until simulated code yields or "
+            "awaits. Wait with `yield sim.timeout(...)` or `await asyncio.sleep(...)`",
+        )
+    clock, slept = engine.boot.clock, round((run.slept or 0) * SECOND)
+    now = engine.now if type(engine.now) is int else float(engine.now)
+    if of_day:
+        return EPOCH_US + slept + (clock.now() if clock else now)
+    return slept + (clock.monotonic() if clock else now)
+
+
+def _seconds(run: ActiveRun) -> float:
+    return microseconds(run, of_day=True) / SECOND
+
+
+def _monotonic(run: ActiveRun) -> float:
+    if (loop := real_loop()) not in run.known_loops:
+        run.known_loops.append(loop)  # So that it can clean up.
+        refuse(
+            run,
+            "asyncio.run() starts a real event loop, which would wait for ever on the "
+            "simulation's clock. Make the async function a host: network.host(name, function)",
+        )
+    return microseconds(run, of_day=False) / SECOND
+
+
+def _sleep(run: ActiveRun, seconds: float) -> None:
+    if run.slept is not None:
+        run.slept += seconds
+    else:
+        run.sim.warn(_SLEEP_WARNING)
+
+
+def clock_patches() -> Iterator[Patch]:
+    def of_now(name: str) -> Patch:
+        real = getattr(time, name)
+        return during_runs(
+            time, name, lambda run, when=None: real(_seconds(run) if when is None else when)
+        )
+
+    yield during_runs(time, "time", _seconds)
+    yield during_runs(time, "time_ns", lambda run: int(microseconds(run, of_day=True) * 1000))
+    for name in "monotonic", "perf_counter":
+        yield during_runs(time, name, _monotonic)
+        yield during_runs(
+            time, f"{name}_ns", lambda run: int(microseconds(run, of_day=False) * 1000)
+        )
+    yield from map(of_now, ("gmtime", "localtime", "ctime"))
+    strftime, asctime = time.strftime, time.asctime
+    yield during_runs(
+        time, "strftime", lambda _, form, when=None: strftime(form, when or time.localtime())
+    )
+    yield during_runs(time, "asctime", lambda _, when=None: asctime(when or time.localtime()))
+    yield during_runs(time, "sleep", _sleep)
+
+
+@contextmanager
+def in_utc() -> Iterator[None]:
+    zone = os.environ.get("TZ")
+    _set_zone("UTC0")
+    try:
+        yield
+    finally:
+        _set_zone(zone)
+
+
+def _set_zone(zone: str | None) -> None:
+    """The C library has one zone for the process, and `datetime` reads it from there."""
+    if zone is None:
+        os.environ.pop("TZ", None)
+    else:
+        os.environ["TZ"] = zone
+    if hasattr(time, "tzset"):
+        time.tzset()

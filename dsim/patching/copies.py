@@ -1,0 +1,157 @@
+"""Finds where modules have kept a function, so that a stand-in can be put there for a while."""
+
+import sys
+from collections.abc import Callable, Container, Iterator
+from contextlib import suppress
+from functools import cache
+from gc import get_referents
+from types import FunctionType, ModuleType
+from typing import Any
+
+from dsim.patching.ownership import Owner, owner_of_module
+
+# What holds the function, read with `get` and changed by assigning an item, and its key there.
+Site = tuple[Any, Any]
+_IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
+
+
+def members_of(home: object) -> Any:
+    """The attributes of a module or a class, as something that is used like a dict."""
+    if not isinstance(home, type):
+        return vars(home)
+    return _BuiltInAttributes(home) if home.__flags__ & _IMMUTABLE_TYPE else _Attributes(home)
+
+
+class _Attributes:
+    def __init__(self, owner: type) -> None:
+        self._owner = owner
+        self.get = vars(owner).get
+
+    def __setitem__(self, name: str, value: object) -> None:
+        setattr(self._owner, name, value)
+
+    def __delitem__(self, name: str) -> None:
+        delattr(self._owner, name)
+
+
+class _BuiltInAttributes:
+    """A type written in C refuses `setattr`, so the dict behind its read-only view is changed.
+
+    That does not reach the methods that C calls through a slot, such as `__init__` or `__add__`.
+    """
+
+    def __init__(self, owner: type) -> None:
+        self._owner = owner
+        (self._members,) = get_referents(vars(owner))
+        self._drop_caches = _type_modified()
+        self.get = self._members.get
+
+    def __setitem__(self, name: str, value: object) -> None:
+        self._members[name] = value
+        self._drop_caches(self._owner)
+
+    def __delitem__(self, name: str) -> None:
+        del self._members[name]
+        self._drop_caches(self._owner)
+
+
+@cache
+def _type_modified() -> Callable[[type], None]:
+    import ctypes  # It is slow to import, and most runs do without it.
+
+    return ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyType_Modified", ctypes.pythonapi))
+
+
+class _Defaults:
+    def __init__(self, function: Any) -> None:
+        self._function = function
+
+    def get(self, position: int) -> object:
+        return dict(enumerate(self._function.__defaults__ or ())).get(position)
+
+    def __setitem__(self, position: int, value: object) -> None:
+        defaults = list(self._function.__defaults__)
+        defaults[position] = value
+        self._function.__defaults__ = tuple(defaults)
+
+
+class _Cells:
+    def __init__(self, function: Any) -> None:
+        self._cells = function.__closure__
+
+    def get(self, position: int) -> object:
+        with suppress(ValueError):  # The cell is empty.
+            return self._cells[position].cell_contents
+        return None
+
+    def __setitem__(self, position: int, value: object) -> None:
+        self._cells[position].cell_contents = value
+
+
+class Copies:
+    """The places that hold an object whose id is wanted. Each module is searched once."""
+
+    def __init__(self, wanted: Container[int], also_in: Container[str], inside_libraries: bool):
+        self._wanted, self._also_in, self._inside_libraries = wanted, also_in, inside_libraries
+        self._searched: dict[str, object] = {}
+        self._found: dict[str, list[Site]] = {}
+        self._last_seen: object = None
+        self.sites: list[Site] = []
+
+    def search_new_modules(self) -> bool:
+        """Says whether there were any. An import always puts its module last in `sys.modules`."""
+        modules = sys.modules.copy()
+        if (seen := (len(modules), next(reversed(modules.values())))) == self._last_seen:
+            return False
+        self._last_seen = seen
+        searched = self._searched
+        for name in [name for name in modules if searched.get(name) is not modules[name]]:
+            searched[name] = module = modules[name]
+            self._found.pop(name, None)
+            if not issubclass(type(module), ModuleType):
+                continue
+            # Read without the module's own hooks, which may import lazily.
+            names = object.__getattribute__(module, "__dict__")
+            if getattr(names.get("__spec__"), "_initializing", False):
+                searched[name] = self._last_seen = None
+            # The standard library's and dsim's copies time real things, such as locks and budgets.
+            is_real = owner_of_module(names) in (Owner.STANDARD, Owner.DSIM, Owner.ALGORITHM)
+            if (name in self._also_in or not is_real) and (found := self.within(names)):
+                self._found[name] = found
+        self.sites = [site for found in self._found.values() for site in found]
+        return True
+
+    def within(self, names: dict[str, Any]) -> list[Site]:
+        """`names` is a module's globals.
+
+        Installed libraries are large, so as a rule only their globals are searched. In other code,
+        so are classes, default arguments and closures, where a dataclass has its `default_factory`.
+        """
+        members, module = list(names.items()), names.get("__name__")
+        sites: list[Site] = [(names, name) for name, value in members if id(value) in self._wanted]
+        if self._inside_libraries or owner_of_module(names) not in (Owner.LIBRARY, Owner.TESTING):
+            for _, value in members:
+                if type(value) is FunctionType and value.__module__ == module:
+                    sites += self._in_function(value)
+                elif issubclass(type(value), type) and getattr(value, "__module__", 0) == module:
+                    sites += self._in_class(value)
+        return sites
+
+    def _in_class(self, owner: type) -> Iterator[Site]:
+        for name, member in list(vars(owner).items()):
+            if id(member) in self._wanted:
+                yield members_of(owner), name
+            elif type(member) is FunctionType:
+                yield from self._in_function(member)
+
+    def _in_function(self, function: Any) -> Iterator[Site]:
+        for position, value in enumerate(function.__defaults__ or ()):
+            if id(value) in self._wanted:
+                yield _Defaults(function), position
+        for name, value in (function.__kwdefaults__ or {}).items():
+            if id(value) in self._wanted:
+                yield function.__kwdefaults__, name
+        if function.__closure__:
+            cells = _Cells(function)
+            positions = range(len(function.__closure__))
+            yield from ((cells, n) for n in positions if id(cells.get(n)) in self._wanted)

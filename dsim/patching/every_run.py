@@ -1,0 +1,38 @@
+"""Applies the patches that every run needs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from dsim.kernel.simulation import Simulation
+from dsim.patching.clocks import clock_patches, in_utc
+from dsim.patching.current import ActiveRun, active_runs, current
+from dsim.patching.entropy import entropy_patches, seeded_generators
+from dsim.patching.imports import IMPORTS
+from dsim.patching.patcher import Group
+from dsim.patching.processes import process_patches
+
+# They are made now, since by the first run a test may have put a mock in a function's place.
+_PATCHES = [*clock_patches(), *entropy_patches(), *process_patches()]
+# One group, so that one search finds the copies of all.
+_BASICS = Group(
+    "clocks, entropy and the process",
+    lambda: _PATCHES,
+    setting=in_utc,
+    also_in=("os", "posix", "random", "uuid"),
+)
+
+
+@contextmanager
+def patched_for(sim: Simulation, names: dict[str, Any]) -> Iterator[ActiveRun]:
+    """Makes `sim` this thread's run. `names` is the globals of the scenario's function."""
+    run = ActiveRun(sim, names)
+    with run.scope as scope:
+        scope.enter_context(seeded_generators(run))
+        run.switch_on(_BASICS)
+        run.switch_on(IMPORTS)
+        active_runs.append(run)
+        # Last in, first out: groups that the run switches on later are undone while it is current.
+        scope.callback(active_runs.remove, run)
+        scope.callback(current.swap, current.swap((run, None)))
+        yield run

@@ -1,0 +1,193 @@
+"""Puts groups of stand-ins in place for as long as any run, in any thread, needs them."""
+
+from _thread import RLock
+from collections.abc import Callable, Container, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from functools import wraps
+from types import ClassMethodDescriptorType
+from typing import Any
+
+from dsim.patching.copies import Copies, Site, members_of
+from dsim.patching.current import current, suspended
+
+_ABSENT: Any = object()
+# These are bound now, so that they stay real when locks are patched.
+_lock = RLock()
+_acquire, _release = _lock.acquire, _lock.release
+# What each stand-in whose copies are followed stands for, by its id.
+_reals: dict[int, object] = {}
+# An id means one object only while that object lives.
+_kept: list[object] = []
+_applied: list["Group"] = []
+
+
+class Patch:
+    """Replaces the attribute `name` of a module, a class or a type written in C.
+
+    With `copies`, it replaces the real object wherever modules have kept it, and nothing but the
+    real object: a mock that the user has put there stays.
+    """
+
+    def __init__(self, home: object, name: str, stand_in: object, *, copies: bool = False) -> None:
+        self.members, self.name = members_of(home), name
+        self.stand_in, self.copies = stand_in, copies
+        # What was there when the patch was last applied, for a stand-in that passes calls on.
+        self.displaced: Any = self.members.get(name, _ABSENT)
+        self.real: Any = _reals.get(id(self.displaced), self.displaced)
+
+
+def during_runs(
+    home: object, name: str, simulated: Callable[..., object], *, copies: bool = True
+) -> Patch:
+    """Calls `simulated(run, ...)` in a thread that has a run, and the real function elsewhere."""
+    found = vars(home)[name]
+    real = _reals.get(id(found), found)
+    function = real.__func__ if isinstance(real, classmethod) else real
+
+    @wraps(function)
+    def either(*arguments: Any, **keywords: Any) -> Any:
+        run = current.run
+        if run is None:
+            return function(*arguments, **keywords)
+        return simulated(run, *arguments, **keywords)
+
+    stand_in: object = either
+    if isinstance(real, classmethod | ClassMethodDescriptorType):
+        stand_in = classmethod(either)
+    elif isinstance(real, staticmethod) or not isinstance(home, type):
+        # A class that keeps the real function as an attribute counts on its not becoming a method.
+        stand_in = staticmethod(either)
+    return Patch(home, name, stand_in, copies=copies)
+
+
+class Group:
+    """Patches that go together. `with group:` applies them, and the last user to leave undoes them.
+
+    `build` is called once, at the first use. `setting` is for a change that is not an attribute.
+    Copies are followed in the user's modules, in the globals of libraries (`inside_libraries` adds
+    their classes and default arguments), and in the standard modules that `also_in` names.
+    Where two groups patch one name, the one that was applied later wins.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        build: Callable[[], Iterable[Patch]],
+        *,
+        setting: Callable[[], AbstractContextManager[object]] = nullcontext,
+        also_in: Container[str] = (),
+        inside_libraries: bool = False,
+    ) -> None:
+        self.name = name
+        self._build, self._setting = build, setting
+        self._patches: list[Patch] | None = None
+        # The patches whose copies are followed, by the ids of the real object and the stand-in.
+        self._followed: dict[int, Patch] = {}
+        self._copies = Copies(self._followed, also_in, inside_libraries)
+        self._users = 0
+        # The holder, the key, what was there before, and the patch.
+        self._changes: list[list[Any]] = []
+
+    def __repr__(self) -> str:
+        return f"<patches of {self.name}>"
+
+    def __enter__(self) -> None:
+        self.enter()
+
+    def enter(self, names: dict[str, Any] | None = None) -> None:
+        """`names` is the globals of code that `sys.modules` may lack, or that may have changed."""
+        _acquire()
+        self._users += 1
+        try:
+            if self._users == 1:
+                self._apply()
+            if self._followed:
+                if self._copies.search_new_modules() or self._users == 1:
+                    self._follow(self._copies.sites)
+                if names:
+                    self._follow(self._copies.within(names))
+        except BaseException:
+            self.leave()
+            raise
+        finally:
+            _release()
+
+    def leave(self, *_: object) -> None:
+        _acquire()
+        try:
+            self._users -= 1
+            if not self._users and self in _applied:
+                self._undo()
+        finally:
+            _release()
+
+    __exit__ = leave
+
+    def _apply(self) -> None:
+        if self._patches is None:
+            with suspended():
+                self._patches = list(self._build())
+            for patch in self._patches:
+                if patch.copies:
+                    _kept.append(patch.stand_in)
+                    _reals[id(patch.stand_in)] = patch.real
+                    self._followed[id(patch.real)] = patch
+            for stand_in, real in _reals.items():
+                if id(real) in self._followed:
+                    self._followed[stand_in] = self._followed[id(real)]
+        self._entered_setting = self._setting()
+        self._entered_setting.__enter__()
+        _applied.append(self)
+        for patch in self._patches:
+            members, name = patch.members, patch.name
+            before = members.get(name, _ABSENT)
+            is_mock = patch.copies and _reals.get(id(before), before) is not patch.real
+            if before is not patch.stand_in and not is_mock:
+                self._changes.append([members, name, before, patch])
+                patch.displaced, members[name] = before, patch.stand_in
+
+    def _follow(self, sites: list[Site]) -> None:
+        for holder, key in sites:
+            before = holder.get(key)
+            patch = self._followed.get(id(_reals.get(id(before), before)))
+            if patch and before is not patch.stand_in:
+                self._changes.append([holder, key, before, patch])
+                holder[key] = patch.stand_in
+
+    def _undo(self) -> None:
+        _applied.remove(self)
+        changes, self._changes = self._changes, []
+        for holder, key, before, patch in reversed(changes):
+            if holder.get(key) is not patch.stand_in:
+                _hand_over(patch.stand_in, before)
+                # What the user has put in a copy's place stays. A wrapper around any other
+                # stand-in must go, or the two would call each other in the next run.
+                if patch.copies or holder.get(key) is None or _is_stand_in(holder.get(key)):
+                    continue
+            if before is _ABSENT:
+                del holder[key]
+            else:
+                holder[key] = before
+        if self._followed:
+            self._restore_new_copies()
+        self._entered_setting.__exit__(None, None, None)
+
+    def _restore_new_copies(self) -> None:
+        """A module that was imported meanwhile has copied stand-ins, and gets the real objects."""
+        self._copies.search_new_modules()
+        for holder, key in self._copies.sites:
+            held = holder.get(key)
+            if (patch := self._followed.get(id(held))) and held is patch.stand_in:
+                holder[key] = patch.real
+
+
+def _hand_over(stand_in: object, before: object) -> None:
+    """A group that has covered `stand_in` will put back what was there before it."""
+    for group in _applied:
+        for change in group._changes:
+            if change[2] is stand_in:
+                change[2] = change[3].displaced = before
+
+
+def _is_stand_in(value: object) -> bool:
+    return any(change[3].stand_in is value for group in _applied for change in group._changes)
