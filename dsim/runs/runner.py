@@ -257,7 +257,11 @@ class Run:
         if result.verdict == "unknown" and result.ending in ("idle", "stopped"):
             reasons = (*result.unexercised.values(), *result.undecided)
             notes = [Note(reason[:_MAX_REASON_LENGTH], "UNKNOWN", "dsim") for reason in reasons]
-            log.notes = [*(log.notes or ()), *notes][-MAX_NOTES_PER_STEP:]
+            # Nothing that the user logged may pass for a reason.
+            logged = (
+                replace(n, level="unknown") if n.level == "UNKNOWN" else n for n in log.notes or ()
+            )
+            log.notes = [*logged, *notes][-MAX_NOTES_PER_STEP:]
 
     def _record_to(self, trace: FilePath) -> None:
         """The file is opened at the first step, when the run is known to have started."""

@@ -2,14 +2,14 @@
 
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from dsim.runs.exercise import Exercise, is_undecided
 from dsim.runs.runner import Result
-from dsim.search.fuzz.target import Target
+from dsim.search.fuzz.target import Target, Variant
 from dsim_traces.errors import UsageError
 from dsim_traces.records import Violation
 
@@ -23,6 +23,8 @@ class Try:
     seeds: range
     keep_going: bool
     slice_s: float
+    # A number that is here stands for its variant, in the job and in the reply, and is no seed.
+    variants: Mapping[int, Variant] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Record:
 
     seed: int
     fresh: bool
+    variant: Variant | None = field(default=None, hash=False)
 
 
 @dataclass
@@ -152,13 +155,13 @@ def perform(
     """`starting` is told each seed before it runs."""
     if isinstance(job, Record):
         starting(job.seed)
-        return _record(target, job.seed, scratch)
+        return _record(target, job, scratch)
     batch = Batch(job.seeds.start)
     began, cpu_before = time.perf_counter(), time.process_time()
     for seed in job.seeds:
         starting(seed)
         try:
-            batch.note(seed, target.run(seed))
+            batch.note(seed, target.run(seed, variant=job.variants.get(seed)))
         except UsageError as error:
             batch.error = f"seed {seed}: {error}"
             break
@@ -168,12 +171,12 @@ def perform(
     return batch
 
 
-def _record(target: Target, seed: int, scratch: str | None) -> Recorded:
+def _record(target: Target, job: Record, scratch: str | None) -> Recorded:
     cpu_before = time.process_time()
     try:
         with tempfile.TemporaryDirectory(prefix="dsim-", dir=scratch) as folder:
             path = Path(folder, "trace.jsonl.gz")
-            result = target.run(seed, path)
+            result = target.run(job.seed, path, job.variant)
             trace = path.read_bytes()
     except (UsageError, OSError) as error:
         return Recorded(error=str(error))

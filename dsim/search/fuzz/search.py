@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from dsim.runs.runner import MAX_SEED, FilePath
+from dsim.runs.runner import FilePath
 from dsim.search.fuzz.jobs import (
     Batch,
     Executor,
@@ -23,7 +23,7 @@ from dsim.search.fuzz.saving import check_folder, save_trace
 from dsim.search.fuzz.seed_queue import SeedQueue
 from dsim.search.fuzz.target import Target
 from dsim_traces.errors import UsageError
-from dsim_traces.records import Verdict
+from dsim_traces.records import MAX_SEED, Verdict
 
 # So many failures of each property are run again in a new process, which exposes left-over state.
 FRESH_RECORDINGS = 3

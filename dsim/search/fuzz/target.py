@@ -1,7 +1,7 @@
 """What is fuzzed: all that decides a run, but for the seed."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from dsim.kernel.engine import DEFAULT_MAX_STEPS
@@ -13,6 +13,18 @@ from dsim.runs.drawn import drawn_options
 from dsim.runs.loading import load_scenario
 from dsim.runs.runner import FilePath, Recipe, Result, Run
 from dsim_traces.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A recipe of the target's scenario, in a form that can go to another process."""
+
+    members: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "Variant":
+        names = (each.name for each in fields(recipe) if each.name != "scenario")
+        return cls({name: getattr(recipe, name) for name in names})
 
 
 @dataclass
@@ -57,5 +69,8 @@ class Target:
             ) from error
         return Recipe(scenario, seed, options, self.faults, self.generator, self.max_steps)
 
-    def run(self, seed: int, trace: FilePath | None = None) -> Result:
-        return Run(self.recipe(seed), drawn=True).execute(trace)
+    def run(
+        self, seed: int, trace: FilePath | None = None, variant: Variant | None = None
+    ) -> Result:
+        recipe = Recipe(self.scenario, **variant.members) if variant else self.recipe(seed)
+        return Run(recipe, drawn=True).execute(trace)
