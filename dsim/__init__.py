@@ -14,21 +14,32 @@ if TYPE_CHECKING:
     from dsim.kernel.scenario import scenario
     from dsim.kernel.simulation import Simulation
     from dsim.network import Network
-    from dsim.runs.replay import replay
+    from dsim.runs.replay import Replay, replay
     from dsim.runs.runner import Result, run
     from dsim.search.fuzz.api import fuzz
+    from dsim.search.fuzz.search import FuzzResult
+    from dsim.search.shrink.api import ShrinkResult, shrink
     from dsim.world.disk import TORN
     from dsim.world.host import Host
     from dsim_traces.durations import MS, SECOND
     from dsim_traces.errors import UsageError
+    from dsim_traces.histories.formats import HistoryFormat
     from dsim_traces.histories.recorder import Recorder
+    from dsim_traces.reader import read_trace
+    from dsim_traces.records import Violation
     from dsim_verify import HistoryResult, Model, Refuse, check_history
+    from dsim_verify.files import Verification, verify
+    from dsim_verify.user_checkers import EventChecker, HistoryChecker
 
 __all__ = [
     "MS",
     "SECOND",
     "TORN",
     "Duration",
+    "EventChecker",
+    "FuzzResult",
+    "HistoryChecker",
+    "HistoryFormat",
     "HistoryResult",
     "Host",
     "Model",
@@ -36,23 +47,30 @@ __all__ = [
     "Option",
     "Recorder",
     "Refuse",
+    "Replay",
     "Result",
+    "ShrinkResult",
     "Simulation",
     "UsageError",
+    "Verification",
+    "Violation",
     "__version__",
     "check_history",
     "fuzz",
+    "read_trace",
     "regression_tests",
     "replay",
     "run",
     "scenario",
+    "shrink",
+    "verify",
 ]
 
 # Names are imported on first use, so that `dsim --help` and pytest start without SimPy.
 _HOMES = {
     "dsim.adapters.regressions": ("regression_tests",),
     "dsim.search.fuzz.api": ("fuzz",),
-    "dsim.runs.replay": ("replay",),
+    "dsim.runs.replay": ("Replay", "replay"),
     "dsim.runs.runner": ("Result", "run"),
     "dsim.kernel.parameters": ("Duration", "Option"),
     "dsim.kernel.scenario": ("scenario",),
@@ -63,6 +81,13 @@ _HOMES = {
     "dsim_traces.durations": ("MS", "SECOND"),
     "dsim_traces.errors": ("UsageError",),
     "dsim_traces.histories.recorder": ("Recorder",),
+    "dsim.search.shrink.api": ("ShrinkResult", "shrink"),
+    "dsim.search.fuzz.search": ("FuzzResult",),
+    "dsim_traces.reader": ("read_trace",),
+    "dsim_traces.records": ("Violation",),
+    "dsim_traces.histories.formats": ("HistoryFormat",),
+    "dsim_verify.files": ("Verification", "verify"),
+    "dsim_verify.user_checkers": ("EventChecker", "HistoryChecker"),
     "dsim_verify": ("HistoryResult", "Model", "Refuse", "check_history"),
 }
 

@@ -4,7 +4,7 @@ import textwrap
 
 from dsim.cli.flags import JsonFlag
 from dsim.cli.scenario_flags import describe
-from dsim.cli.text.terminal import say, say_json
+from dsim.cli.text.terminal import say, say_json, warn
 
 
 def listing(as_json: JsonFlag = False) -> None:
@@ -12,37 +12,50 @@ def listing(as_json: JsonFlag = False) -> None:
 
     Example: dsim list
     """
-    from dsim.runs.loading import BUILT_IN, load_scenario
-    from dsim_verify.catalogue import MODELS
+    from dsim.runs.loading import SCENARIOS
+    from dsim_traces.histories.formats import FORMATS
+    from dsim_verify.catalogue import SUITES
 
-    scenarios = [load_scenario(name) for name in BUILT_IN]
+    warnings: list[str] = []
+    scenarios = {name: SCENARIOS.load(name) for name in SCENARIOS.built_in}
+    scenarios.update(SCENARIOS.plug_ins(warnings))
+    suites = {name: SUITES.load(name) for name in SUITES.built_in}
+    suites.update(SUITES.plug_ins(warnings))
+    formats = [name for name, _ in FORMATS.plug_ins(warnings)]
+    warn(*(f"warning: {warning}" for warning in warnings))
     if as_json:
         described = {
-            scenario.name: {
+            title: {
                 "options": {name: each.default for name, each in scenario.parameters.items()},
-                "bugs": scenario.parameters["bug"].option.choices,
+                "bugs": scenario.parameters["bug"].option.choices
+                if "bug" in scenario.parameters
+                else (),
             }
-            for scenario in scenarios
+            for title, scenario in scenarios.items()
         }
-        say_json({"scenarios": described, "models": list(MODELS)})
+        say_json({"scenarios": described, "models": list(suites)})
         return
     listed: dict[tuple[tuple[str, str], ...], str] = {}
     say("Scenarios")
-    for scenario in scenarios:
-        say("", f"{scenario.name}  {scenario.summary}")
+    for title, scenario in scenarios.items():
+        say("", f"{title}  {scenario.summary}")
         parameters = dict(scenario.parameters)
-        bugs = ", ".join(map(str, parameters.pop("bug").option.choices))
+        has_bugs = "bug" in parameters and parameters["bug"].option.choices
+        bugs = ", ".join(map(str, parameters.pop("bug").option.choices)) if has_bugs else ""
         options = tuple(map(describe, parameters.values()))
-        if listed.setdefault(options, scenario.name) == scenario.name:
+        if not bugs or listed.setdefault(options, title) == title:
             for usage, text in options:
                 _row(usage, text)
         else:
             say(f"  The options of {listed[options]}, and")
-        _row("--bug NAME", bugs)
+        if bugs:
+            _row("--bug NAME", bugs)
     say("", "Models, for dsim verify --model", "")
-    for name, description in MODELS.items():
-        _row(name, description)
-    _row("FILE.py:NAME", "Your own dsim.Model, for a history")
+    for name, suite in suites.items():
+        _row(name, suite.description)
+    _row("FILE.py:NAME", "Your own dsim.Model, for a history, or your own checker")
+    if formats:
+        say("", f"Installed history formats: {', '.join(formats)}")
 
 
 def _row(name: str, text: str) -> None:

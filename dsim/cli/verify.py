@@ -19,7 +19,6 @@ from dsim_traces.errors import InputError, UsageError
 
 if TYPE_CHECKING:
     from dsim_verify.files import Verification
-    from dsim_verify.linearizability.history_check import Request
 
 _WORST_FIRST = (BAD_USAGE, EXIT_STATUS["violated"], EXIT_STATUS["unknown"], EXIT_STATUS["ok"])
 
@@ -52,6 +51,10 @@ def verify(
     ] = None,
     independent: IndependentFlag = None,
     nil_matches_any: NilMatchesAnyFlag = False,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="A setting of the checker."),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Check traces, client histories and logs offline.
@@ -60,6 +63,7 @@ def verify(
 
     Example: dsim verify history.edn --model cas-register
     """
+    from dsim_verify.catalogue import resolved
     from dsim_verify.files import verify_file
     from dsim_verify.linearizability.history_check import Request
     from dsim_verify.linearizability.limits import Limits, parse_memory, parse_timeout
@@ -67,7 +71,15 @@ def verify(
     timeout_s = None if timeout is None else parse_timeout(timeout)
     memory_bytes = None if memory is None else parse_memory(memory)
     whole = (counterexample, timeout, memory) != (None, None, None)
-    request = Request(model, initial_value(initial), nil_matches_any, independent, order, whole)
+    request = Request(
+        model,
+        initial_value(initial),
+        nil_matches_any,
+        independent,
+        order,
+        whole,
+        settings=_settings(settings or []),
+    )
     if counterexample is not None:
         if len(files) > 1:
             raise UsageError("--counterexample takes one FILE at a time")
@@ -76,7 +88,7 @@ def verify(
         refuse_to_overwrite(counterexample, [files[0], model])
     # What a user's model prints must not get into the JSON.
     with redirect_stdout(sys.stderr):
-        request = with_model_loaded(request)
+        request = resolved(request)
     statuses = []
     for file in files:
         try:
@@ -95,10 +107,10 @@ def verify(
         else:
             say(*_lines(file, result))
         warn(*(f"warning: {file}: {warning}" for warning in result.findings.warnings))
-        if counterexample is not None and result.history and result.history.explanation:
+        if counterexample is not None and result.history and result.history.counterexample:
             from dsim_traces.histories.writing import write_history
 
-            write_history(result.history.explanation.counterexample, counterexample)
+            write_history(list(result.history.counterexample), counterexample)
             (warn if as_json else say)(f"  Saved the counterexample as {counterexample}")
         statuses.append(EXIT_STATUS[result.findings.verdict])
     raise typer.Exit(min(statuses, key=_WORST_FIRST.index))
@@ -119,25 +131,19 @@ def initial_value(text: str | None) -> object:
         ) from None
 
 
-def with_model_loaded(request: "Request") -> "Request":
-    """Refuses a bad model or initial value once, before any file is read."""
-    from dataclasses import replace
+def _settings(pairs: list[str]) -> dict[str, object]:
+    import json
 
-    from dsim_verify.catalogue import MODELS
-    from dsim_verify.files import is_linear
-    from dsim_verify.linearizability.choice import model_from, no_such_model
-
-    model = request.model
-    if not isinstance(model, str):
-        return request
-    if model not in MODELS and ":" not in model:
-        raise no_such_model(model, list(MODELS))
-    if is_linear(model):
-        request = replace(request, model=model_from(model), label=model)
-        request.spec(request.model or model)
-    elif request != type(request)(model, whole=request.whole):
-        raise UsageError(f"--model {model} takes none of the flags for client histories")
-    return request
+    settings: dict[str, object] = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise UsageError(f"--set takes NAME=VALUE, not {pair[:80]}")
+        try:
+            settings[name] = json.loads(text)
+        except (ValueError, RecursionError):
+            settings[name] = text
+    return settings
 
 
 @contextmanager
@@ -160,7 +166,6 @@ def _progress(file: str) -> Iterator[Callable[[str], None] | None]:
 
 
 def _members(file: str, result: "Verification") -> dict[str, object]:
-    from dsim.cli.text.histories import history_members
     from dsim_traces.violations import violation_json
 
     findings = result.findings
@@ -175,12 +180,11 @@ def _members(file: str, result: "Verification") -> dict[str, object]:
         "undecided": findings.undecided,
         "unexercised": dict(findings.unexercised),
         "warnings": findings.warnings,
-        **(history_members(result.history) if result.history else {}),
+        **(result.history.members() if result.history else {}),
     }
 
 
 def _lines(file: str, result: "Verification") -> list[str]:
-    from dsim.cli.text.histories import count_lines, order_lines
     from dsim_traces.violations import violation_lines
 
     findings, header = result.findings, result.header
@@ -191,7 +195,7 @@ def _lines(file: str, result: "Verification") -> list[str]:
     if findings.checked:
         lines.append(f"  Checked: {', '.join(findings.checked)}")
     if result.history:
-        lines += count_lines(result.history)
+        lines += result.history.summary
     lines += [f"  Not checked: {name} (needs {needs})" for name, needs in findings.unchecked]
     lines += [f"  Undecided: {reason}" for reason in findings.undecided]
     if not findings.violations:
@@ -201,7 +205,7 @@ def _lines(file: str, result: "Verification") -> list[str]:
         if violation.recorded:
             lines.append("  Shown as recorded: only the scenario's code can work this out again.")
     if result.history:
-        lines += order_lines(result.history, "step" if header else "line")
+        lines += result.history.closing
     if header and findings.violations:
         code = ["--scenario", header.scenario] if ":" in header.scenario else []
         trace = "TRACE" if file == "-" else f"./{file}" if file.startswith("-") else file

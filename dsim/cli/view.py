@@ -48,21 +48,20 @@ def view(
 
     Example: dsim view failures/raft-17.jsonl.gz -o bug.html
     """
-    from dsim.cli.verify import initial_value, with_model_loaded
+    from dsim.cli.verify import initial_value
     from dsim.viewer.page import trace_page
     from dsim.viewer.rereading import rereadable
     from dsim_traces.output import write_whole
     from dsim_traces.overwriting import refuse_to_overwrite
     from dsim_traces.reader import is_trace
+    from dsim_verify.catalogue import resolved
     from dsim_verify.linearizability.history_check import Request
 
     window = _window(steps)
     output = output or f"{'page' if file == '-' else _stem(file)}.html"
     refuse_to_overwrite(None if output == "-" else output, [file, model])
     with redirect_stdout(sys.stderr), rereadable(file) as reopen, reopen() as source:
-        request = with_model_loaded(
-            Request(model, initial_value(initial), nil_matches_any, independent)
-        )
+        request = resolved(Request(model, initial_value(initial), nil_matches_any, independent))
         if is_trace(source):
             html = trace_page(reopen, request, steps=window, warn=_note)
         elif steps is not None:

@@ -23,6 +23,7 @@ from dsim.world.host import Host
 from dsim.world.net.profiles import PROFILES, Span
 from dsim_traces.durations import MS, SECOND
 from dsim_traces.errors import UsageError
+from dsim_verify.catalogue import suite_for
 
 Build = Callable[[Node], Algorithm]
 
@@ -31,8 +32,17 @@ _METHODS = ("start", "on_command", "on_message", "on_timer")
 _RISKY_EVENTS = (*["leader"] * 5, *["commit"] * 4, "candidate", "vote", "follower")
 
 
-def cluster(algorithm: Build, *, revision: int = 1) -> Callable[..., None]:
-    """A scenario that runs `algorithm` on every server, with clients, faults and checkers."""
+def cluster(
+    algorithm: Build, *, revision: int = 1, checks: Sequence[Any] = ()
+) -> Callable[..., None]:
+    """A scenario that runs `algorithm` on every server, with clients, faults and checkers.
+
+    `checks` adds to the usual checkers. Each is anything that `sim.check` takes.
+    """
+    if not isinstance(checks, list | tuple):
+        raise UsageError('checks is a list, as in cluster(MyAlgorithm, checks=["raft"])')
+    for check in checks:
+        suite_for(check)
     if not callable(algorithm):
         raise UsageError("pass the algorithm's class without calling it: cluster(MyAlgorithm)")
     if isinstance(algorithm, type):
@@ -41,7 +51,9 @@ def cluster(algorithm: Build, *, revision: int = 1) -> Callable[..., None]:
                 raise UsageError(
                     f"{algorithm.__name__} has no {method}. An algorithm has {', '.join(_METHODS)}"
                 )
-    function: Any = consensus_scenario(algorithm, checks=["consensus"], bugs={}, revision=revision)
+    function: Any = consensus_scenario(
+        algorithm, checks=["consensus", *checks], bugs={}, revision=revision
+    )
     home = sys._getframe(1).f_globals
 
     def code_name() -> str:
@@ -57,7 +69,7 @@ def cluster(algorithm: Build, *, revision: int = 1) -> Callable[..., None]:
 def consensus_scenario(
     algorithm: Build,
     *,
-    checks: Sequence[str],
+    checks: Sequence[Any],
     bugs: Mapping[str, Build],
     revision: int = 1,
 ) -> Callable[..., None]:

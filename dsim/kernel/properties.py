@@ -13,11 +13,11 @@ from dsim_traces.durations import format_time
 from dsim_traces.errors import UsageError
 from dsim_traces.records import Check, Evidence, Violation
 from dsim_traces.steps import Step, events_in
-from dsim_verify.catalogue import is_of_operations
+from dsim_verify.catalogue import SUITES, is_linearizability, is_of_operations
 from dsim_verify.findings import Findings
 from dsim_verify.linearizability.explanation import PROPERTY
-from dsim_verify.linearizability.user_model import Model
 from dsim_verify.monitor import Monitor
+from dsim_verify.suite import Suite
 
 # Runs the seed again as far as this run has got, and tests the `eventually` calls of these numbers,
 # or all, after every step. It gives the step at which each held, or None if its steps differed.
@@ -53,7 +53,9 @@ class Properties:
         self.has_operations = False
         # Whether each `sometimes` has held.
         self.reached: dict[str, bool] = {}
-        self._own: Model | None = None
+        # The suites from outside dsim, and what the scenario named each by.
+        self._given: list[Suite] = []
+        self._choices: dict[str, object] = {}
         self._monitor = Monitor(())
         self._names: dict[str, None] = {}
         self._missed: set[str] = set()
@@ -65,13 +67,16 @@ class Properties:
         # Calls of the backlog that were false, or raised, when their time was up.
         self._suspects: list[Polled] = []
 
-    def add_check(self, check: Check, own: Model | None = None) -> None:
-        if check in self.checks and own in (None, self._own):
+    def add_check(self, check: Check, suite: Suite, choice: object) -> None:
+        if check in self.checks and self._choices[check.model] == choice:
             return
-        if is_of_operations(check) and any(map(is_of_operations, self.checks)):
+        if is_linearizability(check) and any(map(is_linearizability, self.checks)):
             raise UsageError("the operations of a run have one model, and sim.check() got two")
-        self._monitor = Monitor([*self.checks, check], own=own or self._own)
-        self._own = own or self._own
+        if check.model in self._choices:
+            raise UsageError(f"sim.check() got two different checkers named {check.model}")
+        given = self._given if suite.name in SUITES.built_in else [*self._given, suite]
+        self._monitor = Monitor([*self.checks, check], given=given)
+        self._given, self._choices[check.model] = given, choice
         self.checks.append(check)
 
     def add_invariant(self, name: str, predicate: Predicate, step: int = 0) -> None:
@@ -206,8 +211,9 @@ class Properties:
         if self.has_operations and not any(map(is_of_operations, self.checks)):
             own += Findings(undecided=(_NO_MODEL,))
         found = self._monitor.finish()
-        if self._own is not None:
-            marked = (replace(v, recorded=v.property == PROPERTY) for v in found.violations)
+        if self._given:  # Verifying the trace will not find these without the user's code.
+            names = {PROPERTY if each.build and each.judge else each.name for each in self._given}
+            marked = (replace(v, recorded=v.property in names) for v in found.violations)
             found = replace(found, violations=tuple(marked))
         return found + own
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import simpy
 from simpy.core import EmptySchedule, SimTime, StopSimulation
@@ -21,11 +21,13 @@ from dsim.kernel.streams import DEFAULT_GENERATOR, GENERATORS, Stream
 from dsim.kernel.timers import Timer
 from dsim_traces.durations import format_time
 from dsim_traces.errors import UsageError
-from dsim_traces.records import Check
 from dsim_traces.steps import Json
-from dsim_verify.catalogue import OWN, is_of_operations, model_named
+from dsim_verify.catalogue import check_of, suite_for
 from dsim_verify.linearizability.spec import DEFAULT
 from dsim_verify.linearizability.user_model import Model
+
+if TYPE_CHECKING:
+    from dsim_verify.user_checkers import EventChecker, HistoryChecker
 
 FaultPlan = Literal["swarm"] | tuple[Json, ...]
 
@@ -171,22 +173,29 @@ class Simulation(simpy.Environment):
         if self.engine.boot.alive:
             self.engine.properties.add_sometimes(name, condition)
 
-    def check(self, model: str | Model, *, initial: object = DEFAULT) -> None:
+    def check(
+        self,
+        model: "str | Model | type[EventChecker] | type[HistoryChecker]",
+        *,
+        initial: object = DEFAULT,
+        **settings: object,
+    ) -> None:
         """Has the events checked by `model`, both now and whenever the trace is verified.
 
-        `initial` is what each object holds before the first operation.
+        `initial` is what each object holds before the first operation. `settings` are a checker's.
         """
         if self.engine.started:
             raise UsageError("call sim.check() while the scenario sets the run up")
-        if isinstance(model, str) and ":" not in model:
-            model_named(model)
-        elif not isinstance(model, Model):
-            raise UsageError(f"sim.check() takes a model's name or a dsim.Model, not {model!r}")
-        settings = {} if initial is DEFAULT else {"initial": capture(initial)[0]}
-        check = Check(model if isinstance(model, str) else OWN, settings)
-        if settings and not is_of_operations(check):
-            raise UsageError(f"the model {model} has no initial value")
-        self.engine.properties.add_check(check, None if isinstance(model, str) else model)
+        if not isinstance(model, Model | type) and (not isinstance(model, str) or ":" in model):
+            raise UsageError(
+                "sim.check() takes a model's name or a dsim.Model, or a checker's class, "
+                f"not {model!r}"
+            )
+        suite = suite_for(model)
+        if initial is not DEFAULT:
+            settings["initial"] = initial
+        check = check_of(suite, {name: capture(value)[0] for name, value in settings.items()})
+        self.engine.properties.add_check(check, suite, model)
 
     def invoke(
         self, process: str | int, f: str, value: object = None, *, key: object = None

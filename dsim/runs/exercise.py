@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from dsim.runs.runner import Result
 from dsim_traces.records import Verdict
-from dsim_verify.catalogue import MODELS
+from dsim_verify.catalogue import SUITES
 
 
 def is_undecided(result: Result) -> bool:
@@ -38,7 +38,7 @@ class Exercise:
         self.runs += 1
         self.counts.update(name for name in result.checked if name not in result.unexercised)
         self.misses.update(result.unexercised.keys())
-        if not MODELS.keys().isdisjoint(result.unexercised):
+        if not SUITES.built_in.keys().isdisjoint(result.unexercised):
             self.lacked.update(result.unchecked)
         for name, reason in result.unexercised.items():
             self.reasons.setdefault(name, reason)
@@ -52,7 +52,7 @@ class Exercise:
             self.reasons.setdefault(name, reason)
 
     def count(self, name: str) -> int:
-        signs = {name, *self.lacked} if name in MODELS else {name}
+        signs = {name, *self.lacked} if name in SUITES.built_in else {name}
         return min(max(self.counts[sign] for sign in signs), self.runs - self.misses[name])
 
     @property

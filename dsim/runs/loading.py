@@ -1,14 +1,13 @@
 """Finds a scenario by the name that the user gave."""
 
-import importlib
 from collections.abc import Callable
 
 from dsim.kernel.scenario import Scenario, suggestion
 from dsim_traces.errors import UsageError
+from dsim_traces.registry import Registry
 from dsim_verify.user_code import load_code
 
-# By name, so that using one world does not import the others.
-BUILT_IN = {
+_HOMES = {
     "raft": "dsim.consensus.scenarios",
     "paxos": "dsim.consensus.paxos.scenarios",
     "multipaxos": "dsim.consensus.paxos.scenarios",
@@ -17,19 +16,31 @@ BUILT_IN = {
     "prediction": "dsim.netcode.server.scenarios",
     "rollback": "dsim.netcode.scenarios",
 }
+# The only scenarios that a trace can have run by naming them.
+BUILT_IN = {name: f"{module}:{name}" for name, module in _HOMES.items()}
+
+
+def _as_scenario(name: str, function: object) -> Scenario:
+    """A plug-in's goes by its CODE, so that every command that dsim suggests names the code."""
+    if not callable(function):
+        raise UsageError("it is not a function")
+    return Scenario.of(function, name if name in BUILT_IN else SCENARIOS.target(name))
+
+
+SCENARIOS: Registry[Scenario] = Registry("dsim.scenarios", BUILT_IN, _as_scenario)
 
 
 def load_scenario(source: str | Callable[..., object]) -> Scenario:
-    """`source` is a built-in name, CODE, or the function itself."""
+    """`source` is a built-in or installed name, CODE, or the function itself."""
     if callable(source):
         return Scenario.of(source)
-    if source in BUILT_IN:
-        return Scenario.of(getattr(importlib.import_module(BUILT_IN[source]), source), source)
+    if ":" not in source and source in SCENARIOS:
+        return SCENARIOS.load(source)
     if ":" not in source:
         hint = (
             f"Name the function too: {source}:FUNCTION"
             if source.endswith(".py")
-            else f"{suggestion(source, BUILT_IN)} For your own, write path/to/file.py:function"
+            else f"{suggestion(source, SCENARIOS.names())} For your own, write path/to/file.py:function"
         )
         raise UsageError(f"there is no scenario {source!r}. {hint}")
     function = load_code(source)

@@ -15,14 +15,14 @@ from dsim_traces.reader import TraceReader
 from dsim_traces.records import Check, Violation
 from dsim_traces.source import Source
 from dsim_traces.steps import Json, events_in
-from dsim_verify.catalogue import OWN, is_of_operations
-from dsim_verify.files import is_linear
-from dsim_verify.histories import check_source
+from dsim_verify.catalogue import OWN, is_linearizability, resolved
+from dsim_verify.histories import judge_source
 from dsim_verify.linearizability.explanation import PROPERTY, Explanation
 from dsim_verify.linearizability.history_check import Outcome, Request, check_operations
 from dsim_verify.linearizability.limits import Limits
 from dsim_verify.linearizability.live import untagged
 from dsim_verify.linearizability.spec import DEFAULT, MisfitError
+from dsim_verify.linearizability.suite import Linearization
 
 CHECK_S = 60
 
@@ -32,13 +32,30 @@ def history_page(source: Source, request: Request) -> str:
     name = PureWindowsPath(source.name).name  # It knows both kinds of separator.
     if request.model == "netcode" or (request.model is None and is_frame_log(source)):
         return frame_log_page(source, name)
-    if not is_linear(request.model) or is_frame_log(source) or is_event_log(source):
+    request = resolved(request)
+    if (request.suite and not request.suite.judge) or is_frame_log(source) or is_event_log(source):
         cause = "dsim view shows traces, client histories and games' frame logs"
         raise source.error(None, f"{cause}. Check other logs of events with dsim verify")
-    history, outcome = check_source(source, replace(request, order=True), Limits(CHECK_S))
+    history, judgement = judge_source(source, replace(request, order=True), Limits(CHECK_S))
     extent = history.format if history else "not read to its end"
-    data = {"name": name, "history": history_data(outcome, "line", extent)}
-    return page(f"{name}: {outcome.verdict}", data, "viewer/web/history/page.js")
+    findings = judgement.findings
+    title = f"{name}: {findings.verdict}"
+    if judgement.page:
+        script, own_data = judgement.page()
+        return page(title, {"name": name, **own_data}, script)
+    if isinstance(judgement, Linearization):
+        outcome = replace(judgement.outcome, warnings=list(findings.warnings))
+        data = history_data(outcome, "line", extent)
+    else:
+        reasons = [*findings.undecided, *(reason for _, reason in findings.unexercised)]
+        found = findings.violations[0] if findings.violations else None
+        outcome = Outcome(judgement.operations, judgement.name, judgement.inferred)
+        outcome.explanation = _as_found(judgement.operations, found) if found else None
+        outcome.warnings = list(findings.warnings)
+        data = history_data(outcome, "line", extent)
+        data["verdict"] = findings.verdict
+        data["reason"] = found.message.split("\n") if found else reasons
+    return page(title, {"name": name, "history": data}, "viewer/web/history/page.js")
 
 
 def trace_history(
@@ -80,8 +97,9 @@ def _operations(reader: TraceReader) -> list[Operation]:
 
 def _checked(operations: list[Operation], checks: Sequence[Check], request: Request) -> Outcome:
     """Never guesses a model, since the scenario's operations may mean something else."""
-    own = next(filter(is_of_operations, checks), None)
-    if request.model is None or not is_linear(request.model):
+    own = next(filter(is_linearizability, checks), None)
+    suite = resolved(request).suite
+    if suite is None or not is_linearizability(Check(suite.name)):
         if own is None or own.model == OWN:
             whose = "checks them against no model" if own is None else "has a model of its own"
             reason = f"the scenario {whose}. Name one with dsim view --model to see an order"

@@ -245,6 +245,12 @@ def flaw_in_choices(
     return None
 
 
+def read_trace(path: str | os.PathLike[str]) -> Iterator[Step]:
+    """Each step as a dict. Raises UsageError on reaching a place that is altered or cut short."""
+    with Source(path) as source:
+        yield from TraceReader(source).steps()
+
+
 def read_whole(trace: str | os.PathLike[str], *, partial: bool = False) -> TraceReader:
     """Its header and footer, once every step has been found intact."""
     with Source(trace) as source:

@@ -1,82 +1,142 @@
-"""The models that `--model` and a scenario's checks can name."""
+"""The suites that `--model` and a scenario's checks can name."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
+from dsim_traces.errors import UsageError
 from dsim_traces.records import Check
-from dsim_verify.checker import Checker, Report
-from dsim_verify.consensus import liveness
-from dsim_verify.consensus import model as consensus
-from dsim_verify.linearizability.choice import SPECS, no_such_model, spec_for
-from dsim_verify.linearizability.live import LiveLinearizability, untagged
-from dsim_verify.linearizability.spec import DEFAULT
-from dsim_verify.linearizability.user_model import Model as OwnModel
-from dsim_verify.netcode import model as netcode
-from dsim_verify.paxos import model as paxos
-from dsim_verify.raft import model as raft
+from dsim_traces.registry import Registry
+from dsim_traces.steps import Json
+from dsim_verify.linearizability.choice import SPECS, no_such_model
+from dsim_verify.linearizability.history_check import Request
+from dsim_verify.linearizability.suite import linearizability
+from dsim_verify.linearizability.user_model import Model
+from dsim_verify.suite import Suite
+from dsim_verify.user_code import load_code
 
 # What a trace says in place of the user's own model, whose code it must not name.
 OWN = "own"
+# The setting that marks a check as a user's or a plug-in's, and says what it reads.
+EXTERNAL = "external"
+# The suites that a plain log may be taken for, the likeliest first.
+LOG_SUITES = ("raft", "paxos")
 
 
-@dataclass(frozen=True, slots=True)
-class Model:
-    description: str
-    events: Collection[str]
-    # The flag is the `one_timeline` of a Monitor.
-    build: Callable[[Check, Report, bool], Sequence[Checker]]
+def _as_suite(name: str | None, given: object) -> Suite:
+    if isinstance(given, Mapping) and name in given:  # A family of suites, by their names.
+        given = given[name]
+    if isinstance(given, Suite):
+        return given
+    if isinstance(given, Model):
+        return linearizability(name or OWN, given)
+    from dsim_verify.user_checkers import EventChecker, HistoryChecker, suite_of
+
+    if isinstance(given, EventChecker | HistoryChecker):
+        raise UsageError(f"give the class {type(given).__name__} without calling it")
+    if not (isinstance(given, type) and issubclass(given, EventChecker | HistoryChecker)):
+        raise TypeError(
+            f"is a {type(given).__name__}. Name a dsim.Model(initial, step) instead, "
+            "or a subclass of dsim.EventChecker or dsim.HistoryChecker"
+        )
+    suite = suite_of(given, name)
+    if suite.name == OWN or suite.name in SUITES.built_in:
+        raise UsageError(f"the name {suite.name} is built in. Give {given.__name__} another")
+    return suite
 
 
-def _linearizability(model: str | OwnModel, check: Check, report: Report) -> Sequence[Checker]:
-    initial = untagged(check.settings.get("initial", DEFAULT))
-    return [LiveLinearizability(spec_for(model, initial), report)]
+SUITES: Registry[Suite] = Registry(
+    "dsim.checkers",
+    {
+        "raft": "dsim_verify.raft.suite:SUITE",
+        "paxos": "dsim_verify.paxos.suite:SUITE",
+        "consensus": "dsim_verify.consensus.suite:SUITE",
+        "liveness": "dsim_verify.consensus.liveness:SUITE",
+        "netcode": "dsim_verify.netcode.suite:SUITE",
+        **dict.fromkeys(SPECS, "dsim_verify.linearizability.suite:SUITES"),
+    },
+    _as_suite,
+)
 
 
-def _object_model(name: str) -> Model:
-    # No events, since a client history is not a log of events.
-    return Model(
-        SPECS[name].description, (), lambda check, report, _: _linearizability(name, check, report)
-    )
+def suite_for(choice: object) -> Suite:
+    """From a name, a Model or a checker's class that the user gave. Never from a file's word."""
+    if isinstance(choice, str):
+        if choice not in SUITES:
+            raise no_such_model(choice, SUITES.names())
+        return SUITES.load(choice)
+    try:
+        return _as_suite(None, choice)
+    except TypeError:
+        raise UsageError(
+            "a model is a name or dsim.Model(initial, step), or a subclass of dsim.EventChecker "
+            f"or dsim.HistoryChecker, not {choice!r}"
+        ) from None
 
 
-_CATALOGUE = {
-    "raft": Model("Raft's safety properties, from a trace or a log", raft.EVENTS, raft.checkers),
-    "paxos": Model(
-        "The safety of Paxos and Multi-Paxos, from a trace or a log", paxos.EVENTS, paxos.checkers
-    ),
-    "consensus": Model(
-        "The safety of any algorithm that applies commands in order",
-        consensus.EVENTS,
-        consensus.checkers,
-    ),
-    "liveness": Model(
-        "A calm cluster answers within a bound, from a trace", liveness.EVENTS, liveness.checkers
-    ),
-    "netcode": Model(
-        "A game's players stay in sync, from a trace or a log", netcode.EVENTS, netcode.checkers
-    ),
-    **{name: _object_model(name) for name in SPECS},
-}
-MODELS: Mapping[str, str] = {name: model.description for name, model in _CATALOGUE.items()}
-
-# The models that a plain log may be taken for, the likeliest first.
-LOG_MODELS = ("raft", "paxos")
+def built_in_suite(check: Check) -> Suite | None:
+    """All that a file's word is good for. None if the check needs code from outside dsim."""
+    if check.model == OWN or EXTERNAL in check.settings:
+        return None
+    if check.model not in SUITES.built_in:
+        raise no_such_model(check.model, list(SUITES.built_in))
+    return SUITES.load(check.model)
 
 
-def model_named(name: str) -> Model:
-    if name not in _CATALOGUE:
-        raise no_such_model(name, list(MODELS))
-    return _CATALOGUE[name]
+def check_of(suite: Suite, settings: Mapping[str, Json]) -> Check:
+    """How a trace records that a run used `suite`."""
+    _refuse_unknown(suite, settings)
+    if suite.name == OWN or suite.name in SUITES.built_in:
+        return Check(suite.name, settings)
+    return Check(suite.name, {**settings, EXTERNAL: "history" if suite.judge else "events"})
 
 
-def is_of_operations(check: Check) -> bool:
+def is_linearizability(check: Check) -> bool:
     return check.model == OWN or check.model in SPECS
 
 
-def checkers_for(
-    check: Check, report: Report, one_timeline: bool, own: OwnModel | None = None
-) -> Sequence[Checker]:
-    """`check` may come from a file, so only `own` can bring code."""
-    if check.model == OWN:
-        return [] if own is None else _linearizability(own, check, report)
-    return model_named(check.model).build(check, report, one_timeline)
+def is_of_operations(check: Check) -> bool:
+    if check.model in SUITES.built_in:
+        return SUITES.load(check.model).judge is not None
+    return check.model == OWN or check.settings.get(EXTERNAL) == "history"
+
+
+def resolved(request: Request) -> Request:
+    """Loads what the request names, and refuses flags and settings that it does not take."""
+    choice: object = request.model
+    if request.suite is not None:
+        return request
+    if choice is None:
+        if request.settings:
+            raise UsageError("say with --model which checker the settings are for")
+        return request
+    if isinstance(choice, str) and ":" in choice:
+        label, choice = choice, load_code(choice)
+        try:
+            suite = _as_suite(None, choice)
+        except TypeError as error:
+            raise UsageError(f"{label} {error}") from None
+        request = replace(request, label=label)
+    else:
+        suite = suite_for(choice)
+    _refuse_unknown(suite, request.settings)
+    model = choice if isinstance(choice, Model) else suite.name
+    if is_linearizability(Check(suite.name)):
+        request.spec(model)
+    elif not (suite.build and suite.judge) and not takes_no_flags(request):
+        kind = "linearizability" if suite.judge else "client histories"
+        raise UsageError(f"--model {suite.name} takes none of the flags for {kind}")
+    return replace(request, model=model, suite=suite)
+
+
+def takes_no_flags(request: Request) -> bool:
+    """Whether it has none of the flags that only linearizability has a use for."""
+    return request == Request(request.model, whole=request.whole, settings=request.settings)
+
+
+def _refuse_unknown(suite: Suite, settings: Iterable[str]) -> None:
+    for name in settings:
+        if name == "initial" and name not in suite.settings:
+            raise UsageError(f"the model {suite.name} has no initial value")
+        if name not in suite.settings or name == EXTERNAL:
+            known = ", ".join(suite.settings) or "none"
+            raise UsageError(f"the model {suite.name} has no setting {name!r}. It has: {known}")

@@ -1,42 +1,45 @@
 """Checks a file, whatever kind it is."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from time import process_time
+from typing import TYPE_CHECKING
 
 from dsim_traces.errors import UsageError
 from dsim_traces.event_log import read_events
 from dsim_traces.frame_log import is_frame_log, read_frames
-from dsim_traces.histories.pairing import History, Pairing, PairingError
 from dsim_traces.histories.reading import is_event_log
-from dsim_traces.histories.unread import refuse_misnamed_value
 from dsim_traces.reader import TraceReader, is_trace
-from dsim_traces.records import Check, Footer, Header, Violation
+from dsim_traces.records import Check, Footer, Header, Note, Verdict, Violation
 from dsim_traces.source import Source
 from dsim_traces.steps import Event, events_in
-from dsim_verify.catalogue import LOG_MODELS, MODELS, OWN, model_named
+from dsim_verify.catalogue import EXTERNAL, LOG_SUITES, OWN, SUITES, is_linearizability, resolved
 from dsim_verify.findings import Findings
-from dsim_verify.histories import check_read, check_source
+from dsim_verify.histories import judge_source
 from dsim_verify.linearizability.budget import BudgetSpentError
-from dsim_verify.linearizability.choice import SPECS
 from dsim_verify.linearizability.exercise import NO_OPERATIONS
 from dsim_verify.linearizability.explanation import PROPERTY
-from dsim_verify.linearizability.history_check import Outcome, Request
+from dsim_verify.linearizability.history_check import Request
 from dsim_verify.linearizability.limits import Limits
 from dsim_verify.linearizability.live import untagged
 from dsim_verify.linearizability.spec import DEFAULT
 from dsim_verify.linearizability.user_model import Model
-from dsim_verify.log_models import likeliest
+from dsim_verify.log_suites import likeliest
 from dsim_verify.monitor import EventError, Monitor
 from dsim_verify.netcode.desync import FRAMES, INPUTS
+from dsim_verify.run_history import RunHistory
+from dsim_verify.suite import Judgement, Suite
+
+if TYPE_CHECKING:
+    from dsim_verify.user_checkers import EventChecker, HistoryChecker
 
 # Events are fed in batches so that reading the clock costs little.
 _BATCH_EVENTS = 256
 _MAX_NAMES_SHOWN = 10
 # How many of a plain log's events decide its model.
 _SAMPLED_EVENTS = 10_000
-_OPERATION_EVENTS = ("invoke", "ok", "fail", "info")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,131 +53,156 @@ class Verification:
     # Only a trace has one. In any other file, positions are lines.
     header: Header | None = None
     # If the file has a client history that was checked as a whole.
-    history: Outcome | None = None
+    history: Judgement | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.findings.verdict
+
+    @property
+    def violations(self) -> tuple[Violation, ...]:
+        return self.findings.violations
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """Why the verdict is `unknown`."""
+        return (*self.findings.undecided, *(reason for _, reason in self.findings.unexercised))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.findings.warnings
+
+    def __bool__(self) -> bool:
+        return self.verdict == "ok"
+
+
+def verify(
+    path: str | os.PathLike[str],
+    model: "str | Model | type[EventChecker] | type[HistoryChecker] | None" = None,
+) -> Verification:
+    """Checks a trace, a client history or a log, as `dsim verify` does. Raises UsageError."""
+    return verify_file(os.fspath(path), Request(model))  # type: ignore[arg-type]
 
 
 def verify_file(
     path: str, request: Request | None = None, limits: Limits | None = None
 ) -> Verification:
-    request, limits = request or Request(), limits or Limits()
+    request, limits = resolved(request or Request()), limits or Limits()
     with Source(path) as source:
         if is_trace(source):
             return verify_trace(TraceReader(source), request, limits)
-        if isinstance(request.model, str) and not is_linear(request.model):
-            return _verify_log(source, request.model, limits)
+        if request.suite and not request.suite.judge:
+            return _verify_log(source, request, limits)
         if (is_game := is_frame_log(source)) or is_event_log(source):
             if request.model is not None:
                 reason = "this is a log of events, not a client history. Leave out --model"
                 findings = Findings(unexercised=((PROPERTY, reason),))
                 return Verification(findings, (), "not read to its end", 0.0)
-            return _verify_log(source, "netcode" if is_game else None, limits)
-        history, outcome = check_source(source, request, limits)
-    extent = f"{_operations(outcome)}, {history.format}" if history else "not read to its end"
-    models = (outcome.model,) if outcome.model else ()
-    return Verification(outcome.findings("line"), models, extent, outcome.check_s, None, outcome)
+            return _verify_log(source, resolved(Request("netcode" if is_game else None)), limits)
+        history, judgement = judge_source(source, request, limits)
+    extent = f"{_operations(judgement)}, {history.format}" if history else "not read to its end"
+    models = (judgement.name,) if judgement.name else ()
+    return Verification(judgement.findings, models, extent, judgement.check_s, None, judgement)
 
 
-def is_linear(model: object) -> bool:
-    """Whether it is a model for histories, as any of the user's own is."""
-    return model in SPECS or model not in MODELS
-
-
-def _operations(outcome: Outcome) -> str:
-    count = len(outcome.operations)
+def _operations(judgement: Judgement) -> str:
+    count = len(judgement.operations)
     text = f"{count:,} operation{'s' * (count != 1)}"
-    return f"{text} on independent keys" if outcome.independent else text
+    return f"{text} on independent keys" if judgement.independent else text
 
 
 def _plan(checks: tuple[Check, ...], request: Request) -> tuple[tuple[Check, ...], Request | None]:
     """The checks to feed as a live run does, and how to check the operations as a whole."""
-    model = request.model
+    suite = request.suite or next(filter(None, map(_only_whole, checks)), None)
+    if suite is None or (suite.build and suite.judge):
+        return _plan_linearizability(checks, request)
+    own = next((check for check in checks if check.model == suite.name), Check(suite.name))
+    settings = {**own.settings, **request.settings}
+    if suite.build:
+        return (Check(suite.name, settings),), None
+    others = () if request.suite else tuple(check for check in checks if check is not own)
+    return others, Request(suite.name, independent=False, settings=settings, suite=suite)
+
+
+def _only_whole(check: Check) -> Suite | None:
+    """The check's suite, if it is built in and can only judge a whole history."""
+    if check.model not in SUITES.built_in or EXTERNAL in check.settings:
+        return None
+    suite = SUITES.load(check.model)
+    return None if suite.build else suite
+
+
+def _plan_linearizability(
+    checks: tuple[Check, ...], request: Request
+) -> tuple[tuple[Check, ...], Request | None]:
     if request == Request():
         return checks, None
-    if isinstance(model, str) and not is_linear(model):
-        return tuple(check for check in checks if check.model == model) or (Check(model),), None
-    linear = [check for check in checks if check.model in SPECS]
-    own = next((check for check in linear if model in (None, check.model)), None)
-    if own is None and model is None:
-        if any(check.model == OWN for check in checks):
-            return checks, None  # No built-in model may stand in for the scenario's own.
-        return checks, None if request == Request(whole=True) else replace(
-            request, independent=bool(request.independent)
-        )
+    if request.suite:
+        own = next((check for check in checks if check.model == request.suite.name), None)
+    else:
+        own = next(filter(is_linearizability, checks), None)
+    if own and own.model == OWN and request == Request(request.model, whole=request.whole):
+        if request.model is None or not request.whole:
+            return (checks if request.model is None else (own,)), None
+    elif own and own.model == OWN and request.model is None:
+        return checks, None  # No built-in model may stand in for the scenario's own.
+    if own is None and request == Request(whole=True):
+        return checks, None
+    others = tuple(check for check in checks if check is not own and request.model is None)
     if own is not None:
         initial = request.initial
-        request = replace(
-            request,
-            model=own.model,
-            initial=untagged(
-                own.settings.get("initial", DEFAULT) if initial is DEFAULT else initial
-            ),
-        )
+        initial = untagged(own.settings.get("initial", DEFAULT) if initial is DEFAULT else initial)
+        request = replace(request, model=request.model or own.model, initial=initial)
     # A run's operations have a field for their key, so a pair is only a value.
-    request = replace(request, independent=bool(request.independent))
-    return tuple(check for check in checks if check is not own and model is None), request
+    return others, replace(request, independent=bool(request.independent))
 
 
 def verify_trace(reader: TraceReader, request: Request, limits: Limits) -> Verification:
+    request = resolved(request)
     checks, whole = _plan(reader.header.checks, request)
-    own = None
-    if whole and isinstance(whole.model, Model):
-        stand_ins = tuple(check for check in reader.header.checks if check.model == OWN)
-        if stand_ins and request == Request(whole.model):
-            checks, own, whole = stand_ins, whole.model, None
-        elif stand_ins and whole.initial is DEFAULT:
-            whole = replace(whole, initial=untagged(stand_ins[0].settings.get("initial", DEFAULT)))
+    given = [request.suite] if request.suite else []
     try:
-        monitor = Monitor(checks, own=own, beside_others=bool(whole and whole.model))
+        monitor = Monitor(checks, given=given, beside_others=bool(whole and whole.model))
     except UsageError as error:
+        if given:
+            raise
         raise reader.source.error(1, f"{error}. A newer dsim may have made this trace") from None
     raised: list[Violation] = []
     events = _trace_events(reader, raised, limits)
-    pairing = Pairing(unit="step")
-    times: dict[int, float | None] = {}
-    if whole:
-        events = _paired(events, pairing, times, reader.source)
+    history = RunHistory(whole) if whole else None
+    if history:
+        events = _collected(events, history, reader.source)
     models = tuple(check.model for check in checks)
     findings, check_s = _check(monitor, events, reader.source, limits)
     if findings.undecided and reader.footer is None:
         return Verification(findings, models, "not read to its end", check_s, reader.header)
-    outcome = None
-    if whole and pairing.operations:
-        history = History(pairing.operations, "trace")
-        outcome = check_read(history, reader.source.name, whole, limits, "step")
-        step = outcome.explanation.operation.completed_at if outcome.explanation else None
-        findings += outcome.findings("step", times.get(step or 0))
-        check_s += outcome.check_s
-        models += (outcome.model,) if outcome.model else ()
+    judgement = None
+    if history and history.operations:
+        judgement = history.judge(reader.source.name, limits)
+        findings += judgement.findings
+        check_s += judgement.check_s
+        models += (judgement.name,) if judgement.name else ()
     elif whole and whole.model is not None:
-        findings += Findings(unexercised=((PROPERTY, NO_OPERATIONS),))
+        name = whole.suite.name if whole.suite and not whole.suite.build else PROPERTY
+        findings += Findings(unexercised=((name, NO_OPERATIONS),))
     assert reader.footer is not None
-    findings += _from_footer(reader.footer, findings, raised)
+    findings += _from_footer(reader.footer, reader.notes, findings, raised)
     if not findings.checked and findings.verdict == "ok":
         reason = "it has none of the events needed" if checks or whole else "it names no model"
         findings += Findings(warnings=(f"only the hash chain of this trace was checked: {reason}",))
     extent = f"{reader.steps_read:,} steps, hash chain intact"
-    return Verification(findings, models, extent, check_s, reader.header, outcome)
+    return Verification(findings, models, extent, check_s, reader.header, judgement)
 
 
-def _paired(
-    events: Iterator[tuple[int, Event]],
-    pairing: Pairing,
-    times: dict[int, float | None],
-    source: Source,
+def _collected(
+    events: Iterator[tuple[int, Event]], history: RunHistory, source: Source
 ) -> Iterator[tuple[int, Event]]:
     """Passes the events on, and collects the operations among them."""
     for line, event in events:
-        if event.name in _OPERATION_EVENTS and "f" in event.fields:
-            get = event.fields.get
-            times[event.position] = event.time
-            value = untagged(get("value"))
-            try:
-                at = event.position
-                operation = pairing.add(get("process"), event.name, get("f"), get("key"), value, at)
-                if operation and value is None:
-                    refuse_misnamed_value(operation, event.fields, at)
-            except PairingError as error:
-                raise source.error(line, error.cause) from None
+        try:
+            history.add(event)
+        except EventError as error:
+            raise source.error(line, error.cause) from None
         yield line, event
 
 
@@ -204,7 +232,9 @@ def _trace_events(
                     )
 
 
-def _from_footer(footer: Footer, found: Findings, raised: list[Violation]) -> Findings:
+def _from_footer(
+    footer: Footer, last_notes: list[Note], found: Findings, raised: list[Violation]
+) -> Findings:
     """What only the run could know. It can make a verdict worse, and never better."""
     broken = {violation.property for violation in found.violations}
     recorded = tuple(v for v in footer.violations if v.recorded and v.property not in broken)
@@ -219,22 +249,28 @@ def _from_footer(footer: Footer, found: Findings, raised: list[Violation]) -> Fi
         "halted": ("the run was cut short before it ended",),
         "spin": ("the run was stopped because its time no longer advanced",),
     }
-    undecided = unfinished.get(footer.ending, ())
+    undecided: tuple[str, ...] = unfinished.get(footer.ending, ())
     if not undecided and found.verdict == "ok" and not (recorded or raised):
         if footer.verdict == "unknown":
-            undecided = ("the run itself ended as unknown. Replay it to see why",)
+            undecided = tuple(
+                f"the run itself ended as unknown: {note.note}"
+                for note in last_notes
+                if (note.level, note.logger) == ("UNKNOWN", "dsim")
+            ) or ("the run itself ended as unknown. Replay it to see why",)
         elif footer.verdict == "violated" and not found.checked:
             undecided = ("the run was violated, and nothing here could check that. Replay it",)
     return Findings(recorded or tuple(raised), undecided=undecided, warnings=warnings)
 
 
-def _verify_log(source: Source, model: str | None, limits: Limits) -> Verification:
-    candidates = LOG_MODELS if model is None else (model,)
+def _verify_log(source: Source, request: Request, limits: Limits) -> Verification:
+    suites = [request.suite] if request.suite else map(SUITES.load, LOG_SUITES)
+    candidates = {suite.name: suite for suite in suites}
+    model = request.suite.name if request.suite else None
     ignored: dict[str, None] = {}
     count = 0
 
     def known_to(models: Iterable[str], events: Iterable[Event]) -> Iterator[Event]:
-        names = {name for each in models for name in model_named(each).events}
+        names = {name for each in models for name in candidates[each].events}
         for event in events:
             if event.name in names:
                 yield event
@@ -250,7 +286,7 @@ def _verify_log(source: Source, model: str | None, limits: Limits) -> Verificati
     rest = read_frames(source) if model == "netcode" else read_events(source)
     head = list(islice(known_to(candidates, rest), _SAMPLED_EVENTS if model is None else 1))
     if not head:
-        names = dict.fromkeys(name for each in candidates for name in model_named(each).events)
+        names = dict.fromkeys(name for each in candidates for name in candidates[each].events)
         if not ignored:
             raise source.error(None, "nothing to check: it has no events")
         reason = (
@@ -259,8 +295,10 @@ def _verify_log(source: Source, model: str | None, limits: Limits) -> Verificati
         )
         findings = Findings(unexercised=((" or ".join(candidates), reason),))
         return Verification(findings, (model,) if model else (), "no known events", 0.0)
-    model = model or likeliest(candidates, head)
-    monitor = Monitor([Check(model)], one_timeline=False)
+    model = model or likeliest(LOG_SUITES, head)
+    monitor = Monitor(
+        [Check(model, request.settings)], one_timeline=False, given=[candidates[model]]
+    )
     events = counted(known_to([model], chain(head, rest)))
     findings, check_s = _check(monitor, events, source, limits)
     if ignored:

@@ -1,9 +1,9 @@
 """Checks client histories, for the command line and for users' programs."""
 
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from dsim_traces.errors import InputError, UsageError
 from dsim_traces.histories.pairing import History, history_from_entries
@@ -11,15 +11,23 @@ from dsim_traces.histories.reading import read_history
 from dsim_traces.histories.writing import entries
 from dsim_traces.operations import Operation
 from dsim_traces.records import Verdict
+from dsim_traces.registry import failure_text
 from dsim_traces.source import Source
 from dsim_traces.steps import Json
+from dsim_verify.catalogue import SUITES, resolved, takes_no_flags
+from dsim_verify.findings import Findings
 from dsim_verify.linearizability.budget import BudgetSpentError
 from dsim_verify.linearizability.exercise import dead_after_fault
-from dsim_verify.linearizability.explanation import as_violation
-from dsim_verify.linearizability.history_check import Outcome, Request, check_operations
+from dsim_verify.linearizability.history_check import Outcome, Request
 from dsim_verify.linearizability.limits import Limits, parse_memory, parse_timeout
+from dsim_verify.linearizability.presentation import as_members
 from dsim_verify.linearizability.spec import DEFAULT, MisfitError
+from dsim_verify.linearizability.suite import as_judgement, judge_linearizability
 from dsim_verify.linearizability.user_model import Model
+from dsim_verify.suite import Judgement, Suite
+
+if TYPE_CHECKING:
+    from dsim_verify.user_checkers import HistoryChecker
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +48,7 @@ class HistoryResult:
 
 def check_history(
     history: str | os.PathLike[str] | Iterable[Mapping[str, Any]],
-    model: str | Model | None = None,
+    model: "str | Model | type[HistoryChecker] | None" = None,
     *,
     initial: Json = DEFAULT,
     timeout: float | str | None = None,
@@ -49,8 +57,9 @@ def check_history(
     independent: bool | None = None,
     nil_matches_any: bool = False,
 ) -> HistoryResult:
-    """Decides whether a history, in a file or as dicts, is linearizable. Raises UsageError."""
-    request = Request(model, initial, nil_matches_any, independent, order)
+    """Decides whether a history, in a file or as dicts, satisfies `model`. Raises UsageError."""
+    request = Request(model, initial, nil_matches_any, independent, order)  # type: ignore[arg-type]
+    request = resolved(request)
     limits = Limits(
         None if timeout is None else parse_timeout(str(timeout)),
         None if memory is None else parse_memory(str(memory)),
@@ -58,57 +67,105 @@ def check_history(
     if isinstance(history, str | os.PathLike):
         unit = "line"
         with Source(history) as source:
-            outcome = check_source(source, request, limits)[1]
+            judgement = judge_source(source, request, limits)[1]
     else:
         unit = "entry"
-        outcome = check_read(history_from_entries(history), None, request, limits, unit)
-    text, counterexample = "\n".join(outcome.reasons()) or None, None
-    if outcome.explanation:
-        violation = as_violation(outcome.explanation, unit=unit)
-        evidence = (f"  {unit} {item.step:,}  {item.text}" for item in violation.evidence)
-        text = "\n".join([violation.message, *evidence])
-        counterexample = list(entries(outcome.explanation.counterexample))
-    found = None if outcome.order is None else [as_members(op) for op in outcome.order]
+        judgement = judge_history(history_from_entries(history), None, request, limits, unit)
+    findings = judgement.findings
+    lines = [reason for _, reason in findings.unexercised] or list(findings.undecided)
+    if findings.violations:
+        lines = []
+    for violation in findings.violations:
+        lines.append(violation.message)
+        lines += (f"  {unit} {item.step:,}  {item.text}" for item in violation.evidence)
     return HistoryResult(
-        outcome.verdict, outcome.model, text, counterexample, found, tuple(outcome.warnings)
+        findings.verdict,
+        judgement.name,
+        "\n".join(lines) or None,
+        list(entries(list(judgement.counterexample))) or None,
+        None if judgement.order is None else [as_members(op) for op in judgement.order],
+        findings.warnings,
     )
 
 
-def check_source(
+def judge_source(
     source: Source, request: Request, limits: Limits
-) -> tuple[History | None, Outcome]:
+) -> tuple[History | None, Judgement]:
     """There is no History if the limits ended the reading."""
     try:
         history = read_history(source, limits.watch)
     except BudgetSpentError as spent:
-        return None, Outcome([], undecided=[f"reading the file ran into {spent}"])
-    return history, check_read(history, source.name, request, limits, "line")
+        unread = Outcome([], undecided=[f"reading the file ran into {spent}"])
+        return None, as_judgement(unread, "line")
+    return history, judge_history(history, source.name, request, limits, "line")
 
 
-def check_read(
+def judge_history(
     history: History, file: str | None, request: Request, limits: Limits, unit: str
-) -> Outcome:
+) -> Judgement:
+    request = resolved(request)
     try:
-        outcome = check_operations(history.operations, request, limits, unit)
+        if request.suite is None:
+            judgement = _judge_inferred(history, request, limits, unit)
+        else:
+            judgement = _judge(request.suite, history, request, limits, unit)
     except MisfitError as error:
         at = error.operation.invoked_at if error.operation else None
         if file is not None and unit == "line":
             raise InputError(file, at, str(error)) from None
         cause = str(error) if at is None else f"{unit} {at}: {error}"
         raise (UsageError(cause) if file is None else InputError(file, None, cause)) from None
-    outcome.warnings[:0] = history.warnings
-    outcome.warnings += dead_after_fault(history.operations, history.nemesis, unit)
-    return outcome
+    late = Findings(warnings=tuple(dead_after_fault(history.operations, history.nemesis, unit)))
+    judgement.findings = Findings(warnings=history.warnings) + judgement.findings + late
+    return judgement
 
 
-def as_members(op: Operation) -> dict[str, Json]:
-    return {
-        "process": op.process,
-        "f": op.f,
-        "key": op.key,
-        "value": op.value,
-        "result": op.result,
-        "status": op.status,
-        "invoked_at": op.invoked_at,
-        "completed_at": op.completed_at,
-    }
+def _judge(
+    suite: Suite, history: History, request: Request, limits: Limits, unit: str
+) -> Judgement:
+    if suite.judge is None:
+        raise UsageError(f"the model {suite.name} checks events, and not a client history")
+    try:
+        return suite.judge(history, request, limits, unit)
+    except BudgetSpentError as spent:
+        findings = Findings(undecided=(f"the check ran into {spent}",))
+        return Judgement(findings, history.operations, suite.name)
+
+
+def _judge_inferred(history: History, request: Request, limits: Limits, unit: str) -> Judgement:
+    """Plug-ins are asked last, so installing one changes no verdict that dsim gave before."""
+    if unit == "step" or not takes_no_flags(replace(request, order=False)):
+        return judge_linearizability(history, request, limits, unit)
+    warnings: list[str] = []
+    suite = _recognized(map(SUITES.load, SUITES.built_in), history.operations, warnings)
+    if suite is None:
+        try:
+            return judge_linearizability(history, request, limits, unit)
+        except MisfitError as error:
+            installed = (each for _, each in SUITES.plug_ins(warnings))
+            if (suite := _recognized(installed, history.operations, warnings)) is None:
+                raise MisfitError(
+                    ". Also, ".join([str(error), *warnings]), error.operation
+                ) from None
+    judgement = _judge(
+        suite, history, replace(request, model=suite.name, suite=suite), limits, unit
+    )
+    judgement.inferred = True
+    judgement.findings += Findings(warnings=tuple(warnings))
+    return judgement
+
+
+def _recognized(
+    suites: Iterable[Suite], operations: Sequence[Operation], warnings: list[str]
+) -> Suite | None:
+    fitting = []
+    for suite in suites:
+        try:
+            if suite.recognizes and suite.recognizes(operations):
+                fitting.append(suite)
+        except (Exception, SystemExit) as error:
+            warnings.append(f"the checker {suite.name} failed on this file: {failure_text(error)}")
+    if len(fitting) > 1:
+        names = " and ".join(suite.name for suite in fitting)
+        raise UsageError(f"this history suits {names}. Name one with --model")
+    return fitting[0] if fitting else None

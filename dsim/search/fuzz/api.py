@@ -13,7 +13,7 @@ from dsim_traces.errors import UsageError
 def fuzz(
     scenario: str | Callable[..., object],
     *,
-    seeds: range = range(1000),
+    seeds: int | range = range(1000),
     options: Mapping[str, object] | None = None,
     faults: Faults = "swarm",
     keep_going: bool = False,
@@ -27,6 +27,10 @@ def fuzz(
     The runs are made in this process, unless `jobs` asks for workers. Failures are recorded if
     `out` names a folder.
     """
+    if type(seeds) is int and seeds > 0:
+        seeds = range(seeds)
+    if not isinstance(seeds, range):
+        raise UsageError(f"seeds must be a range such as range(1000), or a count, not {seeds!r}")
     target = Target(scenario, options or {}, fault_plan(faults), max_steps=max_steps)
     budget = None if budget_s is None else Budget(budget_s)
     search = Search(target, seeds, keep_going=keep_going, budget=budget, out=out)

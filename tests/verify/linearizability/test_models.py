@@ -7,6 +7,7 @@ import pytest
 import dsim
 from dsim_traces.records import Check
 from dsim_traces.steps import Event
+from dsim_verify.catalogue import suite_for
 from dsim_verify.monitor import Monitor
 
 
@@ -25,7 +26,9 @@ def history(*steps):
 
 def in_a_run(entries, model, **settings):
     own = model if isinstance(model, dsim.Model) else None
-    monitor = Monitor([Check("own" if own else model, settings)], own=own)
+    monitor = Monitor(
+        [Check("own" if own else model, settings)], given=[suite_for(own)] if own else []
+    )
     for position, entry in enumerate(entries, 1):
         monitor.feed(Event(entry["type"], None, position, 0, entry))
     return monitor.finish()

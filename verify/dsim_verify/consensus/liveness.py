@@ -19,6 +19,7 @@ from dsim_traces.records import Check
 from dsim_traces.steps import Event
 from dsim_verify.checker import Checker, EventError, Handler, Report
 from dsim_verify.findings import Findings, coverage
+from dsim_verify.suite import Suite
 from dsim_verify.vocabulary import Shape, Vocabulary
 
 LIVENESS = "liveness"
@@ -237,3 +238,6 @@ def _names(event: Event, field: str) -> frozenset[str]:
 
 def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
     return [Vocabulary({"calm": Shape(("bound",), needs_node=False)}), Liveness(report)]
+
+
+SUITE = Suite("liveness", "A calm cluster answers within a bound, from a trace", EVENTS, checkers)

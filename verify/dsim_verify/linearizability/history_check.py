@@ -1,6 +1,7 @@
 """Checks a whole history: from operations to a verdict that people can use."""
 
 from bisect import bisect_right
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from time import process_time
 
@@ -35,6 +36,7 @@ from dsim_verify.linearizability.spec import DEFAULT, MisfitError, Spec
 from dsim_verify.linearizability.user_model import Model
 from dsim_verify.linearizability.user_spec import UserSpec
 from dsim_verify.linearizability.values import shown
+from dsim_verify.suite import Suite
 
 # How long past the time limit a check may take to end by itself, and say how far it got.
 _GRACE_S = 0.25
@@ -54,6 +56,10 @@ class Request:
     whole: bool = False
     # What to call the user's own model.
     label: str | None = field(default=None, compare=False)
+    # The keywords of a suite that has its own.
+    settings: Mapping[str, Json] = field(default_factory=dict)
+    # What `model` names, once `catalogue.resolved` has loaded it.
+    suite: Suite | None = field(default=None, compare=False)
 
     def spec(self, model: str | Model) -> Spec:
         return spec_for(model, self.initial, nil_matches_any=self.nil_matches_any)

@@ -1,4 +1,4 @@
-"""The events of the `netcode` model, and its checkers."""
+"""The events of the `netcode` suite, and its checkers."""
 
 from collections.abc import Mapping
 
@@ -16,6 +16,7 @@ from dsim_verify.netcode.repairs import Repairs
 from dsim_verify.netcode.roster import Roster
 from dsim_verify.netcode.stepping import Bounds, Continuity, SyncTests
 from dsim_verify.netcode.summary import Summary
+from dsim_verify.suite import Suite
 from dsim_verify.vocabulary import Shape, Vocabulary
 
 EVENTS = {
@@ -97,3 +98,6 @@ def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
         Bounds(report, roster),
     ]
     return [Summary(every, roster, confirmed_frames, one_timeline)]
+
+
+SUITE = Suite("netcode", "A game's players stay in sync, from a trace or a log", EVENTS, checkers)

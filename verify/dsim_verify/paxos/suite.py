@@ -1,4 +1,4 @@
-"""The events of the `paxos` model, and its checkers."""
+"""The events of the `paxos` suite, and its checkers."""
 
 from dsim_traces.records import Check
 from dsim_verify.checker import Checker, Report
@@ -10,6 +10,7 @@ from dsim_verify.consensus.state_machine import StateMachineSafety
 from dsim_verify.paxos.ballots import Ballots
 from dsim_verify.paxos.choices import Choices
 from dsim_verify.paxos.promises import Promises
+from dsim_verify.suite import Suite
 from dsim_verify.vocabulary import Shape, Vocabulary
 
 # A ballot has more than one form, so `Ballots` checks that field.
@@ -50,3 +51,8 @@ def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
         decisions,
         LoneNode(EVENTS, state_machine, one_timeline),
     ]
+
+
+SUITE = Suite(
+    "paxos", "The safety of Paxos and Multi-Paxos, from a trace or a log", EVENTS, checkers
+)

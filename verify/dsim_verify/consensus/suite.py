@@ -1,4 +1,4 @@
-"""The events of the `consensus` model, and its checkers, which suit any algorithm."""
+"""The events of the `consensus` suite, and its checkers, which suit any algorithm."""
 
 from dsim_traces.records import Check
 from dsim_verify.checker import Checker, Report
@@ -6,6 +6,7 @@ from dsim_verify.consensus.acknowledgements import AcknowledgedCommands
 from dsim_verify.consensus.lone_node import LoneNode
 from dsim_verify.consensus.retention import Retention
 from dsim_verify.consensus.state_machine import StateMachineSafety
+from dsim_verify.suite import Suite
 from dsim_verify.vocabulary import Shape, Vocabulary
 
 EVENTS = {
@@ -25,3 +26,8 @@ def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
         AcknowledgedCommands(report, indexes, state_machine.applied),
         LoneNode(EVENTS, state_machine, one_timeline),
     ]
+
+
+SUITE = Suite(
+    "consensus", "The safety of any algorithm that applies commands in order", EVENTS, checkers
+)

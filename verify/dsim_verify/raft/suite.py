@@ -1,4 +1,4 @@
-"""The events of the `raft` model, and its checkers."""
+"""The events of the `raft` suite, and its checkers."""
 
 from dsim_traces.records import Check
 from dsim_verify.checker import Checker, Report
@@ -13,6 +13,7 @@ from dsim_verify.raft.commits import Commits
 from dsim_verify.raft.completeness import LeaderCompleteness
 from dsim_verify.raft.elections import Elections
 from dsim_verify.raft.log_matching import LogMatching
+from dsim_verify.suite import Suite
 from dsim_verify.vocabulary import Shape, Vocabulary
 
 EVENTS = {
@@ -61,3 +62,6 @@ def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
         decisions,
         LoneNode(EVENTS, state_machine, one_timeline),
     ]
+
+
+SUITE = Suite("raft", "Raft's safety properties, from a trace or a log", EVENTS, checkers)

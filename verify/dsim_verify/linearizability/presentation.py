@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from math import isfinite
 
+from dsim_traces.operations import Operation
 from dsim_traces.steps import Json
-from dsim_verify.histories import as_members
 from dsim_verify.linearizability.explanation import describe
 from dsim_verify.linearizability.history_check import Outcome
 
@@ -60,3 +60,16 @@ def _as_json(value: object) -> Json:
     if isinstance(value, set | frozenset):
         return sorted(map(_as_json, value), key=repr)
     return list(map(_as_json, value)) if isinstance(value, list | tuple) else repr(value)
+
+
+def as_members(op: Operation) -> dict[str, Json]:
+    return {
+        "process": op.process,
+        "f": op.f,
+        "key": op.key,
+        "value": op.value,
+        "result": op.result,
+        "status": op.status,
+        "invoked_at": op.invoked_at,
+        "completed_at": op.completed_at,
+    }

@@ -1,0 +1,36 @@
+"""`dsim.shrink`"""
+
+from dataclasses import dataclass
+
+from dsim.runs.replay import ScenarioSource
+from dsim.runs.runner import FilePath, Result
+from dsim.search.shrink.files import shrink_trace
+
+
+@dataclass(frozen=True, slots=True)
+class ShrinkResult:
+    """What `dsim shrink --json` prints. `result` is that of the smaller run."""
+
+    property: str
+    steps_before: int
+    steps: int
+    faults_before: int
+    faults: int
+    result: Result
+    notes: tuple[str, ...]
+
+
+def shrink(trace: FilePath, out: FilePath, *, scenario: ScenarioSource = None) -> ShrinkResult:
+    """Writes a smaller trace that breaks the same property. Give a scenario of your own."""
+    shrunk, notes = shrink_trace(trace, out, scenario)
+    if shrunk.stop == "interrupted":
+        raise KeyboardInterrupt
+    return ShrinkResult(
+        shrunk.result.violations[0].property,
+        shrunk.original_result.steps,
+        shrunk.result.steps,
+        len(shrunk.original.faults),
+        len(shrunk.recipe.faults),
+        shrunk.result,
+        tuple(notes),
+    )
