@@ -12,7 +12,7 @@ from dsim_verify.linearizability import search
 from dsim_verify.linearizability.budget import Budget, BudgetSpentError
 from dsim_verify.linearizability.calls import NEVER, Linearizable, prefix
 from dsim_verify.linearizability.choice import spec_for
-from dsim_verify.linearizability.decide import decide
+from dsim_verify.linearizability.search import decide
 from dsim_verify.linearizability.shortage import first_shortage
 
 REFUSED = "refused"

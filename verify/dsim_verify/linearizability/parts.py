@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from dsim_traces.operations import Operation
 from dsim_verify.linearizability.budget import Budget, BudgetSpentError
 from dsim_verify.linearizability.calls import NEVER, Call, Decision, Linearizable, Refuted, prefix
-from dsim_verify.linearizability.decide import decide
 from dsim_verify.linearizability.explain import narrowed
 from dsim_verify.linearizability.limits import MemorySpentError
+from dsim_verify.linearizability.search import decide
 from dsim_verify.linearizability.shares import Share, ShareSpentError, decide_again
 from dsim_verify.linearizability.spec import Spec
 from dsim_verify.linearizability.values import frozen

@@ -14,7 +14,7 @@ from operator import attrgetter
 from dsim_traces.operations import Operation
 from dsim_verify.linearizability.budget import Budget, BudgetSpentError
 from dsim_verify.linearizability.calls import NEVER, Call, Decision, Linearizable, Refuted, State
-from dsim_verify.linearizability.decide import decide
+from dsim_verify.linearizability.search import decide
 from dsim_verify.linearizability.spec import Spec
 
 # A state can be as large as the history, so only this many are kept.

@@ -10,14 +10,20 @@ from collections import Counter
 from collections.abc import Generator, Hashable
 
 from dsim_verify.linearizability.budget import Budget
-from dsim_verify.linearizability.calls import NEVER, Decision, Linearizable, Refuted
+from dsim_verify.linearizability.calls import NEVER, Call, Decision, Linearizable, Refuted
 from dsim_verify.linearizability.moves import ASK, READ, Machine, Move
 from dsim_verify.linearizability.shortage import first_shortage
+from dsim_verify.linearizability.spec import Spec
 from dsim_verify.linearizability.timeline import Timeline
 from dsim_verify.linearizability.trail import order_of, placements
 from dsim_verify.linearizability.walk import Trail, Walk
 
 _TURN_WORK = 400
+
+
+def decide(spec: Spec, calls: list[Call], budget: Budget) -> Decision:
+    """`calls` are in the order of invocation. Raises BudgetSpentError."""
+    return spec.shortcut(calls, budget) or search(spec.machine(calls), budget)
 
 
 def search(machine: Machine, budget: Budget) -> Decision:

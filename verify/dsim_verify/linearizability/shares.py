@@ -2,7 +2,7 @@
 
 from dsim_verify.linearizability.budget import Budget, BudgetSpentError
 from dsim_verify.linearizability.calls import Call, Decision
-from dsim_verify.linearizability.decide import decide
+from dsim_verify.linearizability.search import decide
 from dsim_verify.linearizability.spec import Spec
 
 _DECIDING_WORK = 400_000
