@@ -67,7 +67,7 @@ class Monitor:
         found = sum((checker.finish() for checker in checkers), Findings())
         if found.checked or found.verdict != "ok" or self.violations:
             return found
-        # Progress is owed only in a long calm, so a run that had none still tests its other checks.
+        # Only a long healthy period owes progress, so a run with none still tests its other checks.
         if check.model == "liveness" and self._has_several:
             return found
         needs = "; ".join(dict.fromkeys(needs for _, needs in found.unchecked))

@@ -9,7 +9,7 @@ from itertools import islice, zip_longest
 
 import orjson
 
-from dsim.search.audit.trials import Cause, HangError, Laboratory, Outcome, Sighting, Trial
+from dsim.search.audit.trials import Cause, HangError, Outcome, Sighting, Trial, TrialRunner
 from dsim_traces.difference import Difference
 from dsim_traces.errors import UsageError
 from dsim_traces.steps import Step
@@ -45,25 +45,25 @@ def first_difference(left: Outcome, right: Outcome) -> Difference:
     return Difference(number, parsed(ours), parsed(theirs))
 
 
-def diagnose(laboratory: Laboratory, left: Outcome, right: Outcome, step: int) -> Diagnosis:
+def diagnose(runner: TrialRunner, left: Outcome, right: Outcome, step: int) -> Diagnosis:
     try:
-        return _diagnose(laboratory, left, right, step)
+        return _diagnose(runner, left, right, step)
     except (HangError, UsageError) as error:
         return Diagnosis(f"The experiments failed: {str(error).splitlines()[0]}", None, ())
 
 
-def _diagnose(laboratory: Laboratory, left: Outcome, right: Outcome, step: int) -> Diagnosis:
-    experiment, causes = _experiment(laboratory, left, right, step, _FIRST_LAYOUTS)
+def _diagnose(runner: TrialRunner, left: Outcome, right: Outcome, step: int) -> Diagnosis:
+    experiment, causes = _experiment(runner, left, right, step, _FIRST_LAYOUTS)
     # The run that changes some state may be that of another seed.
     earlier = right.trial.seeds[: right.position] if causes == ("leftover state",) else ()
     seeds = (*dict.fromkeys(seed for seed in earlier if seed != left.seed), left.seed)
-    watched = laboratory.run(replace(left.trial, seeds=seeds, watch_until=step))
+    watched = runner.run(replace(left.trial, seeds=seeds, watch_until=step))
     changed = [s for run in watched[:-1] for s in run.sightings if s.cause == "leftover state"]
     seen = list({(s.what, s.line): s for s in (*watched[-1].sightings, *changed)}.values())
     chancy = [each for each in seen if each.cause in _OF_THE_PROCESS]
     if len(causes) == 1 and (chancy or not any(each.cause in causes for each in seen)):
         # A coin can come down the same way a few times, so toss it some more.
-        experiment, causes = _experiment(laboratory, left, right, step, _MORE_LAYOUTS)
+        experiment, causes = _experiment(runner, left, right, step, _MORE_LAYOUTS)
     ranked = [each for each in seen if each.cause in causes]
     if not ranked and len(causes) == 1:
         text = "its line was not seen: look in libraries too"
@@ -76,10 +76,10 @@ def _diagnose(laboratory: Laboratory, left: Outcome, right: Outcome, step: int) 
 
 
 def _experiment(
-    laboratory: Laboratory, left: Outcome, right: Outcome, step: int, layouts: range
+    runner: TrialRunner, left: Outcome, right: Outcome, step: int, layouts: range
 ) -> tuple[str, tuple[Cause, ...]]:
     def alone(hash_seed: int, layout: int) -> bytes | None:
-        return _step_of(laboratory.run(Trial(hash_seed, layout, (left.seed,)))[0], step)
+        return _step_of(runner.run(Trial(hash_seed, layout, (left.seed,)))[0], step)
 
     one, other = left.trial, right.trial
     base = alone(one.hash_seed, one.layout) if left.position else _step_of(left, step)

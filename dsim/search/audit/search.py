@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dsim.search.audit.diagnosis import Diagnosis, diagnose, first_difference
-from dsim.search.audit.trials import Laboratory, Outcome, Sighting, Subject, Trial
+from dsim.search.audit.trials import Outcome, Sighting, Subject, Trial, TrialRunner
 from dsim_traces.difference import Difference
 from dsim_traces.errors import UsageError
 
@@ -37,23 +37,23 @@ def audit(
 ) -> Agreement | Divergence:
     """Two members of a set keep their order in all of `n` processes once in 2**(n - 1)."""
     with TemporaryDirectory(prefix="dsim-audit-") as folder:
-        laboratory = Laboratory(subject, Path(folder), timeout_s)
-        outcomes = laboratory.run(Trial(0, 0, seeds * 2))
+        runner = TrialRunner(subject, Path(folder), timeout_s)
+        outcomes = runner.run(Trial(0, 0, seeds * 2))
         first = {outcome.seed: outcome for outcome in outcomes[: len(seeds)]}
         if outcomes[0].verdict == "refused":
             raise UsageError(outcomes[0].details[0])
         odd = _odd_one(first, outcomes) or _in_other_processes(
-            Laboratory(subject, Path(folder) / "others", timeout_s), first, processes
+            TrialRunner(subject, Path(folder) / "others", timeout_s), first, processes
         )
         if odd is not None:
             usual = first[odd.seed]
             difference = first_difference(usual, odd)
-            diagnosis = diagnose(laboratory, usual, odd, difference.step)
+            diagnosis = diagnose(runner, usual, odd, difference.step)
             return Divergence(usual, odd, difference, diagnosis)
         for outcome in first.values():
             if outcome.verdict == "refused":
                 raise UsageError(f"with seed {outcome.seed}, {outcome.details[0]}")
-        (watched,) = laboratory.run(Trial(0, 0, seeds[:1], _STEPS_WATCHED))
+        (watched,) = runner.run(Trial(0, 0, seeds[:1], _STEPS_WATCHED))
         risks = [each for each in watched.sightings if each.cause in _RISKS]
         return Agreement(tuple(first.values()), len(seeds) * (processes + 1), tuple(risks))
 
@@ -63,7 +63,7 @@ _RISKS = ("wall clock", "unseeded random", "thread")
 
 
 def _in_other_processes(
-    laboratory: Laboratory, first: dict[int, Outcome], processes: int
+    runner: TrialRunner, first: dict[int, Outcome], processes: int
 ) -> Outcome | None:
     seeds = tuple(first)
     # Each seed gets to go first, in case the first run leaves something for the others.
@@ -71,13 +71,13 @@ def _in_other_processes(
     trials = [Trial(number, number, seeds[turn:] + seeds[:turn]) for number, turn in turns]
     with ThreadPoolExecutor(min(_MAX_JOBS, os.cpu_count() or 1)) as pool:
         try:
-            for outcomes in pool.map(laboratory.run, trials):
+            for outcomes in pool.map(runner.run, trials):
                 if odd := _odd_one(first, outcomes):
                     return odd
                 for outcome in outcomes:
                     outcome.file.unlink()
         finally:
-            laboratory.close()
+            runner.close()
     return None
 
 

@@ -84,7 +84,7 @@ class HangError(Exception):
     """A run took longer than it was given. The message says where it was."""
 
 
-class Laboratory:
+class TrialRunner:
     def __init__(self, subject: Subject, folder: Path, timeout_s: float) -> None:
         self._subject = subject
         self._folder = folder

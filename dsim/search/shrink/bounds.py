@@ -91,7 +91,7 @@ class Bounds:
                 self._last_end = max(self._last_end, end)
 
     def _deadline(self, recipe: Recipe) -> float:
-        """When faults must be over. Other options may make the scenario need its calm sooner."""
+        """When faults must be over. Other options may make the scenario need them to end sooner."""
         deadline = self._last_end if self._recovery == inf else max(self._last_end, self._recovery)
         if recipe.options == self._original.options or self._until == inf:
             return deadline

@@ -19,7 +19,7 @@ PROMISES_KEPT = "promises kept"
 _FIRST_INDEX = itemgetter(0)
 
 
-class Pledge(NamedTuple):
+class RangePromise(NamedTuple):
     first_index: int
     ballot: Ballot
     position: int
@@ -31,9 +31,9 @@ class Promises:
         self._report = report
         self._ballots = ballots
         # By index, then by node: the highest pledge for that slot alone.
-        self._single: dict[int, dict[str | None, Pledge]] = indexes.table()
+        self._single: dict[int, dict[str | None, RangePromise]] = indexes.table()
         # By node: pledges for every slot from one on. Both index and ballot rise along a list.
-        self._onward: dict[str | None, list[Pledge]] = {}
+        self._onward: dict[str | None, list[RangePromise]] = {}
         self._has_promises = self._has_accepts = False
         indexes.listeners.append(self._forget)
 
@@ -49,16 +49,18 @@ class Promises:
         ballot = self._ballots.of(event)
         index, first = event.fields.get("index"), event.fields.get("from_index")
         if index is None:
-            self._pledge_onward(event.node, Pledge(first or 0, ballot, event.position, "promised"))
+            self._pledge_onward(
+                event.node, RangePromise(first or 0, ballot, event.position, "promised")
+            )
         elif first is None:
-            self._pledge(event.node, Pledge(index, ballot, event.position, "promised"))
+            self._pledge(event.node, RangePromise(index, ballot, event.position, "promised"))
         else:
             raise EventError(event.position, 'a "promise" has "index" or "from_index", not both')
 
     def _accept(self, event: Event) -> None:
         self._has_accepts = True
         node, index, ballot = event.node, event.fields["index"], self._ballots.of(event)
-        highest = self._pledge(node, Pledge(index, ballot, event.position, "accepted"))
+        highest = self._pledge(node, RangePromise(index, ballot, event.position, "accepted"))
         for pledge in (self._covering(node, index), highest):
             if pledge is not None and ballot < pledge.ballot:
                 self._report(
@@ -72,19 +74,19 @@ class Promises:
                     ],
                 )
 
-    def _pledge(self, node: str | None, pledge: Pledge) -> Pledge:
+    def _pledge(self, node: str | None, pledge: RangePromise) -> RangePromise:
         by_node = self._single.setdefault(pledge.first_index, {})
         known = by_node.get(node)
         if known is None or pledge.ballot > known.ballot:
             known = by_node[node] = pledge
         return known
 
-    def _covering(self, node: str | None, index: int) -> Pledge | None:
+    def _covering(self, node: str | None, index: int) -> RangePromise | None:
         pledges = self._onward.get(node, ())
         place = bisect_right(pledges, index, key=_FIRST_INDEX)
         return pledges[place - 1] if place else None
 
-    def _pledge_onward(self, node: str | None, pledge: Pledge) -> None:
+    def _pledge_onward(self, node: str | None, pledge: RangePromise) -> None:
         known = self._covering(node, pledge.first_index)
         if known is not None and known.ballot >= pledge.ballot:
             return
