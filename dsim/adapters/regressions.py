@@ -12,7 +12,7 @@ import pytest
 from dsim.adapters import MARKER, failing
 from dsim.adapters.binding import bind, execute, is_outcome
 from dsim.runs.exercise import spoils_a_search
-from dsim.runs.failure_text import UNSTEADY, Witness, failure_lines, rows, verdict_lines
+from dsim.runs.failure_text import UNSTEADY, FailureObserver, failure_lines, rows, verdict_lines
 from dsim.runs.loading import BUILT_IN
 from dsim.runs.replay import ScenarioSource, replay_with
 from dsim.runs.runner import FilePath, Run
@@ -121,9 +121,9 @@ def _check_fixed(
             if not outcome.exercise.count(name) and not name.startswith("no exception"):
                 failing.remark(item, f'the trace broke "{name}", which this run did not check')
         return
-    witness = Witness(Run(outcome.recipe))
-    if execute(witness.run).hash == result.hash:
-        lines = failure_lines(result, witness)
+    failure_observer = FailureObserver(Run(outcome.recipe))
+    if execute(failure_observer.run).hash == result.hash:
+        lines = failure_lines(result, failure_observer)
     else:
         lines = [*verdict_lines(result), *rows("Note", [UNSTEADY])]
     if not spoils_a_search(result):

@@ -15,7 +15,7 @@ from dsim.adapters.binding import bind, execute, is_outcome
 from dsim.adapters.saved import Saved
 from dsim.adapters.settings import Marked, Settings
 from dsim.runs.exercise import Exercise, spoils_a_search
-from dsim.runs.failure_text import UNSTEADY, Witness, failure_lines, rows, verdict_lines
+from dsim.runs.failure_text import UNSTEADY, FailureObserver, failure_lines, rows, verdict_lines
 from dsim.runs.replay import recipe_of
 from dsim.runs.runner import Recipe, Result, Run, SetUpError
 from dsim.search.fuzz.jobs import Batch
@@ -140,12 +140,12 @@ class _SeededTest:
                 f"--dsim-replay has a trace of {reader.header.scenario}, and this is {name}. "
                 "Name the one test to run"
             )
-        witness = Witness(Run(recipe_of(reader.header, self._target.source)))
-        result = execute(witness.run)
+        failure_observer = FailureObserver(Run(recipe_of(reader.header, self._target.source)))
+        result = execute(failure_observer.run)
         if reader.footer and reader.footer.run_hash != result.hash:
             failing.remark(self._item, "today's code gives other steps than the trace has")
         if result.verdict != "ok":
-            failing.fail(failure_lines(result, witness))
+            failing.fail(failure_lines(result, failure_observer))
 
     def _fail(
         self,
@@ -168,7 +168,7 @@ class _SeededTest:
                 small, expected = shrunk.recipe, shrunk.result
         with tempfile.TemporaryDirectory(prefix="dsim-") as scratch:
             draft = Path(scratch, "trace.jsonl.gz") if result.violations else None
-            witness, again, unsaved = self._witness(small, draft)
+            failure_observer, again, unsaved = self._witness(small, draft)
             if again is None or (again.hash, again.verdict) != (expected.hash, expected.verdict):
                 notes = [UNSTEADY, *([_SHARED] if self._fixtures or self._item.cls else [])]
                 lines = [*verdict_lines(result), *rows("Found", [found]), *rows("Note", notes)]
@@ -179,7 +179,7 @@ class _SeededTest:
                 unsaved = _publish(draft, trace)
         if again.steps < result.steps:
             found += f"; shrunk from {result.steps:,} steps to {again.steps:,}"
-        lines = [*failure_lines(again, witness), *rows("Found", [found])]
+        lines = [*failure_lines(again, failure_observer), *rows("Found", [found])]
         if draft is None or unsaved:
             failing.fail([*lines, *rows("Not saved", unsaved), *self._again(flag)])
         original = self._saved.original_of(trace)
@@ -190,7 +190,9 @@ class _SeededTest:
         if original.exists():
             lines += rows("Original", [failing.typed(self._item, original)])
         lines += self._again(f"--dsim-replay={failing.typed(self._item, trace)}")
-        failing.fail([*lines, *failing.trace_rows(self._item, trace, self._code(witness.run))])
+        failing.fail(
+            [*lines, *failing.trace_rows(self._item, trace, self._code(failure_observer.run))]
+        )
 
     def _keep_original(self, recipe: Recipe, trace: Path) -> list[str]:
         """A shrunk run may fail for another reason. Returns what went wrong, if anything."""
@@ -204,19 +206,19 @@ class _SeededTest:
 
     def _witness(
         self, recipe: Recipe, trace: Path | None
-    ) -> tuple[Witness, Result | None, list[str]]:
+    ) -> tuple[FailureObserver, Result | None, list[str]]:
         """Also returns why the run could not be recorded, if so."""
         __tracebackhide__ = True
-        witness, unsaved = Witness(Run(recipe)), []
+        failure_observer, unsaved = FailureObserver(Run(recipe)), []
         try:
-            witness.run.header()
+            failure_observer.run.header()
         except UsageError as error:
             trace, unsaved = None, [str(error)]
         failing.forget_output(self._item)
         try:
-            return witness, execute(witness.run, trace), unsaved
+            return failure_observer, execute(failure_observer.run, trace), unsaved
         except UsageError:
-            return witness, None, unsaved
+            return failure_observer, None, unsaved
 
     def _again(self, flag: str) -> list[str]:
         return rows("Reproduce", [failing.pytest_command(self._item, flag)])

@@ -26,7 +26,7 @@ _MAX_WIDTH = 160
 
 
 @dataclass
-class Witness:
+class FailureObserver:
     """Notes what a `Result` lacks. That slows a run, so only a failure's second run has one."""
 
     run: Run
@@ -56,14 +56,14 @@ def describe_failure(result: Result, recipe: Recipe | None) -> str:
         _discard_hypothesis_example()
     if recipe is None:
         return printable(verdict_lines(result))
-    witness = Witness(Run(recipe))
+    failure_observer = FailureObserver(Run(recipe))
     try:
-        is_steady = witness.run.execute().hash == result.hash
+        is_steady = failure_observer.run.execute().hash == result.hash
     except UsageError:
         is_steady = False
     if not is_steady:
         return printable([*verdict_lines(result), f"  {UNSTEADY}"])
-    return printable(failure_lines(result, witness))
+    return printable(failure_lines(result, failure_observer))
 
 
 def _discard_hypothesis_example() -> None:
@@ -76,8 +76,8 @@ def _discard_hypothesis_example() -> None:
         hypothesis.reject()
 
 
-def failure_lines(result: Result, witness: Witness) -> list[str]:
-    run = witness.run
+def failure_lines(result: Result, failure_observer: FailureObserver) -> list[str]:
+    run = failure_observer.run
     recipe, plan = run.recipe, run.sim.fault_plan
     faults = [] if plan == "swarm" else [describe(fault) for fault in plan[:_FAULTS_SHOWN]]
     if plan != "swarm" and len(plan) > _FAULTS_SHOWN:
@@ -88,20 +88,20 @@ def failure_lines(result: Result, witness: Witness) -> list[str]:
     replaced += ", with a scripted order of tasks" if recipe.picks else ""
     replaced += "".join(f", then {each.seed} after step {each.after:,}" for each in recipe.branches)
     return [
-        *verdict_lines(result, witness),
+        *verdict_lines(result, failure_observer),
         *rows("Seed", [f"{recipe.seed}{replaced}"]),
         *rows("Options", [_cut(", ".join(options))] if options else []),
         *rows("Faults", faults),
         "  Last steps:",
-        *(line for step in witness.steps for line in _step_lines(step, run.sim.time_text)),
+        *(line for step in failure_observer.steps for line in _step_lines(step, run.sim.time_text)),
     ]
 
 
-def verdict_lines(result: Result, witness: Witness | None = None) -> list[str]:
+def verdict_lines(result: Result, failure_observer: FailureObserver | None = None) -> list[str]:
     if not result.violations:
         return [f"UNKNOWN  {result.warnings[0]}" if result.warnings else "UNKNOWN"]
     violation = result.violations[0]
-    places = witness.places.get(violation.property, {}) if witness else {}
+    places = failure_observer.places.get(violation.property, {}) if failure_observer else {}
     lines = violation_lines(violation)
     for file, line in list(places)[:3]:
         source = linecache.getline(file, line).strip()
