@@ -40,7 +40,7 @@ def test_a_strangers_trace_runs_reads_and_sends_nothing(cli, header):
     commands = ["verify", "show", "replay", "replay --rerun", "diff trace", "view -o -"]
     for command in [*commands, "shrink -o out", "report -o out"]:
         done = cli(*command.split(), "trace")
-        assert done.status in (0, 2, 125)
+        assert done.status in (0, 2, 3, 125)
         printed = done.out + done.err
         assert not any(mark in printed for mark in ("secret =", "\x1b", "\x9b", "\x7f", "\x07"))
         assert "the TOML" not in done.err

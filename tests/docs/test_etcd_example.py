@@ -65,7 +65,8 @@ def test_ctrl_c_during_the_faults_cleans_up(tmp_path, cli):
             time.sleep(0.02)
         process.send_signal(signal.SIGINT)
         assert process.wait() == 130
-    assert cli("verify", history).status == 0
+    # The file is whole, but no read may have succeeded this early.
+    assert cli("verify", history).status in (0, 3)
 
 
 def test_without_etcd_the_example_says_what_to_install(tmp_path):
