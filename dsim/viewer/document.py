@@ -7,9 +7,11 @@ from hashlib import sha256
 from pathlib import Path
 
 from dsim.viewer.bundler import join_modules
+from dsim_traces.plans.kinds import KINDS, HostFault, NetworkFault
 
 _VIEWER = "viewer/web"
 _BASE_STYLE = f"{_VIEWER}/base.css"
+_FAULT_KINDS = f"{_VIEWER}/run/fault-kinds.js"
 
 
 def page(title: str, data: object, entry: str, *, live: bool = False) -> str:
@@ -20,7 +22,7 @@ def page(title: str, data: object, entry: str, *, live: bool = False) -> str:
     page may connect to the server that it came from.
     `data` is JSON, without NaN or infinity.
     """
-    script = join_modules(_assets(".js", entry), entry)
+    script = join_modules(_assets(".js", entry) | {_FAULT_KINDS: _fault_kinds()}, entry)
     styles = _assets(".css", entry)
     style = styles.pop(_BASE_STYLE) + "".join(styles.values())
     policy = (
@@ -58,6 +60,17 @@ def _assets(suffix: str, entry: str) -> dict[str, str]:
         file.relative_to(root).as_posix(): file.read_text("utf-8")
         for file in sorted(found, key=lambda file: (file.name, file))
     }
+
+
+def _fault_kinds() -> str:
+    """The kinds that show as in force. One that stops a host shows as the host's status."""
+    lasting = [each for each in KINDS.values() if each.lasts]
+    network = [each.kind for each in lasting if issubclass(each, NetworkFault)]
+    host = [each.kind for each in lasting if issubclass(each, HostFault) and not each.blocks]
+    return (
+        f"export const NETWORK_FAULTS = {json.dumps(network)};\n"
+        f"export const HOST_FAULTS = {json.dumps(host)};"
+    )
 
 
 def _digest(text: str) -> str:

@@ -5,6 +5,7 @@ import pytest
 import dsim
 from dsim.search.shrink import faults
 from dsim.search.shrink.lifetimes import end_of
+from dsim.viewer.document import page
 from dsim.world.faults import effects
 from dsim_traces.errors import UsageError
 from dsim_traces.plans import kinds, schema
@@ -71,3 +72,8 @@ def test_swarm_draws_a_new_kind_only_for_a_scenario_that_names_it(throttle, monk
     assert not struck
     dsim.run(scenario, faults="swarm", options={"named": True})
     assert set(struck) == {"a"}
+
+
+def test_page_learns_of_a_new_kind(throttle):
+    text = page("", {}, "viewer/web/base.js")
+    assert 'HOST_FAULTS = ["clock", "slow-disk", "throttle"];' in text

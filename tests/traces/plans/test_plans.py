@@ -167,7 +167,8 @@ def test_a_trace_gives_its_plan(tmp_path):
     assert read_plan(write_trace(tmp_path / "t.jsonl.gz")) == HEADER.faults
 
 
-def test_a_trace_with_a_bad_plan_is_refused(cli):
+def test_a_trace_with_a_bad_plan_is_refused(cli, monkeypatch):
+    monkeypatch.setattr("dsim_traces.writer.flaw_in", lambda header: None)  # Or none is written.
     done = cli("show", write_trace("t.jsonl", faults=({"kind": "crash", "at": 0},)))
     assert done.status == 2
     assert 'line 1: in fault 1 of the header, crash needs "hosts"' in done.err

@@ -2,6 +2,7 @@
 
 import { isRecord, nameText } from "../display/format.js";
 import { countBefore } from "./sorted.js";
+import { HOST_FAULTS, NETWORK_FAULTS } from "./fault-kinds.js";
 
 /** @import { Effect, Step } from "../types.js" */
 
@@ -24,8 +25,6 @@ export const LOG_ENTRIES_KEPT = 200;
 
 /** @type {NodeState} */
 const FRESH = { status: "up", role: "", term: "", log: [], commit: 0, request: null, latest: null };
-const NETWORK_FAULTS = ["partition", "loss", "duplicate", "reorder", "delay", "clog"];
-const HOST_FAULTS = ["clock", "slow-disk"];
 
 export class ClusterState {
   /** @type {Map<string, NodeState>} */
