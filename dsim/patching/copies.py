@@ -88,6 +88,11 @@ class _Cells:
         self._cells[position].cell_contents = value
 
 
+def _state_of(modules: dict[str, ModuleType]) -> object:
+    """An import puts its module last, so this changes even if one was dropped for it."""
+    return len(modules), next(reversed(modules.values()))
+
+
 class Copies:
     """The places that hold an object whose id is wanted. Each module is searched once."""
 
@@ -99,11 +104,14 @@ class Copies:
         self.sites: list[Site] = []
 
     def search_new_modules(self) -> bool:
-        """Says whether there were any. An import always puts its module last in `sys.modules`."""
+        """Says whether there were any."""
+        try:
+            if _state_of(sys.modules) == self._last_seen:
+                return False
+        except RuntimeError:  # Another thread has just imported one.
+            pass
         modules = sys.modules.copy()
-        if (seen := (len(modules), next(reversed(modules.values())))) == self._last_seen:
-            return False
-        self._last_seen = seen
+        self._last_seen = _state_of(modules)
         searched = self._searched
         for name in [name for name in modules if searched.get(name) is not modules[name]]:
             searched[name] = module = modules[name]
@@ -127,12 +135,13 @@ class Copies:
         Installed libraries are large, so as a rule only their globals are searched. In other code,
         so are classes, default arguments and closures, where a dataclass has its `default_factory`.
         """
-        members, module = list(names.items()), names.get("__name__")
-        sites: list[Site] = [(names, name) for name, value in members if id(value) in self._wanted]
+        members, module, wanted = list(names.items()), names.get("__name__"), self._wanted
+        sites: list[Site] = [(names, name) for name, value in members if id(value) in wanted]
         if self._inside_libraries or owner_of_module(names) not in (Owner.LIBRARY, Owner.TESTING):
             for _, value in members:
                 if type(value) is FunctionType and value.__module__ == module:
-                    sites += self._in_function(value)
+                    if value.__defaults__ or value.__kwdefaults__ or value.__closure__:
+                        sites += self._in_function(value)
                 elif issubclass(type(value), type) and getattr(value, "__module__", 0) == module:
                     sites += self._in_class(value)
         return sites

@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from dsim.kernel.caught import Caught
@@ -21,8 +21,6 @@ class ActiveRun:
     def __init__(self, sim: "Simulation", names: dict[str, Any] | None = None) -> None:
         self.sim = sim
         self.caught = Caught(sim, sys.exception())
-        # It is closed when the run is over.
-        self.scope = ExitStack()
         # Code that stands for a thread may block. This adds up for how long, in seconds.
         self.slept: float | None = None
         self.clock_step = self.clock_readings = 0
@@ -30,14 +28,17 @@ class ActiveRun:
         self.process = os.getpid()
         self.older_threads = threading.enumerate()
         self._names = names
-        self._groups: set[Group] = set()
+        self._groups: list[Group] = []
 
     def switch_on(self, group: "Group") -> None:
         """Applies the group from now until the run is over. Asking again does nothing."""
         if group not in self._groups:
             group.enter(self._names)
-            self._groups.add(group)
-            self.scope.callback(group.leave)
+            self._groups.append(group)
+
+    def switch_all_off(self) -> None:
+        while self._groups:
+            self._groups.pop().leave()
 
 
 def real_loop() -> object:

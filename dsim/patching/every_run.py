@@ -27,12 +27,14 @@ _BASICS = Group(
 def patched_for(sim: Simulation, names: dict[str, Any]) -> Iterator[ActiveRun]:
     """Makes `sim` this thread's run. `names` is the globals of the scenario's function."""
     run = ActiveRun(sim, names)
-    with run.scope as scope:
-        scope.enter_context(seeded_generators(run))
-        run.switch_on(_BASICS)
-        run.switch_on(IMPORTS)
+    with seeded_generators(run):
+        outer = current.swap((run, None))
         active_runs.append(run)
-        # Last in, first out: groups that the run switches on later are undone while it is current.
-        scope.callback(active_runs.remove, run)
-        scope.callback(current.swap, current.swap((run, None)))
-        yield run
+        try:
+            run.switch_on(_BASICS)
+            run.switch_on(IMPORTS)
+            yield run
+        finally:
+            active_runs.remove(run)
+            current.swap(outer)
+            run.switch_all_off()

@@ -18,7 +18,9 @@ _acquire, _release = _lock.acquire, _lock.release
 _reals: dict[int, object] = {}
 # An id means one object only while that object lives.
 _kept: list[object] = []
-_applied: list["Group"] = []
+# A holder, its key, what was there before, and the patch. A tuple, since a run makes hundreds.
+_Change = tuple[Any, Any, object, "Patch"]
+_applied: dict["Group", list[_Change]] = {}
 
 
 class Patch:
@@ -85,8 +87,7 @@ class Group:
         self._followed: dict[int, Patch] = {}
         self._copies = Copies(self._followed, also_in, inside_libraries)
         self._users = 0
-        # The holder, the key, what was there before, and the patch.
-        self._changes: list[list[Any]] = []
+        self._sites_at_start: list[Site] = []
 
     def __repr__(self) -> str:
         return f"<patches of {self.name}>"
@@ -102,8 +103,11 @@ class Group:
             if self._users == 1:
                 self._apply()
             if self._followed:
-                if self._copies.search_new_modules() or self._users == 1:
+                has_new_modules = self._copies.search_new_modules()
+                if self._users == 1 or has_new_modules:
                     self._follow(self._copies.sites)
+                if self._users == 1:
+                    self._sites_at_start = self._copies.sites
                 if names:
                     self._follow(self._copies.within(names))
         except BaseException:
@@ -137,13 +141,13 @@ class Group:
                     self._followed[stand_in] = self._followed[id(real)]
         self._entered_setting = self._setting()
         self._entered_setting.__enter__()
-        _applied.append(self)
+        changes = _applied[self] = []
         for patch in self._patches:
             members, name = patch.members, patch.name
             before = members.get(name, _ABSENT)
             is_mock = patch.copies and _reals.get(id(before), before) is not patch.real
             if before is not patch.stand_in and not is_mock:
-                self._changes.append([members, name, before, patch])
+                changes.append((members, name, before, patch))
                 patch.displaced, members[name] = before, patch.stand_in
 
     def _follow(self, sites: list[Site]) -> None:
@@ -151,13 +155,11 @@ class Group:
             before = holder.get(key)
             patch = self._followed.get(id(_reals.get(id(before), before)))
             if patch and before is not patch.stand_in:
-                self._changes.append([holder, key, before, patch])
+                _applied[self].append((holder, key, before, patch))
                 holder[key] = patch.stand_in
 
     def _undo(self) -> None:
-        _applied.remove(self)
-        changes, self._changes = self._changes, []
-        for holder, key, before, patch in reversed(changes):
+        for holder, key, before, patch in reversed(_applied.pop(self)):
             if holder.get(key) is not patch.stand_in:
                 _hand_over(patch.stand_in, before)
                 # What the user has put in a copy's place stays. A wrapper around any other
@@ -175,6 +177,8 @@ class Group:
     def _restore_new_copies(self) -> None:
         """A module that was imported meanwhile has copied stand-ins, and gets the real objects."""
         self._copies.search_new_modules()
+        if self._copies.sites is self._sites_at_start:
+            return
         for holder, key in self._copies.sites:
             held = holder.get(key)
             if (patch := self._followed.get(id(held))) and held is patch.stand_in:
@@ -183,11 +187,11 @@ class Group:
 
 def _hand_over(stand_in: object, before: object) -> None:
     """A group that has covered `stand_in` will put back what was there before it."""
-    for group in _applied:
-        for change in group._changes:
-            if change[2] is stand_in:
-                change[2] = change[3].displaced = before
+    for changes in _applied.values():
+        for position, (holder, key, covered, patch) in enumerate(changes):
+            if covered is stand_in:
+                changes[position], patch.displaced = (holder, key, before, patch), before
 
 
 def _is_stand_in(value: object) -> bool:
-    return any(change[3].stand_in is value for group in _applied for change in group._changes)
+    return any(patch.stand_in is value for each in _applied.values() for *_, patch in each)
