@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from dsim.runs.runner import Recipe, Run
+from dsim_traces.plans.kinds import Recover, typed
 from dsim_traces.records import Branch
 from dsim_traces.steps import Json
 
@@ -21,12 +22,14 @@ def with_faults_redrawn(recipe: Recipe, time: float, seed: int) -> Recipe:
     """
     plan = _plan_of(recipe)
     recovery = _recovery(plan)
-    if recovery is None or plan[recovery]["at"] <= time:
+    if recovery is None or typed(plan[recovery]).at <= time:
         return replace(recipe, faults=plan)
     other = _plan_of(replace(recipe, seed=seed, faults="swarm", draws={}, branches=()))
-    past = (fault for fault in plan[:recovery] if fault["at"] <= time)
+    past = (fault for fault in plan[:recovery] if typed(fault).at <= time)
     new = (
-        fault for fault in other[: _recovery(other)] if time < fault["at"] < plan[recovery]["at"]
+        fault
+        for fault in other[: _recovery(other)]
+        if time < typed(fault).at < typed(plan[recovery]).at
     )
     return replace(recipe, faults=(*past, *new, *plan[recovery:]))
 
@@ -39,4 +42,5 @@ def _plan_of(recipe: Recipe) -> tuple[Json, ...]:
 
 
 def _recovery(plan: tuple[Json, ...]) -> int | None:
-    return max((at for at, fault in enumerate(plan) if fault["kind"] == "recover"), default=None)
+    recoveries = (at for at, fault in enumerate(plan) if isinstance(typed(fault), Recover))
+    return max(recoveries, default=None)
