@@ -14,7 +14,7 @@ from dsim.kernel.exceptions import plain_text, summary
 from dsim.patching.current import current, suspended
 from dsim.patching.patcher import Group, Patch
 from dsim_traces.durations import MS
-from dsim_traces.records import MAX_NOTES_PER_STEP, Note
+from dsim_traces.records import Note
 
 if TYPE_CHECKING:
     from dsim.kernel.simulation import Simulation
@@ -39,14 +39,9 @@ def _stamp(record: logging.LogRecord, sim: "Simulation") -> None:
     record.sim_host = (engine.boot.node or step.get("process", "-")) if step else "-"
     record.sim_step = engine.log.count
     record.relativeCreated = engine.now / MS
-    notes = engine.log.notes
-    if notes is None or not engine.boot.alive:
-        return
-    if len(notes) < MAX_NOTES_PER_STEP - 1:
+    if engine.log.notes is not None and engine.boot.alive:  # Formatting the text takes time.
         text = plain_text(text_of(record)[:_MAX_NOTE_LENGTH])
-        notes.append(Note(text, plain_text(record.levelname), plain_text(str(record.name))))
-    elif len(notes) < MAX_NOTES_PER_STEP:
-        notes.append(Note("The rest of this step's log is left out.", "WARNING", "dsim"))
+        engine.note(Note(text, plain_text(record.levelname), plain_text(str(record.name))))
 
 
 def _judge(name: str, level: int, message: object, arguments: object, shown: object) -> None:

@@ -89,7 +89,7 @@ def _frames(task: Task) -> list[Any]:
 
 def _is_asyncio(frame: Any) -> bool:
     return f"{frame.f_globals.get('__name__')}.".startswith(
-        ("asyncio.", "dsim.world.", "dsim.runtimes.")
+        ("asyncio.", "dsim.world.", "dsim.runtimes.", "dsim.patching.")
     )
 
 

@@ -37,7 +37,7 @@ class Wire(OrderedLink):
     def _miss(self, message: int, payload: Any) -> None:
         super()._miss(message, payload)
         self._leave_if_empty()
-        if not self._receiver.up:
+        if not self._receiver.boot.alive:
             self._on_missed(payload)
 
     def _leave_if_empty(self) -> None:
