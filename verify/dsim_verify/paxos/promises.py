@@ -19,7 +19,9 @@ PROMISES_KEPT = "promises kept"
 _FIRST_INDEX = itemgetter(0)
 
 
-class RangePromise(NamedTuple):
+class BallotFloor(NamedTuple):
+    """The lowest ballot that a node may still accept, set by a promise or by accepting."""
+
     first_index: int
     ballot: Ballot
     position: int
@@ -30,10 +32,10 @@ class Promises:
     def __init__(self, report: Report, indexes: Retention, ballots: Ballots) -> None:
         self._report = report
         self._ballots = ballots
-        # By index, then by node: the highest pledge for that slot alone.
-        self._single: dict[int, dict[str | None, RangePromise]] = indexes.table()
-        # By node: pledges for every slot from one on. Both index and ballot rise along a list.
-        self._onward: dict[str | None, list[RangePromise]] = {}
+        # By index, then by node: the highest floor for that slot alone.
+        self._single: dict[int, dict[str | None, BallotFloor]] = indexes.table()
+        # By node: floors for every slot from one on. Both index and ballot rise along a list.
+        self._onward: dict[str | None, list[BallotFloor]] = {}
         self._has_promises = self._has_accepts = False
         indexes.listeners.append(self._forget)
 
@@ -49,53 +51,53 @@ class Promises:
         ballot = self._ballots.of(event)
         index, first = event.fields.get("index"), event.fields.get("from_index")
         if index is None:
-            self._pledge_onward(
-                event.node, RangePromise(first or 0, ballot, event.position, "promised")
+            self._raise_floor_onward(
+                event.node, BallotFloor(first or 0, ballot, event.position, "promised")
             )
         elif first is None:
-            self._pledge(event.node, RangePromise(index, ballot, event.position, "promised"))
+            self._raise_floor(event.node, BallotFloor(index, ballot, event.position, "promised"))
         else:
             raise EventError(event.position, 'a "promise" has "index" or "from_index", not both')
 
     def _accept(self, event: Event) -> None:
         self._has_accepts = True
         node, index, ballot = event.node, event.fields["index"], self._ballots.of(event)
-        highest = self._pledge(node, RangePromise(index, ballot, event.position, "accepted"))
-        for pledge in (self._covering(node, index), highest):
-            if pledge is not None and ballot < pledge.ballot:
+        highest = self._raise_floor(node, BallotFloor(index, ballot, event.position, "accepted"))
+        for floor in (self._covering(node, index), highest):
+            if floor is not None and ballot < floor.ballot:
                 self._report(
                     PROMISES_KEPT,
                     event,
                     f"{node} accepted ballot {named(ballot)} at index {index} "
-                    f"after it had {pledge.verb} ballot {named(pledge.ballot)}.",
+                    f"after it had {floor.verb} ballot {named(floor.ballot)}.",
                     [
-                        (pledge.position, f"{node} {pledge.verb} ballot {named(pledge.ballot)}"),
+                        (floor.position, f"{node} {floor.verb} ballot {named(floor.ballot)}"),
                         (event.position, f"{node} accepted ballot {named(ballot)}"),
                     ],
                 )
 
-    def _pledge(self, node: str | None, pledge: RangePromise) -> RangePromise:
-        by_node = self._single.setdefault(pledge.first_index, {})
+    def _raise_floor(self, node: str | None, floor: BallotFloor) -> BallotFloor:
+        by_node = self._single.setdefault(floor.first_index, {})
         known = by_node.get(node)
-        if known is None or pledge.ballot > known.ballot:
-            known = by_node[node] = pledge
+        if known is None or floor.ballot > known.ballot:
+            known = by_node[node] = floor
         return known
 
-    def _covering(self, node: str | None, index: int) -> RangePromise | None:
-        pledges = self._onward.get(node, ())
-        place = bisect_right(pledges, index, key=_FIRST_INDEX)
-        return pledges[place - 1] if place else None
+    def _covering(self, node: str | None, index: int) -> BallotFloor | None:
+        floors = self._onward.get(node, ())
+        place = bisect_right(floors, index, key=_FIRST_INDEX)
+        return floors[place - 1] if place else None
 
-    def _pledge_onward(self, node: str | None, pledge: RangePromise) -> None:
-        known = self._covering(node, pledge.first_index)
-        if known is not None and known.ballot >= pledge.ballot:
+    def _raise_floor_onward(self, node: str | None, floor: BallotFloor) -> None:
+        known = self._covering(node, floor.first_index)
+        if known is not None and known.ballot >= floor.ballot:
             return
-        pledges = self._onward.setdefault(node, [])
-        start = end = bisect_right(pledges, pledge.first_index - 1, key=_FIRST_INDEX)
-        while end < len(pledges) and pledges[end].ballot <= pledge.ballot:
+        floors = self._onward.setdefault(node, [])
+        start = end = bisect_right(floors, floor.first_index - 1, key=_FIRST_INDEX)
+        while end < len(floors) and floors[end].ballot <= floor.ballot:
             end += 1
-        pledges[start:end] = [pledge]
+        floors[start:end] = [floor]
 
     def _forget(self, kept_from: int) -> None:
-        for pledges in self._onward.values():
-            del pledges[: max(0, bisect_right(pledges, kept_from, key=_FIRST_INDEX) - 1)]
+        for floors in self._onward.values():
+            del floors[: max(0, bisect_right(floors, kept_from, key=_FIRST_INDEX) - 1)]
