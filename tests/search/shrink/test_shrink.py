@@ -7,6 +7,7 @@ from dsim.runs.drawn import drawn_options
 from dsim.runs.loading import load_scenario
 from dsim.runs.runner import Recipe, Run, fault_plan
 from dsim.search.shrink import plans, shrink, trials
+from dsim_traces.plans.kinds import Recover, typed
 
 
 def failing(function, options=None, faults="none"):
@@ -158,7 +159,7 @@ def test_long_run_gives_way_to_a_short_one_on_a_small_budget():
 def test_cutting_time_out_shortens_what_spans_it_and_moves_what_follows():
     pause = {"kind": "pause", "hosts": ["a"]}
     plan = [pause | {"at": 10, "for": 100}, pause | {"at": 200, "for": 5}]
-    assert plans.cut_out(plan, 50, 150) == (
+    assert plans.stored(plans.cut_out(map(typed, plan), 50, 150)) == (
         pause | {"at": 10, "for": 40},
         pause | {"at": 100, "for": 5},
     )
@@ -166,7 +167,7 @@ def test_cutting_time_out_shortens_what_spans_it_and_moves_what_follows():
 
 def test_recovery_merges_into_the_fault_that_it_ends():
     crash = {"at": 10, "kind": "crash", "hosts": ["a"]}
-    assert (crash | {"for": 20},) in plans.merges((crash, {"at": 30, "kind": "recover"}))
+    assert (typed(crash | {"for": 20}),) in plans.merges((typed(crash), Recover(at=30)))
 
 
 def test_run_that_passes_cannot_be_shrunk():
