@@ -36,7 +36,7 @@ _REFUSALS = re.compile(
     r"a value of type \w+ cannot be recorded|cannot record a value|there is no host '"
     r"|call the function first|an event is a name and fields"
 )
-_DICT_VALUES = type({}.values())
+_DICT_VALUES: Any = type({}.values())
 _NOT_WAITED_FOR = re.compile(r"(non-iterable |type |^)'?(Receipt|Event|coroutine)\b")
 
 

@@ -44,7 +44,7 @@ def during_runs(
     """Calls `simulated(run, ...)` in a thread that has a run, and the real function elsewhere."""
     found = vars(home)[name]
     real = _reals.get(id(found), found)
-    function = real.__func__ if isinstance(real, classmethod) else real
+    function: Any = real.__func__ if isinstance(real, classmethod) else real
 
     @wraps(function)
     def either(*arguments: Any, **keywords: Any) -> Any:
