@@ -40,7 +40,8 @@ def load_scenario(source: str | Callable[..., object]) -> Scenario:
         hint = (
             f"Name the function too: {source}:FUNCTION"
             if source.endswith(".py")
-            else f"{suggestion(source, SCENARIOS.names())} For your own, write path/to/file.py:function"
+            else f"{suggestion(source, SCENARIOS.names())} "
+            "For your own, write path/to/file.py:function"
         )
         raise UsageError(f"there is no scenario {source!r}. {hint}")
     function = load_code(source)

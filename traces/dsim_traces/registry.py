@@ -1,5 +1,6 @@
 """Finds scenarios, checkers and history formats by name, whether built in or installed."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
 from typing import Any, Generic, TypeVar
@@ -23,6 +24,7 @@ class Registry(Generic[T]):
         self.group = group
         self.built_in = built_in
         self._accept = accept
+        self._scanned: tuple[list[str], dict[str, list[str]]] | None = None
 
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self.built_in, *self._installed()]))
@@ -66,6 +68,12 @@ class Registry(Generic[T]):
                 warnings.append(str(error))
 
     def _installed(self) -> dict[str, list[str]]:
+        """Kept while the import path stays the same, since every run of a search may ask."""
+        if self._scanned is None or self._scanned[0] != sys.path:
+            self._scanned = list(sys.path), self._scan()
+        return self._scanned[1]
+
+    def _scan(self) -> dict[str, list[str]]:
         from importlib.metadata import distributions
 
         found: dict[str, set[str]] = {}

@@ -59,6 +59,10 @@ class HistoryChecker:
 
 def suite_of(kind: type[EventChecker] | type[HistoryChecker], name: str | None = None) -> Suite:
     label: str = name or getattr(kind, "name", kind.__name__)
+    if not isinstance(label, str) or not label:
+        raise UsageError(f"the name of {kind.__name__} must be a string, not {label!r}")
+    if isinstance(kind.settings, str):
+        raise UsageError(f'{kind.__name__} must list its settings, as in settings = ["limit"]')
     description = (kind.__doc__ or "").strip().partition("\n")[0].rstrip(".")
     if issubclass(kind, HistoryChecker):
         return Suite(
