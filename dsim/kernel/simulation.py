@@ -95,7 +95,7 @@ class Simulation(simpy.Environment):
 
     def checked_delay(self, delay: Any) -> SimTime:
         """For a delay that the user gave, and that is not an `int`."""
-        span = self._span(delay)
+        span: SimTime = self._span(delay)
         if self.has_network and type(span) is float and span != math.inf:
             if not self.warned_of_seconds and (warning := warning_if_seconds(span)):
                 self.warned_of_seconds = True
