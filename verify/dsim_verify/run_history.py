@@ -10,7 +10,6 @@ from dsim_traces.records import Check
 from dsim_traces.steps import Event
 from dsim_verify.checker import EventError, Handler
 from dsim_verify.findings import Findings
-from dsim_verify.histories import judge_history
 from dsim_verify.linearizability.history_check import Request
 from dsim_verify.linearizability.limits import Limits
 from dsim_verify.linearizability.live import untagged
@@ -47,6 +46,9 @@ class RunHistory:
             raise EventError(at, error.cause) from None
 
     def judge(self, file: str | None, limits: Limits) -> Judgement:
+        # Late, since it brings in the readers of every format, which most runs never need.
+        from dsim_verify.histories import judge_history
+
         history = History(self.operations, "trace")
         judgement = judge_history(history, file, self._request, limits, "step")
         timed = (replace(v, time=self._times.get(v.step)) for v in judgement.findings.violations)
