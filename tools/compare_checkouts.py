@@ -44,7 +44,7 @@ def cpu_seconds(name, repeats):
 
     import dsim
 
-    history = histories.generate("cas", 2_000, 5, 0.01, 0) if name == "checker" else None
+    history = histories.generate("cas", 20_000, 5, 0.01, 0) if name == "checker" else None
     work = {
         "raft": lambda: dsim.run("raft", seed=1),
         "ring": lambda: dsim.run(rings.ring, options={"deliveries": 10_000}),
