@@ -85,7 +85,7 @@ class Choices:
         self._generator = generator
         self._log = log
         self._first_draws: Mapping[str, Sequence[float]] = {}
-        self._scripts: Mapping[str, Script] = {}
+        self.scripts: Mapping[str, Script] = {}
         # Those still to come, last first.
         self._branches: list[Branch] = []
         self._listeners: list[Callable[[], object]] = []
@@ -104,7 +104,7 @@ class Choices:
         branches: Sequence[Branch],
     ) -> None:
         """`draws` stand in for each stream's first. They and `scripts` end at the first branch."""
-        self._first_draws, self._scripts, self._branches = draws, scripts, [*reversed(branches)]
+        self._first_draws, self.scripts, self._branches = draws, scripts, [*reversed(branches)]
         if branches:
             self._log.observers.append(self._branch_if_due)
 
@@ -138,7 +138,7 @@ class Choices:
 
     def picker(self, label: str) -> Picker:
         if label not in self._pickers:
-            self._pickers[label] = Picker(self, label, self._scripts.get(label))
+            self._pickers[label] = Picker(self, label, self.scripts.get(label))
             if self.recording:
                 self.recording.schedulers.append(label)
         return self._pickers[label]
@@ -175,7 +175,7 @@ class Choices:
         branch = self._branches.pop()
         # With the step mixed in, a seed that is used twice repeats no draws, and so no ids.
         self.seed = int.from_bytes(sha256(f"{branch.seed}@{branch.after}".encode()).digest()[:8])
-        self._first_draws, self._scripts = {}, {}
+        self._first_draws, self.scripts = {}, {}
         for picker in self._pickers.values():
             picker.script = None
         for listener in tuple(self._listeners):

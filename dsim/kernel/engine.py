@@ -230,7 +230,7 @@ class Engine:
         if not boot.code:
             del self._boots[boot]
 
-    def _name_process(self, boot: Boot, function: str) -> str:
+    def name_process(self, boot: Boot, function: str) -> str:
         self._process_names[boot.node, function] += 1
         number = self._process_names[boot.node, function]
         return function if number == 1 else f"{function}#{number}"
@@ -415,7 +415,7 @@ class Task(Process):
         super().__init__(engine.env, code)
         self.engine = engine
         self.boot = boot
-        self.label = engine._name_process(boot, self.name)
+        self.label = engine.name_process(boot, self.name)
         boot.code[code] = None
         self._wake = self._resume  # Bound once, and not for each wait.
         if at_once:

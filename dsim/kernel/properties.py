@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
 
 from dsim.kernel.backlog import Backlog, Polled, Predicate
@@ -37,6 +37,10 @@ _NO_MODEL = (
 )
 
 
+class NotNow(BaseException):
+    """A predicate needs a lock that a thread holds, so this step has no state for it to judge."""
+
+
 class Properties:
     def __init__(self) -> None:
         self.checks: list[Check] = []
@@ -49,6 +53,8 @@ class Properties:
         self.watched: Container[int] | None = None
         self.held: dict[int, int] | None = None
         self.broken = False
+        # Each adds to the evidence of the first violation, as threads do with their switches.
+        self.explainers: list[Callable[[], Iterable[Evidence]]] = []
         self.time_text: Callable[[float], str] = format_time
         self.has_operations = False
         # Whether each `sometimes` has held.
@@ -133,6 +139,8 @@ class Properties:
                     continue
             except KeyboardInterrupt:
                 raise
+            except NotNow:
+                continue
             except BaseException as error:
                 self.report(as_violation(error, step, time))
             # A replay goes on past a violation, and should report it once.
@@ -215,7 +223,15 @@ class Properties:
             names = {PROPERTY if each.build and each.judge else each.name for each in self._given}
             marked = (replace(v, recorded=v.property in names) for v in found.violations)
             found = replace(found, violations=tuple(marked))
-        return found + own
+        return self._explained(found + own)
+
+    def _explained(self, findings: Findings) -> Findings:
+        if not findings.violations or not self.explainers:
+            return findings
+        first, *others = findings.violations
+        story = (line for tell in self.explainers for line in tell() if line.step <= first.step)
+        evidence = tuple(sorted((*story, *first.evidence), key=lambda line: line.step))
+        return replace(findings, violations=(replace(first, evidence=evidence), *others))
 
     def _is_settled(self, polled: Polled, step: int, time: float) -> bool:
         if polled.kind == "sometimes":
@@ -268,6 +284,8 @@ class Properties:
                     false.append(call)
             except KeyboardInterrupt:
                 raise
+            except NotNow:
+                false.append(call)
             except BaseException:
                 raised.append(call)
         self._confirm(raised)

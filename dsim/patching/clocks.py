@@ -21,6 +21,7 @@ _SLEEP_WARNING = (
 
 def microseconds(run: ActiveRun, *, of_day: bool) -> float:
     engine = run.sim.engine
+    lead_us = run.thread.read_clock() if run.thread else 0
     run.clock_readings = run.clock_readings + 1 if run.clock_step == engine.log.count else 0
     run.clock_step = engine.log.count
     if run.clock_readings > _MAX_READINGS_PER_STEP:
@@ -29,7 +30,7 @@ def microseconds(run: ActiveRun, *, of_day: bool) -> float:
             "a loop waits for the clock, which stands still until simulated code yields or "
             "awaits. Wait with `yield sim.timeout(...)` or `await asyncio.sleep(...)`",
         )
-    clock, slept = engine.boot.clock, round((run.slept or 0) * SECOND)
+    clock, slept = engine.boot.clock, lead_us + round((run.slept or 0) * SECOND)
     now = engine.now if type(engine.now) is int else float(engine.now)
     if of_day:
         return EPOCH_US + slept + (clock.now() if clock else now)
@@ -52,7 +53,9 @@ def _monotonic(run: ActiveRun) -> float:
 
 
 def _sleep(run: ActiveRun, seconds: float) -> None:
-    if run.slept is not None:
+    if run.thread is not None:
+        run.thread.sleep(seconds)
+    elif run.slept is not None:
         run.slept += seconds
     else:
         run.sim.warn(_SLEEP_WARNING)

@@ -4,8 +4,8 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, Protocol
 
 from dsim.kernel.caught import Caught
 from dsim.patching.ownership import Owner
@@ -13,6 +13,12 @@ from dsim.patching.ownership import Owner
 if TYPE_CHECKING:
     from dsim.kernel.simulation import Simulation
     from dsim.patching.patcher import Group
+
+
+class SimulatedThread(Protocol):
+    def sleep(self, seconds: float) -> None: ...
+
+    def read_clock(self) -> int: ...
 
 
 class ActiveRun:
@@ -23,10 +29,14 @@ class ActiveRun:
         self.caught = Caught(sim, sys.exception())
         # Code that stands for a thread may block. This adds up for how long, in seconds.
         self.slept: float | None = None
+        # The one whose turn it is, if the running code is in one.
+        self.thread: SimulatedThread | None = None
         self.clock_step = self.clock_readings = 0
         self.known_loops = [None, real_loop()]
         self.process = os.getpid()
         self.older_threads = threading.enumerate()
+        # What else must be put back. It is closed when the run is over.
+        self.scope = ExitStack()
         self._names = names
         self._groups: list[Group] = []
 

@@ -33,7 +33,8 @@ def patched_for(sim: Simulation, names: dict[str, Any]) -> Iterator[ActiveRun]:
         try:
             run.switch_on(_BASICS)
             run.switch_on(IMPORTS)
-            yield run
+            with run.scope:
+                yield run
         finally:
             active_runs.remove(run)
             current.swap(outer)

@@ -1,7 +1,6 @@
 """What changes in the process while simulated event loops run, all of it put back afterwards."""
 
 import asyncio
-import gc
 import sys
 import threading
 from collections.abc import AsyncGenerator, Iterator
@@ -12,6 +11,7 @@ from typing import Any
 
 import simpy
 
+from dsim.patching.garbage import NO_COLLECTION
 from dsim.patching.imports import IMPORTS, is_importing_library
 from dsim.patching.ordered_set import OrderedSet
 from dsim.patching.patcher import Group, Patch
@@ -126,25 +126,13 @@ _CHANGES = (
 )
 
 
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """Finalizers close connections and generators, so the loops say when to collect."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_collecting:
-            gc.enable()
-
-
 def _anyio_patches() -> Iterator[Patch]:
     """It cancels the scopes of a task group in the order of a set."""
     with suppress(ImportError):
         yield Patch(import_module("anyio._backends._asyncio"), "set", OrderedSet)
 
 
-_ASYNCIO = Group("asyncio", lambda: starmap(Patch, _CHANGES), setting=_no_collection)
+_ASYNCIO = Group("asyncio", lambda: starmap(Patch, _CHANGES))
 _ANYIO = Group("anyio", _anyio_patches)
 # An audit hook cannot be removed, so it acts only where a simulated loop is running.
 sys.addaudithook(_audit)
@@ -160,7 +148,7 @@ def patched_asyncio() -> Iterator[None]:
     hooks, outer = sys.get_asyncgen_hooks(), asyncio._get_running_loop()
     # From Python 3.14 a thread has one current task for all loops, so the caller's must leave.
     caller = asyncio.current_task(outer) if outer else None
-    with IMPORTS, _ASYNCIO, _ANYIO if "anyio" in sys.modules else nullcontext():
+    with IMPORTS, NO_COLLECTION, _ASYNCIO, _ANYIO if "anyio" in sys.modules else nullcontext():
         if outer and caller:
             asyncio._leave_task(outer, caller)
         try:

@@ -30,15 +30,14 @@ class Coroutines:
         start(host, function(host))
 
 
-def hand_on(host: Host, boot: Boot, returned: object) -> bool:
-    """Starts what a plain function returned, and says whether it was a generator or a coroutine."""
-    if hasattr(returned, "gi_frame"):
-        Generators().start(host, boot, lambda _: returned)
-    elif isinstance(returned, Coroutine):
-        Coroutines().start(host, boot, lambda _: returned)
-    else:
-        return False
-    return True
+def is_resumable(returned: object) -> bool:
+    return hasattr(returned, "gi_frame") or isinstance(returned, Coroutine)
+
+
+def hand_on(host: Host, boot: Boot, returned: object) -> None:
+    """Starts the generator or the coroutine that a plain function returned."""
+    runtime = Coroutines() if isinstance(returned, Coroutine) else Generators()
+    runtime.start(host, boot, lambda _: returned)
 
 
 def main_process_of(host: Host) -> Task | None:

@@ -1,0 +1,1 @@
+"""Simulated threads. One runs at a time, as a greenlet, and the seed chooses which."""

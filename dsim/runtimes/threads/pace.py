@@ -1,0 +1,42 @@
+"""Decides how much time a thread's work takes, so that a loop which polls lets the world go on.
+
+Code takes no virtual time at first. A thread that keeps looping without sleeping is charged about
+what a processor would take, and then ever more, so that spinning for a minute stays cheap.
+"""
+
+# In units of 50 ns: one turn of a `for` loop, and one turn of a `while` loop or one poll.
+FOR_TURN = 1
+POLL = 20
+_UNITS_A_MICROSECOND = 20
+_LEAST_NAP_US = 100
+# The charge grows with the cube of the work from about here, up to this many times the real one.
+_KNEE_US = 10_000
+_MOST_SLOWDOWN = 200
+
+
+class Workload:
+    """The work that a thread has done since it last let time pass."""
+
+    __slots__ = ("_charged", "_first", "done", "due")
+
+    def __init__(self, *, in_library: bool) -> None:
+        # A library does more on its first call than later, which must not move a nap.
+        self._first = _LEAST_NAP_US * _UNITS_A_MICROSECOND * (100 if in_library else 2)
+        self.reset()
+
+    def reset(self) -> None:
+        self.done = self._charged = 0
+        self.due = self._first
+
+    def charge_us(self) -> int:
+        """The length of the nap that is due."""
+        real_us = (self.done - self._charged) // _UNITS_A_MICROSECOND
+        knees = self.done / _UNITS_A_MICROSECOND / _KNEE_US
+        self._charged = self.done
+        self.due = self.done + max(self._first, self.done // 50)
+        return int(real_us * min(1 + 0.3 * knees * knees, _MOST_SLOWDOWN))
+
+
+def idle_nap_us(spun_for_us: float) -> int:
+    """For a loop that only looks at shared state. Any other thread that acts ends the nap."""
+    return _LEAST_NAP_US + int(spun_for_us / 20)
