@@ -22,7 +22,8 @@ def bind(test: Callable[..., object], fixtures: Mapping[str, object]) -> Callabl
     if inspect.iscoroutinefunction(inner) or inspect.isasyncgenfunction(inner):
         raise UsageError(
             "a dsim test sets a run up and returns, so it is a plain def. "
-            "Put the async code in a host: network.host(name, function)"
+            "Put the async code in a host: network.host(name, function). "
+            "Or leave sim out, and the test itself runs on a host"
         )
     if hasattr(test, "hypothesis"):
         raise UsageError("with @given, leave the marker out and call dsim.run(...).assert_ok()")

@@ -1,14 +1,15 @@
-"""The hooks that pytest loads at every start. The rest is imported by the first marked test."""
+"""The hooks that pytest loads at every start. The rest is imported by the first test for dsim."""
 
 from typing import TYPE_CHECKING, NoReturn
 
 import pytest
 
-from dsim.adapters import MARKER, REMARK
+from dsim.adapters import MARKER, REMARK, SEEDS, SHARED
 
 if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
 
+_ORDINARY = "dsim-ordinary"
 _SETTINGS = {
     "seed": ("N", "Run only this seed of each dsim test."),
     "seeds": ("N", "Run N seeds of each dsim test, or with A..B the seeds A to B-1. Default: 100."),
@@ -18,6 +19,9 @@ _SETTINGS = {
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("dsim", "deterministic simulation")
+    group.addoption(
+        "--dsim", action="store_true", help="Run every test under seeds, with simulated threads."
+    )
     for name, (metavar, text) in _SETTINGS.items():
         group.addoption(f"--dsim-{name}", metavar=metavar, help=text)
         parser.addini(f"dsim_{name}", text, default="")
@@ -28,7 +32,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
         f"{MARKER}(seeds=100, options=None, faults='swarm', max_steps=10_000_000): "
-        "run this test, which takes `sim`, as a scenario over many seeds.",
+        "run this test under many seeds. If it takes `sim`, it is a scenario.",
     )
     if config.getoption("dsim_replay") or any(
         config.getoption(f"dsim_{name}") or config.getini(f"dsim_{name}") for name in _SETTINGS
@@ -36,6 +40,18 @@ def pytest_configure(config: pytest.Config) -> None:
         from dsim.adapters.settings import Settings
 
         Settings.of(config)  # A mistake is refused once, and not by every test.
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_finish(session: pytest.Session) -> None:
+    config = session.config
+    if config.getoption("dsim") or any(item.get_closest_marker(MARKER) for item in session.items):
+        from dsim.adapters.selection import is_asked_for
+
+        if any(map(is_asked_for, session.items)) and not config.pluginmanager.has_plugin(_ORDINARY):
+            from dsim.adapters.ordinary import OrdinaryTests
+
+            config.pluginmanager.register(OrdinaryTests(), _ORDINARY)
 
 
 class _NotYet:
@@ -62,20 +78,35 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
     __tracebackhide__ = True
     if pyfuncitem.get_closest_marker(MARKER) is None:
         return None
-    from dsim.adapters.seeded import run_marked
+    from dsim.adapters.selection import is_scenario
 
-    return run_marked(pyfuncitem) or None
+    if not is_scenario(pyfuncitem):
+        return None
+    from dsim.adapters.marked import run_marked
+
+    run_marked(pyfuncitem)
+    return True
 
 
 def pytest_terminal_summary(terminalreporter: "TerminalReporter") -> None:
-    lines = [
-        f"{report.nodeid}: {text}"
+    properties = [
+        (report.nodeid, name, value)
         for outcome in ("passed", "failed")
         for report in terminalreporter.stats.get(outcome, ())
-        for name, text in getattr(report, "user_properties", ())
-        if name == REMARK
+        for name, value in getattr(report, "user_properties", ())
     ]
+    lines = sorted(f"{test}: {text}" for test, name, text in properties if name == REMARK)
+    if seeds := [count for _, name, count in properties if name == SEEDS]:
+        shared = {
+            each for _, name, names in properties if name == SHARED for each in names.split(", ")
+        }
+        fixtures = f"; the fixtures {', '.join(sorted(shared))}" if shared else ""
+        lines += [
+            f"{len(seeds):,} test{'s' * (len(seeds) > 1)} passed in simulation, "
+            f"in {sum(seeds):,} run{'s' * (sum(seeds) > 1)}.",
+            f"Shared by all seeds: modules and their globals{fixtures}.",
+        ]
     if lines:
         terminalreporter.section("dsim")
-        for line in sorted(lines):
+        for line in lines:
             terminalreporter.line(line)

@@ -43,6 +43,13 @@ def regression_tests(folder: FilePath, scenario: ScenarioSource = None) -> Calla
             cause = "holds no .jsonl, .jsonl.gz or .zip" if home.is_dir() else "is not a folder"
             failing.fail([f"There are no traces to test: {failing.typed(item, home)} {cause}."])
         source = scenario
+        if marked and "sim" not in inspect.signature(marked).parameters:
+            failing.fail(
+                [
+                    "regression_tests needs a scenario, which takes sim. "
+                    "An ordinary test tries the traces in its --dsim-out folder by itself."
+                ]
+            )
         if marked:
             source = bind(MethodType(marked, *instance) if instance else marked, fixtures)
         try:

@@ -1,17 +1,18 @@
-"""Runs a marked test: its saved failures first, and then its seeds."""
+"""Runs a test: its saved failures first, and then its seeds."""
 
-import inspect
 import shlex
 import shutil
 import tempfile
+from collections.abc import Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 import pytest
 
-from dsim.adapters import MARKER, failing
-from dsim.adapters.binding import bind, execute, is_outcome
+from dsim.adapters import failing
+from dsim.adapters.binding import execute, is_outcome
 from dsim.adapters.saved import Saved
 from dsim.adapters.settings import Marked, Settings
 from dsim.runs.exercise import Exercise, spoils_a_search
@@ -25,43 +26,18 @@ from dsim.search.shrink import shrink
 from dsim_traces.errors import UsageError
 from dsim_traces.reader import read_whole
 
-_SHARED = "Fixtures are shared by all seeds: make what a run changes inside the test."
-_NOTHING_RAN = (
-    "nothing ran after the test's body, under any seed. Start a process, a host or a timer in it"
-)
 _WARNINGS_SHOWN = 3
 
 
-def run_marked(item: pytest.Function) -> bool:
-    """False for an ordinary test that only shares a class or a module with marked ones."""
-    __tracebackhide__ = True
-    if "sim" not in inspect.signature(item.obj).parameters:
-        if any(marker.name == MARKER for marker in item.own_markers):
-            failing.fail([f"{item.name} is marked {MARKER}, so it needs a parameter named sim"])
-        return False
-    try:
-        _SeededTest(item).run()
-    except UsageError as error:
-        failing.fail(str(error).split("\n"))
-    return True
-
-
-class _SeededTest:
-    def __init__(self, item: pytest.Function) -> None:
-        self._item = item
+class SeededTest:
+    def __init__(self, item: pytest.Function, marked: Marked, target: Target) -> None:
+        self._item, self._target = item, target
         self._settings = settings = Settings.of(item.config)
-        marked = Marked.of(item)
         self._seeds = settings.seeds or marked.seeds or settings.default_seeds
-        parameters = inspect.signature(item.obj).parameters.values()
-        self._fixtures = {
-            each.name: item.funcargs[each.name]
-            for each in parameters
-            if each.name in item.funcargs and each.name != "sim" and each.default is each.empty
-        }
-        scenario = bind(item.obj, self._fixtures)
-        self._target = Target(scenario, marked.options, marked.faults, max_steps=marked.max_steps)
         test_id = failing.identify(item, item.config.rootpath)
-        self._saved = Saved(settings.out, test_id, self._target)
+        self._saved = Saved(settings.out, test_id, target)
+        # Saved failures whose broken checks their rerun did not exercise. The seeds have to.
+        self._unchecked: dict[Path, Mapping[str, str]] = {}
 
     def run(self) -> None:
         __tracebackhide__ = True
@@ -80,9 +56,13 @@ class _SeededTest:
         __tracebackhide__ = True
         batch = Batch(seeds.start)
         most_steps = max(self._try_seed(seed, batch).steps for seed in seeds)
+        for trace, unchecked in self._unchecked.items():
+            where = f" It is {failing.typed(self._item, trace)}"
+            if all(batch.exercise.expect(name, why + where) for name, why in unchecked.items()):
+                _remove(trace)
         self._judge(batch.exercise, seeds)
-        if most_steps <= 1:
-            failing.remark(self._item, _NOTHING_RAN)
+        for text in self._remarks_on_length(most_steps):
+            failing.remark(self._item, text)
         if unreached := sorted(batch.missed - batch.reached):
             failing.remark(self._item, f"no seed of {batch.runs:,} reached: {', '.join(unreached)}")
         for text in list(batch.warnings)[:_WARNINGS_SHOWN]:
@@ -102,7 +82,7 @@ class _SeededTest:
         recipe = self._target.recipe(seed)
         failing.forget_output(self._item)
         try:
-            result = execute(Run(recipe, drawn=True))
+            result = self._execute(Run(recipe, drawn=True))
         except UsageError as error:
             failing.fail([*str(error).split("\n"), *self._again(f"--dsim-seed={seed}")])
         if spoils_a_search(result):
@@ -124,7 +104,10 @@ class _SeededTest:
             failing.remark(self._item, f"the saved failure {name} was passed over: {cause}")
             return
         if not spoils_a_search(outcome.result):  # The seeds will show what is exercised.
-            _remove(trace)
+            if outcome.unchecked:
+                self._unchecked[trace] = outcome.unchecked
+            else:
+                _remove(trace)
             return
         is_same = footer is not None and footer.run_hash == outcome.result.hash
         found = "in an earlier session. To forget it, delete its trace"
@@ -141,7 +124,7 @@ class _SeededTest:
                 "Name the one test to run"
             )
         failure_observer = FailureObserver(Run(recipe_of(reader.header, self._target.source)))
-        result = execute(failure_observer.run)
+        result = self._execute(failure_observer.run)
         if reader.footer and reader.footer.run_hash != result.hash:
             failing.remark(self._item, "today's code gives other steps than the trace has")
         if result.verdict != "ok":
@@ -170,7 +153,7 @@ class _SeededTest:
             draft = Path(scratch, "trace.jsonl.gz") if result.violations else None
             failure_observer, again, unsaved = self._witness(small, draft)
             if again is None or (again.hash, again.verdict) != (expected.hash, expected.verdict):
-                notes = [UNSTEADY, *([_SHARED] if self._fixtures or self._item.cls else [])]
+                notes = [UNSTEADY, *self._causes_of_unsteadiness()]
                 lines = [*verdict_lines(result), *rows("Found", [found]), *rows("Note", notes)]
                 failing.fail([*lines, *self._again(flag)])
             is_saved = replaces is not None and not shrinks
@@ -190,9 +173,7 @@ class _SeededTest:
         if original.exists():
             lines += rows("Original", [failing.typed(self._item, original)])
         lines += self._again(f"--dsim-replay={failing.typed(self._item, trace)}")
-        failing.fail(
-            [*lines, *failing.trace_rows(self._item, trace, self._code(failure_observer.run))]
-        )
+        failing.fail([*lines, *self._trace_rows(trace, failure_observer.run, flag)])
 
     def _keep_original(self, recipe: Recipe, trace: Path) -> list[str]:
         """A shrunk run may fail for another reason. Returns what went wrong, if anything."""
@@ -216,27 +197,26 @@ class _SeededTest:
             trace, unsaved = None, [str(error)]
         failing.forget_output(self._item)
         try:
-            return failure_observer, execute(failure_observer.run, trace), unsaved
+            return failure_observer, self._execute(failure_observer.run, trace), unsaved
         except UsageError:
             return failure_observer, None, unsaved
 
     def _again(self, flag: str) -> list[str]:
         return rows("Reproduce", [failing.pytest_command(self._item, flag)])
 
-    def _code(self, run: Run) -> str | None:
-        """The test as CODE, if it can run without pytest."""
-        item, engine = self._item, run.sim.engine
-        if self._fixtures or item.cls or any(item.iter_markers("usefixtures")):
-            return None
-        if isinstance(engine.error, pytest.fail.Exception) and engine.log.count == 1:
-            return None  # Without `bind`, that is a scenario which cannot be set up.
-        if next(iter(inspect.signature(item.obj).parameters)) != "sim":
-            return None
-        here, module = item.config.invocation_params.dir, item.module.__name__
-        # A module of a package may import relatively, and the folder is then on the path too.
-        if "." in module and here.joinpath(*module.split(".")).with_suffix(".py") == item.path:
-            return f"{module}:{item.originalname}"
-        return f"{failing.typed(item, item.path)}:{item.originalname}"
+    def _execute(self, run: Run, trace: Path | None = None) -> Result:
+        __tracebackhide__ = True
+        return execute(run, trace)
+
+    def _remarks_on_length(self, most_steps: int) -> list[str]:
+        return []
+
+    def _causes_of_unsteadiness(self) -> list[str]:
+        return []
+
+    def _trace_rows(self, trace: Path, run: Run, flag: str) -> list[str]:
+        """The commands for a trace of `run`, which was found with `flag`."""
+        return failing.trace_rows(self._item, trace, None)
 
 
 def _publish(draft: Path, trace: Path) -> list[str]:

@@ -1,6 +1,7 @@
 """Finds a scenario by the name that the user gave."""
 
 from collections.abc import Callable
+from importlib import import_module
 
 from dsim.kernel.scenario import Scenario, suggestion
 from dsim_traces.errors import UsageError
@@ -18,6 +19,8 @@ _HOMES = {
 }
 # The only scenarios that a trace can have run by naming them.
 BUILT_IN = {name: f"{module}:{name}" for name, module in _HOMES.items()}
+# Named like a scenario's home, since it is a layer above this one.
+_PYTEST_ADAPTER = "dsim.adapters.paused_session"
 
 
 def _as_scenario(name: str, function: object) -> Scenario:
@@ -34,6 +37,8 @@ def load_scenario(source: str | Callable[..., object]) -> Scenario:
     """`source` is a built-in or installed name, CODE, or the function itself."""
     if callable(source):
         return Scenario.of(source)
+    if ".py::" in source:
+        return Scenario.of(import_module(_PYTEST_ADAPTER).scenario_of(source))
     if ":" not in source and source in SCENARIOS:
         return SCENARIOS.load(source)
     if ":" not in source:
