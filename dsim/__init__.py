@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dsim.network import Network
     from dsim.runs.replay import Replay, replay
     from dsim.runs.runner import Result, run
+    from dsim.runtimes.programs.program import program
     from dsim.search.fuzz.api import fuzz
     from dsim.search.fuzz.search import FuzzResult
     from dsim.search.shrink.api import ShrinkResult, shrink
@@ -57,6 +58,7 @@ __all__ = [
     "__version__",
     "check_history",
     "fuzz",
+    "program",
     "read_trace",
     "regression_tests",
     "replay",
@@ -77,6 +79,7 @@ _HOMES = {
     "dsim.kernel.simulation": ("Simulation",),
     "dsim.world.disk": ("TORN",),
     "dsim.world.host": ("Host",),
+    "dsim.runtimes.programs.program": ("program",),
     "dsim.network": ("Network",),
     "dsim_traces.durations": ("MS", "SECOND"),
     "dsim_traces.errors": ("UsageError",),

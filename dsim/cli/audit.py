@@ -58,13 +58,14 @@ def audit(
 
     Example: dsim audit raft --duration 1s --faults swarm
     """
+    from dsim.runs.loading import drawn_faults
     from dsim.runs.runner import fault_plan
     from dsim.search.audit.search import Agreement, audit
     from dsim.search.audit.trials import HangError, Subject
 
     timeout_s = min(seconds("--seed-timeout", seed_timeout), _MAX_TIMEOUT_S)
     name = loaded_scenario(context).name
-    plan = fault_plan(("swarm" if drawn else "none") if faults is None else faults)
+    plan = fault_plan((drawn_faults(scenario) if drawn else "none") if faults is None else faults)
     subject = Subject(scenario, given_options(settings), plan, drawn, generator, max_steps)
     try:
         found = audit(subject, _SEEDS if seed is None else (seed,), processes, timeout_s)

@@ -4,14 +4,28 @@ from typing import Annotated
 
 import typer
 
+from dsim.runs.hash_seed import WrongHashSeedError, needs_new_process
 from dsim_traces.errors import UsageError
+
+
+def with_hash_seed(source: str | None) -> str | None:
+    """Call it before anything is read or printed, since the command may start again."""
+    if needs_new_process(source):
+        raise WrongHashSeedError
+    return source
+
 
 TraceArgument = Annotated[
     str, typer.Argument(metavar="TRACE", help="A trace or a bundle. - is standard input.")
 ]
 CodeOption = Annotated[
     str | None,
-    typer.Option("--scenario", metavar="CODE", help="Your scenario: path/to/file.py:function."),
+    typer.Option(
+        "--scenario",
+        metavar="CODE",
+        callback=with_hash_seed,
+        help="Your scenario: path/to/file.py:function, or a script.",
+    ),
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one line of JSON and nothing else.")]
 
@@ -23,7 +37,7 @@ FaultsOption = Annotated[
     typer.Option(
         metavar="PLAN",
         help="none, swarm, or a file of lines like: at 2s crash n1 "
-        "[default: none, or swarm with --drawn]",
+        "[default: none, or swarm with --drawn unless it is a script]",
     ),
 ]
 GeneratorOption = Annotated[str, typer.Option(metavar="NAME", help="mt19937 or mulberry32.")]

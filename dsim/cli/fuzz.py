@@ -38,7 +38,12 @@ def fuzz(
     keep_going: Annotated[
         bool, typer.Option("--keep-going", help="Go on past the first failure.")
     ] = False,
-    faults: Annotated[str, typer.Option(metavar="PLAN", help="none, swarm, or a file.")] = "swarm",
+    faults: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PLAN", help="none, swarm, or a file. [default: swarm, or none for a script]"
+        ),
+    ] = None,
     seed_timeout: SeedTimeoutOption = "30s",
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
@@ -54,6 +59,7 @@ def fuzz(
     """
     from dsim.cli.text.fuzz_progress import progress_line
     from dsim.cli.text.fuzz_summary import Commands, fuzz_json, fuzz_lines, not_deterministic
+    from dsim.runs.loading import drawn_faults
     from dsim.runs.runner import fault_plan
     from dsim.search.fuzz.cores import usable_cores
     from dsim.search.fuzz.jobs import Executor
@@ -67,6 +73,7 @@ def fuzz(
     if budget is not None:
         limit = Budget(seconds("--budget", budget))
     timeout_s = seconds("--seed-timeout", seed_timeout)
+    faults = drawn_faults(scenario) if faults is None else faults
     options, plan = given_options(settings), fault_plan(faults)
     target = Target(scenario, options, plan, generator, max_steps, loaded_scenario(context))
     tried = range(first, max(first, MAX_SEED) + 1 if end is None else end)

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from dsim.cli.text.terminal import warn
+from dsim.runs.hash_seed import is_script
 from dsim_traces.errors import UsageError
 
 LogOption = Annotated[
@@ -21,7 +22,7 @@ _LEVELS = ("debug", "info", "warning", "error", "critical")
 
 
 @contextmanager
-def printing_logs(level: str | None) -> Iterator[None]:
+def printing_logs(level: str | None, source: str | None = None) -> Iterator[None]:
     """Enter it once the scenario is loaded. With no level, the scenario's own set-up stands."""
     import logging
 
@@ -37,7 +38,8 @@ def printing_logs(level: str | None) -> Iterator[None]:
     root, printer = logging.root, Printer((level or "notset").upper())
     before, terminal = root.level, (sys.stdout, sys.stderr)
     replaced = [each for each in root.handlers if getattr(each, "stream", None) in terminal]
-    if level is None and replaced:
+    # A script sets logging up as it runs, and `basicConfig` does nothing if it finds a handler.
+    if level is None and (replaced or is_script(source)):
         yield
         return
     root.handlers = [printer, *(each for each in root.handlers if each not in replaced)]

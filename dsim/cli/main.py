@@ -16,6 +16,7 @@ import typer
 
 from dsim.cli.scenario_flags import ScenarioCommand
 from dsim.cli.text.terminal import BAD_USAGE, INTERRUPTED, say, warn
+from dsim.runs.hash_seed import WrongHashSeedError, python_with_hash_seed, run_with_hash_seed
 from dsim.version import VERSION
 from dsim_traces.errors import UsageError
 
@@ -82,7 +83,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    status = dispatch(sys.argv[1:])
+    status = dispatch(sys.argv[1:], owns_process=True)
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
@@ -91,11 +92,13 @@ def main() -> None:
     sys.exit(status)
 
 
-def dispatch(arguments: list[str]) -> int:
+def dispatch(arguments: list[str], *, owns_process: bool = False) -> int:
     """Runs one command. Status 1 is kept for violations, which is not what Typer would do."""
     try:
         try:
             program(next(iter(arguments), None))(arguments, prog_name="dsim")
+        except WrongHashSeedError:
+            return _start_again(arguments, owns_process)
         finally:
             sys.stdout.flush()
     except SystemExit as leaving:
@@ -118,6 +121,14 @@ def dispatch(arguments: list[str]) -> int:
         report = f"{traceback.format_exc()}This is a fault in dsim. Please report it."
         return _failed(INTERNAL_FAULT, report)
     return 0
+
+
+def _start_again(arguments: list[str], owns_process: bool) -> int:
+    code = "from dsim.cli.main import main; main()"
+    if not owns_process or sys.platform == "win32":
+        return run_with_hash_seed(code, arguments)
+    words, environment = python_with_hash_seed(code)
+    os.execve(words[0], [*words, *arguments], environment)
 
 
 def _failed(status: int, message: str) -> int:

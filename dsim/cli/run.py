@@ -31,7 +31,9 @@ def run(
 
     Example: dsim run raft --seed 7 --faults swarm -o raft.jsonl.gz
     """
-    from dsim.runs.runner import Recipe, Run, fault_plan
+    from dsim.runs.hash_seed import is_script
+    from dsim.runs.loading import drawn_faults, is_own_code
+    from dsim.runs.runner import Recipe, fault_plan, run_settled
     from dsim.search.fuzz.target import Target
     from dsim_traces.overwriting import refuse_to_overwrite
 
@@ -39,19 +41,21 @@ def run(
     given = given_options(settings)
     refuse_to_overwrite(output, [scenario, faults, *given.values()])
     options = loaded.read_files(given)
-    plan = fault_plan(("swarm" if drawn else "none") if faults is None else faults)
-    with printing_logs(log), keeping_output_clean(as_json):
+    plan = fault_plan((drawn_faults(scenario) if drawn else "none") if faults is None else faults)
+    with printing_logs(log, scenario), keeping_output_clean(as_json):
         if drawn:
-            result = Target(scenario, options, plan, generator, max_steps, loaded).run(seed, output)
+            recipe = Target(scenario, options, plan, generator, max_steps, loaded).recipe(seed)
         else:
-            result = Run(Recipe(loaded, seed, options, plan, generator, max_steps)).execute(output)
+            recipe = Recipe(loaded, seed, options, plan, generator, max_steps)
+        result = run_settled(recipe, output, drawn=drawn, shows_output=True)
     if as_json:
         say_json({**result_json(result), "seed": seed, "trace": output})
     else:
         say(*result_lines(f"{loaded.name}, seed {seed}", result))
         if output:
-            code = ["--scenario", scenario] if ":" in scenario else []
+            code = ["--scenario", scenario] if is_own_code(scenario) else []
             say(f"  Reproduce:  {command('replay', output, *code)}")
         elif result.violations:
-            say("  Record it:  add -o trace.jsonl.gz to this command")
+            where = ", before the --" if "args" in given and is_script(scenario) else ""
+            say(f"  Record it:  add -o trace.jsonl.gz to this command{where}")
     exit_with(result.verdict)

@@ -1,12 +1,15 @@
 """Makes a scenario's parameters the flags of a command."""
 
 import sys
+from collections.abc import Mapping
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
+from dsim.cli.flags import with_hash_seed
+from dsim.runs.hash_seed import is_script
 from dsim_traces.errors import UsageError
 
 if TYPE_CHECKING:
@@ -14,7 +17,10 @@ if TYPE_CHECKING:
     from dsim.kernel.scenario import Scenario
 
 ScenarioArgument = Annotated[
-    str, typer.Argument(metavar="SCENARIO", help="A built-in name, or path/to/file.py:function.")
+    str,
+    typer.Argument(
+        metavar="SCENARIO", help="A built-in name, path/to/file.py:function, or a script."
+    ),
 ]
 SetOption = Annotated[
     list[str] | None,
@@ -33,10 +39,13 @@ class ScenarioCommand(TyperCommand):
         own = {flag: option for option in self.get_params(ctx) for flag in option.opts}
         name = _first_argument(args, own)
         if name is not None:
+            with_hash_seed(name)
             from dsim.runs.loading import load_scenario
 
             with redirect_stdout(sys.stderr):
                 ctx.meta[_LOADED] = scenario = load_scenario(name)
+            if is_script(name):
+                args = _with_script_options(args, name)
             args = _rewritten(args, scenario, own)
         return super().parse_args(ctx, args)
 
@@ -93,6 +102,34 @@ def _first_argument(args: list[str], own: dict[str, Any]) -> str | None:
     return None
 
 
+def _with_script_options(args: list[str], script: str) -> list[str]:
+    """Turns the words after `--` and each `--fresh PACKAGE` into the lists that a script takes."""
+    import json
+
+    start = args.index(script)
+    end = args.index("--", start) if "--" in args[start:] else len(args)
+    kept, fresh, words = [], [], iter(args[:end])
+    for word in words:
+        flag, equals, value = word.partition("=")
+        if flag != "--fresh":
+            kept.append(word)
+        elif package := value if equals else next(words, ""):
+            fresh.append(package)
+        else:
+            raise UsageError("--fresh needs the name of a package")
+    for name, values in ("args", args[end + 1 :]), ("fresh", fresh):
+        if values:
+            kept[:0] = ["--set", f"{name}={json.dumps(values)}"]
+    return kept
+
+
+def script_words(options: Mapping[str, Any]) -> list[str]:
+    """The other way round. They must come last in a command."""
+    fresh, args = options.get("fresh", ()), options.get("args", ())
+    flags = [word for package in fresh for word in ("--fresh", package)]
+    return [*flags, "--", *args] if args else flags
+
+
 def _rewritten(args: list[str], scenario: "Scenario", own: dict[str, Any]) -> list[str]:
     from dsim.kernel.scenario import suggestion
 
@@ -115,6 +152,11 @@ def _rewritten(args: list[str], scenario: "Scenario", own: dict[str, Any]) -> li
             rewritten += ["--set", f"{negated.name}=false"]
         elif flag.startswith("--") and flag != "--" and flag not in own:
             known = [*flags, *(name for name in own if name.startswith("--"))]
+            if is_script(scenario.name):
+                raise UsageError(
+                    f"dsim has no flag {flag}. If it is for {scenario.name}, write it after --. "
+                    + suggestion(flag, known)
+                )
             raise UsageError(f"{scenario.name} has no flag {flag}. {suggestion(flag, known)}")
         else:
             rewritten.append(word)

@@ -7,6 +7,7 @@ such a run spoils a search only if no other run exercised that check.
 from collections import Counter
 from dataclasses import dataclass, field
 
+from dsim.kernel.properties import without_numbers
 from dsim.runs.runner import Result
 from dsim_traces.records import Verdict
 from dsim_verify.catalogue import SUITES
@@ -50,6 +51,14 @@ class Exercise:
         self.lacked |= later.lacked
         for name, reason in later.reasons.items():
             self.reasons.setdefault(name, reason)
+
+    def expect(self, name: str, reason: str) -> bool:
+        """After the runs, asks for a property that they may not even have declared."""
+        family = without_numbers(name)
+        if any(without_numbers(each) == family for each in self.counts):
+            return True
+        self.reasons.setdefault(name, reason)
+        return False
 
     def count(self, name: str) -> int:
         signs = {name, *self.lacked} if name in SUITES.built_in else {name}

@@ -1,9 +1,12 @@
 """Finds a scenario by the name that the user gave."""
 
+import os
 from collections.abc import Callable
+from importlib import import_module
 from importlib import import_module
 
 from dsim.kernel.scenario import Scenario, suggestion
+from dsim.runs.hash_seed import is_script
 from dsim_traces.errors import UsageError
 from dsim_traces.registry import Registry
 from dsim_verify.user_code import load_code
@@ -33,22 +36,37 @@ def _as_scenario(name: str, function: object) -> Scenario:
 SCENARIOS: Registry[Scenario] = Registry("dsim.scenarios", BUILT_IN, _as_scenario)
 
 
-def load_scenario(source: str | Callable[..., object]) -> Scenario:
-    """`source` is a built-in or installed name, CODE, or the function itself."""
+Source = str | os.PathLike[str] | Callable[..., object]
+
+
+def is_own_code(source: str) -> bool:
+    """Whether a command that takes a trace of it needs `--scenario`."""
+    return ":" in source or is_script(source)
+
+
+def drawn_faults(source: Source) -> str:
+    """The faults of a seed that is drawn, unless the user names others."""
+    return "none" if is_script(source) else "swarm"
+
+
+def load_scenario(source: Source) -> Scenario:
+    """`source` is a built-in or installed name, CODE, a script's path, or the function itself."""
     if callable(source):
         return Scenario.of(source)
+    source = os.fspath(source)
+    if is_script(source):
+        # Like a built-in scenario, it is known here only by name.
+        scenario: Scenario = import_module("dsim.script").script_scenario(source)
+        return scenario
     if ".py::" in source:
         return Scenario.of(import_module(_PYTEST_ADAPTER).scenario_of(source))
     if ":" not in source and source in SCENARIOS:
         return SCENARIOS.load(source)
     if ":" not in source:
-        hint = (
-            f"Name the function too: {source}:FUNCTION"
-            if source.endswith(".py")
-            else f"{suggestion(source, SCENARIOS.names())} "
-            "For your own, write path/to/file.py:function"
+        raise UsageError(
+            f"there is no scenario {source!r}. {suggestion(source, SCENARIOS.names())} "
+            "For your own, write path/to/file.py:function, or path/to/script.py"
         )
-        raise UsageError(f"there is no scenario {source!r}. {hint}")
     function = load_code(source)
     if not callable(function):
         raise UsageError(f"{source} is not a function")

@@ -3,9 +3,13 @@
 import inspect
 import math
 import os
+import shutil
 import sys
-from collections.abc import Callable, Container, Mapping, Sequence
+import tempfile
+from collections.abc import Container, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -23,7 +27,10 @@ from dsim.kernel.streams import DEFAULT_GENERATOR
 from dsim.kernel.units import names_a_unit
 from dsim.patching.every_run import patched_for
 from dsim.patching.logging import LOGGING
-from dsim.runs.loading import BUILT_IN, load_scenario
+from dsim.runs.hash_seed import fixing_hash_seed
+from dsim.runs.loading import BUILT_IN, Source, load_scenario
+from dsim.runs.settling import MAX_ATTEMPTS, ONLY_WHEN_COLD, depends_on_caches
+from dsim.runtimes.programs.echo import Echo
 from dsim.version import VERSION
 from dsim_traces.errors import UsageError
 from dsim_traces.overwriting import refuse_to_overwrite
@@ -110,8 +117,9 @@ class Result:
         return {**vars(self), "_recipe": None}
 
 
+@fixing_hash_seed(position=0)
 def run(
-    scenario: str | Callable[..., object],
+    scenario: Source,
     *,
     seed: int = 0,
     options: Mapping[str, object] | None = None,
@@ -125,8 +133,55 @@ def run(
     refuse_to_overwrite(trace, [scenario, faults, *(options or {}).values()])
     given = loaded.read_files(options or {})
     recipe = Recipe(loaded, seed, given, fault_plan(faults), generator, max_steps)
-    result = Run(recipe).execute(trace)
+    # A caller's own function may count on being called once, unless a trace must replay.
+    repeats = trace is not None or not callable(scenario)
+    result = run_settled(recipe, trace, shows_output=True, repeats=repeats)
     return result if result.verdict == "ok" else replace(result, _recipe=recipe)
+
+
+def run_settled(
+    recipe: Recipe,
+    trace: FilePath | None = None,
+    *,
+    drawn: bool = False,
+    shows_output: bool = False,
+    repeats: bool = True,
+    wanted_hash: str | None = None,
+) -> Result:
+    """Runs a recipe until two runs in a row agree, if libraries' caches could make them differ.
+
+    The last run counts, unless only an earlier one found a violation. With `wanted_hash`, the
+    first run that has that hash counts.
+    """
+    kept: tuple[Result, Echo] | None = None
+    last_hash = None
+    with ExitStack() as stack:
+        for attempt in range(MAX_ATTEMPTS):
+            path = trace
+            if trace is not None and attempt:
+                folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="dsim-"))
+                path = Path(folder, Path(trace).name)
+            again, echo = Run(recipe, drawn=drawn), Echo(is_first=not attempt, may_repeat=repeats)
+            if shows_output:
+                again.sim.engine.slots.put(Echo, echo)
+            try:
+                result = again.execute(path)
+            except BaseException:
+                echo.release()
+                raise
+            if kept is None or result.violations or not kept[0].violations:
+                if kept and trace and path and result != kept[0]:
+                    shutil.copyfile(path, trace)
+                kept = result, echo
+            is_unsure = depends_on_caches(again.sim, surely=wanted_hash is None)
+            if result.hash in (last_hash, wanted_hash) or not (repeats and is_unsure):
+                break
+            last_hash = result.hash
+    assert kept is not None
+    kept[1].release()
+    if kept[0] is result:
+        return result
+    return replace(kept[0], warnings=(*kept[0].warnings, ONLY_WHEN_COLD))
 
 
 def fault_plan(faults: Faults) -> FaultPlan:
@@ -371,6 +426,12 @@ class Run:
             reason = (
                 f"The run reached its limit of {self.recipe.max_steps:,} steps. "
                 "End it with sim.stop(), or raise --max-steps."
+            )
+            return Findings(undecided=(reason,))
+        if ending == "stopped" and self.sim.engine.log.count == 1 and self.sim.peek() < math.inf:
+            reason = (
+                "sim.stop() was called while the run was set up, so nothing ran. "
+                "To stop later, write sim.timer(delay, sim.stop)."
             )
             return Findings(undecided=(reason,))
         if ending == "spin":

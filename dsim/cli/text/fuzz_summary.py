@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from typing import TypeVar
 
+from dsim.cli.scenario_flags import script_words
 from dsim.cli.text.terminal import command
 from dsim.kernel.engine import DEFAULT_MAX_STEPS
 from dsim.kernel.streams import DEFAULT_GENERATOR
+from dsim.runs.hash_seed import is_script
+from dsim.runs.loading import drawn_faults, is_own_code
 from dsim.search.fuzz.jobs import Failure, Undecided
 from dsim.search.fuzz.search import FuzzResult
 from dsim.search.fuzz.target import Target
@@ -31,19 +34,24 @@ class Commands:
         self.name = target.scenario.name
         self._source = str(target.source)
         self._flags: list[str] = []
+        lists = ("args", "fresh") if is_script(target.source) else ()
         for name, value in target.fixed.items():
+            if name in lists:
+                continue
             parameter = target.scenario.parameters[name]
             if name in _TAKEN or (parameter.kind == "switch" and value not in ("true", "false")):
                 self._flags += ["--set", f"{name}={value}"]
             else:
                 self._flags += [parameter.flag, str(value)]
         for flag, value, default in (
-            ("--faults", faults, "swarm"),
+            ("--faults", faults, drawn_faults(target.source)),
             ("--generator", target.generator, DEFAULT_GENERATOR),
             ("--max-steps", target.max_steps, DEFAULT_MAX_STEPS),
         ):
             if value != default:
                 self._flags += [flag, str(value)]
+        if lists:
+            self._flags += script_words(target.scenario.resolve(target.fixed))
 
     def run(self, seed: int) -> str:
         return command("run", self._source, "--seed", str(seed), "--drawn", *self._flags)
@@ -52,7 +60,7 @@ class Commands:
         return command("audit", self._source, "--seed", str(seed), "--drawn", *self._flags)
 
     def on_trace(self, name: str, trace: str, *more: str) -> str:
-        code = ["--scenario", self._source] if ":" in self._source else []
+        code = ["--scenario", self._source] if is_own_code(self._source) else []
         return command(name, f"./{trace}" if trace.startswith("-") else trace, *more, *code)
 
 

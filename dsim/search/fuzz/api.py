@@ -1,8 +1,11 @@
 """`dsim.fuzz`"""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Mapping
 
 from dsim.kernel.engine import DEFAULT_MAX_STEPS
+from dsim.runs.hash_seed import fixing_hash_seed
+from dsim.runs.loading import Source, drawn_faults
 from dsim.runs.runner import Faults, FilePath, fault_plan
 from dsim.search.fuzz.inline import Inline
 from dsim.search.fuzz.search import Budget, FuzzResult, Search
@@ -10,12 +13,13 @@ from dsim.search.fuzz.target import Target
 from dsim_traces.errors import UsageError
 
 
+@fixing_hash_seed(position=0)
 def fuzz(
-    scenario: str | Callable[..., object],
+    scenario: Source,
     *,
     seeds: int | range = range(1000),
     options: Mapping[str, object] | None = None,
-    faults: Faults = "swarm",
+    faults: Faults | None = None,
     keep_going: bool = False,
     out: FilePath | None = None,
     budget_s: float | None = None,
@@ -31,7 +35,9 @@ def fuzz(
         seeds = range(seeds)
     if not isinstance(seeds, range):
         raise UsageError(f"seeds must be a range such as range(1000), or a count, not {seeds!r}")
-    target = Target(scenario, options or {}, fault_plan(faults), max_steps=max_steps)
+    plan = fault_plan(drawn_faults(scenario) if faults is None else faults)
+    source = scenario if callable(scenario) else os.fspath(scenario)
+    target = Target(source, options or {}, plan, max_steps=max_steps)
     budget = None if budget_s is None else Budget(budget_s)
     search = Search(target, seeds, keep_going=keep_going, budget=budget, out=out)
     if jobs is None:

@@ -34,6 +34,8 @@ class Record:
     seed: int
     fresh: bool
     variant: Variant | None = field(default=None, hash=False)
+    # That of the run which failed.
+    hash: str | None = None
 
 
 @dataclass
@@ -176,7 +178,7 @@ def _record(target: Target, job: Record, scratch: str | None) -> Recorded:
     try:
         with tempfile.TemporaryDirectory(prefix="dsim-", dir=scratch) as folder:
             path = Path(folder, "trace.jsonl.gz")
-            result = target.run(job.seed, path, job.variant)
+            result = target.record(job.seed, path, job.variant, job.hash)
             trace = path.read_bytes()
     except (UsageError, OSError) as error:
         return Recorded(error=str(error))

@@ -22,7 +22,7 @@ def check_folder(folder: Path) -> Path:
 
 def save_trace(folder: Path, scenario: str, seed: int, trace: bytes) -> Path:
     """Writes NAME-SEED.jsonl.gz, or NAME-SEED.2.jsonl.gz and so on if another trace is there."""
-    words = re.findall(r"[A-Za-z0-9_]+", scenario.replace(".py:", ":"))
+    words = re.findall(r"[A-Za-z0-9_]+", scenario.removesuffix(".py").replace(".py:", ":"))
     stem = f"{'-'.join(words)[:_MAX_STEM] or 'scenario'}-{seed}"
     folder.mkdir(parents=True, exist_ok=True)
     paths = (folder / f"{stem}{f'.{n}' if n > 1 else ''}.jsonl.gz" for n in count(1))

@@ -217,9 +217,9 @@ class Search:
             self._unrecorded[failure.seed] = failure
             self._recordings[failure.property] += 1
             if self._recordings[failure.property] <= FRESH_RECORDINGS:
-                self._to_record.appendleft(Record(failure.seed, fresh=True))
+                self._to_record.appendleft(Record(failure.seed, fresh=True, hash=failure.hash))
             else:
-                self._to_record.append(Record(failure.seed, fresh=False))
+                self._to_record.append(Record(failure.seed, fresh=False, hash=failure.hash))
 
     def _keep(self, failure: Failure, again: Reply) -> None:
         if not isinstance(again, Recorded):

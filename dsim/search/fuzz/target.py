@@ -11,7 +11,7 @@ from dsim.kernel.simulation import FaultPlan, Simulation
 from dsim.kernel.streams import DEFAULT_GENERATOR
 from dsim.runs.drawn import drawn_options
 from dsim.runs.loading import load_scenario
-from dsim.runs.runner import FilePath, Recipe, Result, Run
+from dsim.runs.runner import FilePath, Recipe, Result, Run, run_settled
 from dsim_traces.errors import UsageError
 
 
@@ -72,5 +72,14 @@ class Target:
     def run(
         self, seed: int, trace: FilePath | None = None, variant: Variant | None = None
     ) -> Result:
-        recipe = Recipe(self.scenario, **variant.members) if variant else self.recipe(seed)
-        return Run(recipe, drawn=True).execute(trace)
+        return Run(self._recipe_of(seed, variant), drawn=True).execute(trace)
+
+    def record(
+        self, seed: int, trace: FilePath, variant: Variant | None, wanted_hash: str | None
+    ) -> Result:
+        """`wanted_hash` is that of the run to record, which another process may have made."""
+        recipe = self._recipe_of(seed, variant)
+        return run_settled(recipe, trace, drawn=True, wanted_hash=wanted_hash)
+
+    def _recipe_of(self, seed: int, variant: Variant | None) -> Recipe:
+        return Recipe(self.scenario, **variant.members) if variant else self.recipe(seed)

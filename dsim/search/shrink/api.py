@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from dsim.runs.hash_seed import fixing_hash_seed
 from dsim.runs.replay import ScenarioSource
 from dsim.runs.runner import FilePath, Result
 from dsim.search.shrink.files import shrink_trace
@@ -20,6 +21,7 @@ class ShrinkResult:
     notes: tuple[str, ...]
 
 
+@fixing_hash_seed()
 def shrink(trace: FilePath, out: FilePath, *, scenario: ScenarioSource = None) -> ShrinkResult:
     """Writes a smaller trace that breaks the same property. Give a scenario of your own."""
     shrunk, notes = shrink_trace(trace, out, scenario)

@@ -1,0 +1,35 @@
+"""Says when a run may differ from the next only because libraries have filled their caches.
+
+A library does more on a first call than on later ones. If threads can lose their turn inside it,
+they then lose it in other places.
+"""
+
+import sys
+from typing import Any
+
+from dsim.kernel.simulation import Simulation
+
+MAX_ATTEMPTS = 6
+ONLY_WHEN_COLD = (
+    "This violation came up in an early run of the process, and not when the seed was run again. "
+    "It may need a library whose caches are still empty, so replay it in a fresh process."
+)
+
+
+def uses_threads(sim: Simulation) -> bool:
+    return _supervisor_of(sim) is not None
+
+
+def depends_on_caches(sim: Simulation, *, surely: bool = True) -> bool:
+    """For a run that is over. Unless `surely`, any run of threads that met a library counts."""
+    supervisor = _supervisor_of(sim)
+    if supervisor is None or (surely and not supervisor.switches_in_libraries):
+        return False
+    analysed = sys.modules["dsim.runtimes.threads.owners"].analysed
+    return any(analysis.role == "library" for analysis in analysed.values())
+
+
+def _supervisor_of(sim: Simulation) -> Any:
+    # Threads are slow to import, and a run that has any has imported them.
+    module = sys.modules.get("dsim.runtimes.threads.supervisor")
+    return module and sim.engine.slots.find(module.Supervisor)

@@ -1,0 +1,73 @@
+"""Judges a script that does not end. Unlike a host among others, it has no client to wait for."""
+
+from dsim.runtimes.threads.deadlock import deadlock_of, waits_of
+from dsim.runtimes.threads.process import Process
+from dsim.world.host import Host
+from dsim_traces.durations import format_time
+from dsim_traces.steps import Step
+
+# Threads that are not daemons may be at real work, and so get this many times the patience.
+_ALLOWANCE_FOR_WORK = 20
+_MAX_LISTED = 6
+
+
+def watch_for_no_end(host: Host, title: str, patience: int) -> None:
+    watch = _Watch(host, title, patience)
+    host.sim.engine.log.observers.append(watch.after_step)
+
+
+class _Watch:
+    """Counts how often time has passed, since a script that is busy computing needs no limit."""
+
+    def __init__(self, host: Host, title: str, patience: int) -> None:
+        self._host, self._engine, self._title = host, host.sim.engine, title
+        self._patience = patience
+        self._time: float = 0
+        self._wakings = self._steps_at_last_look = 0
+        self._is_registered = False
+
+    @property
+    def _process(self) -> Process | None:
+        process = self._host.boot.slots.find(Process)
+        return process if process and not process.has_ended else None
+
+    def after_step(self, step: Step, *_: bytes) -> None:
+        engine = self._engine
+        if not self._is_registered and step["kind"] == "boot":
+            # It comes after the supervisor's check, which can say more about a circle of locks.
+            self._is_registered = True
+            engine.at_end.append(self._conclude)
+        if step["step"] == engine.max_steps and self._process:
+            engine.doubt(f"{self._title} had not ended at the limit on steps. {self._waits()}")
+        if engine.now != self._time:
+            self._time = engine.now
+            self._wakings += 1
+            if self._wakings % self._patience == 0:
+                self._look()
+
+    def _look(self) -> None:
+        engine, process = self._engine, self._process
+        since, self._steps_at_last_look = self._steps_at_last_look, engine.log.count
+        if process is None or engine.properties.broken:
+            return
+        only_daemons = all(
+            thread.wait and not thread.has_deadline and thread.waits_since <= since
+            for thread in process.threads
+            if not thread.daemon
+        )
+        if only_daemons or self._wakings >= _ALLOWANCE_FOR_WORK * self._patience:
+            cause = "only daemon threads still run" if only_daemons else "it may never end"
+            engine.doubt(
+                f"{self._title} is still running at t = {format_time(engine.now)}, and {cause}. "
+                f"{self._waits()} If it does end, raise --patience."
+            )
+            engine.end("stopped")
+
+    def _waits(self) -> str:
+        threads = self._process.threads if self._process else ()
+        return " ".join(f"{text}." for _, text in waits_of(threads)[:_MAX_LISTED])
+
+    def _conclude(self, idle: bool) -> None:
+        process = self._process
+        if idle and process and process.boot.running and not self._engine.properties.broken:
+            self._engine.report(deadlock_of(list(process.threads)))

@@ -1,0 +1,105 @@
+"""The entries of `sys.modules` that a program has for itself. All others are shared."""
+
+import sys
+from collections.abc import Iterable
+from importlib.machinery import FrozenImporter
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from dsim.patching.ownership import Owner, owner_of
+
+# A thread may wait in the middle of an import, and holds the module's lock meanwhile.
+_import_locks: dict[str, object] = sys.modules["_frozen_importlib"]._module_locks
+# Whether each module is the user's, with the id of the module that the answer is for.
+_judged: dict[str, tuple[int, bool]] = {}
+# A simulation cannot do without these, whatever files lie beside the program.
+ALWAYS_SHARED = frozenset({"dsim", "dsim_traces", "dsim_verify", "greenlet", "orjson", "simpy"})
+
+
+def _package_of(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _names_in(module: object) -> dict[str, Any]:
+    """Read without the module's own hooks, which may import lazily."""
+    is_module = issubclass(type(module), ModuleType)
+    return object.__getattribute__(module, "__dict__") if is_module else {}
+
+
+def _is_users(name: str, module: object) -> bool:
+    known = _judged.get(name)
+    if known is not None and known[0] == id(module):
+        return known[1]
+    names = _names_in(module)
+    # A namespace package has folders, and no file.
+    folders = getattr(names.get("__path__"), "_path", ())
+    places = [file] if isinstance(file := names.get("__file__"), str) else folders
+    is_users = any(owner_of(name, place) is Owner.USER for place in places)
+    _judged[name] = id(module), is_users
+    return is_users
+
+
+def shadowed_in(folder: Path) -> set[str]:
+    """The modules that dsim has imported, and that the program would find in its own folder."""
+    try:
+        entries = list(folder.iterdir())
+    except OSError:
+        return set()
+    return {
+        entry.stem
+        for entry in entries
+        if entry.stem in sys.modules
+        and entry.stem not in (*ALWAYS_SHARED, *sys.builtin_module_names, "encodings")
+        and (entry.suffix == ".py" or (entry / "__init__.py").is_file())
+        and not FrozenImporter.find_spec(entry.stem)
+        and not Path(str(_names_in(sys.modules[entry.stem]).get("__file__"))).is_relative_to(entry)
+    }
+
+
+class OwnModules:
+    """`exchange` puts the program's modules in `sys.modules`, and a second call takes them out."""
+
+    def __init__(self, main: ModuleType, fresh: Iterable[str]) -> None:
+        self._fresh = tuple(f"{name}." for name in ("__main__", *fresh))
+        # What is out of force at the moment.
+        self._modules: dict[str, Any] = {"__main__": main}
+        self._locks: dict[str, object] = {}
+        # The names of what is in force, and the rest of sys.modules as it was last seen.
+        self._names: list[str] = []
+        self._shared: dict[str, Any] = {}
+
+    def is_fresh(self, name: str, file: str) -> bool:
+        return f"{name}.".startswith(self._fresh) or owner_of(name, file) is Owner.USER
+
+    def exchange(self) -> None:
+        modules = sys.modules
+        leaving = {name: modules.pop(name) for name in self._names if name in modules}
+        if not self._is_unchanged():
+            self._sort_out(leaving)
+        locks, self._locks = self._locks, {}
+        if _import_locks:
+            packages = set(map(_package_of, leaving))
+            for name in [name for name in _import_locks if _package_of(name) in packages]:
+                self._locks[name] = _import_locks.pop(name)
+        _import_locks.update(locks)
+        modules.update(self._modules)
+        self._names, self._modules = list(self._modules), leaving
+
+    def _is_unchanged(self) -> bool:
+        """An import puts its module last. Looking at all would double the cost of a switch."""
+        modules, shared = sys.modules, self._shared
+        return len(modules) == len(shared) and next(reversed(modules)) == next(reversed(shared))
+
+    def _sort_out(self, leaving: dict[str, Any]) -> None:
+        """Adds what has been imported since the last exchange to `leaving`, unless it is shared."""
+        modules, shared, fresh = sys.modules, self._shared, self._fresh
+        new = [name for name, module in modules.items() if shared.get(name, self) is not module]
+        for name in new:
+            if f"{name}.".startswith(fresh) or _is_users(name, modules[name]):
+                leaving[name] = modules.pop(name)
+        for name in new:
+            is_left = name in modules and "__file__" not in _names_in(modules[name])
+            if is_left and _package_of(name) in leaving:
+                leaving[name] = modules.pop(name)
+        self._shared = modules.copy()
