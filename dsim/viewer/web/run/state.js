@@ -1,8 +1,8 @@
 // The nodes and the faults after some step. Only the maps change in place, so a copy is cheap.
 
 import { isRecord, nameText } from "../display/format.js";
-import { countBefore } from "./sorted.js";
 import { HOST_FAULTS, NETWORK_FAULTS } from "./fault-kinds.js";
+import { countBefore } from "./sorted.js";
 
 /** @import { Effect, Step } from "../types.js" */
 
