@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
+from dsim_traces.histories.unread import is_value_name
 from dsim_traces.steps import Event
 from dsim_verify.checker import EventError, Handler
 from dsim_verify.findings import Findings
@@ -55,6 +56,18 @@ class Shape:
         for name in self.values:
             if name not in fields:
                 raise _error(event, name, "any JSON value")
+            if fields[name] is None:
+                self._refuse_misnamed(event, name)
+
+    def _refuse_misnamed(self, event: Event, name: str) -> None:
+        for other, member in event.fields.items():
+            is_read = other in self.values + self.optional_values + self.others
+            if member is not None and not is_read and is_value_name(other):
+                raise EventError(
+                    event.position,
+                    f'"{name}" of the "{event.name}" event is null, and {quoted([other])} is not '
+                    f'read. Put the value under "{name}"',
+                )
 
 
 class Vocabulary:

@@ -101,14 +101,17 @@ def test_a_completion_of_something_else_is_refused(model, f, asked, answer):
         ("fifo-queue", "enqueue", "dequeue", lambda value: value),
     ],
 )
-def test_as_in_knossos_the_completion_says_what_was_written(model, write, read, seen):
+def test_the_completion_says_what_was_written_only_if_the_invocation_does_not(
+    model, write, read, seen
+):
     def check(asked, answer, found):
         return dsim.check_history(history((write, asked, answer), (read, None, seen(found))), model)
 
     assert (check(None, 2, 2).verdict, check(None, 2, 2).warnings) == ("ok", ())
-    assert check(1, 2, 1).verdict == "violated"
-    assert check(1, 2, 2)
-    assert "completes with 2 at entry 2" in check(1, 2, 2).warnings[0]
+    for found in (1, 2):
+        with pytest.raises(dsim.UsageError, match=r"entry \d: .* of 1 completes with 2"):
+            check(1, 2, found)
+    assert "completes with" in check(1, "2", 1).warnings[0]
     for acknowledgement in (None, True, "OK", {"revision": 2}):
         assert check(1, acknowledgement, 1)
 
@@ -122,13 +125,46 @@ def test_a_row_s_output_is_not_what_was_written():
     assert (result.verdict, "the input counts" in result.warnings[0]) == ("ok", True)
 
 
-def test_a_run_refuses_a_write_that_completes_with_another_value():
+@pytest.mark.parametrize(("seen", "verdict"), [(1, "ok"), (7, "violated")])
+def test_in_a_run_a_write_may_complete_with_its_revision(tmp_path, seen, verdict):
     def scenario(sim):
         sim.check("register")
-        sim.invoke("c", "write", 1).ok(2)
+        sim.invoke("c", "write", 1).ok(7)
+        sim.invoke("c", "read").ok(seen)
 
-    with pytest.raises(dsim.UsageError, match="write of 1 completes with 2"):
-        dsim.run(scenario)
+    result = dsim.run(scenario, trace=tmp_path / "t.jsonl")
+    assert result.verdict == dsim.verify(tmp_path / "t.jsonl").verdict == verdict
+    assert "write of 1 completes with 7" in result.warnings[0]
+
+
+def writes_answered(answers, seen=30):
+    writes = [("write", *pair) for pair in zip((10, 20, 30), answers, strict=True)]
+    return dsim.check_history(history(*writes, ("read", None, seen)), "register")
+
+
+@pytest.mark.parametrize("answers", [(1, 1, 1), (4, 5, 9), (9, 20, 21)])
+def test_counts_and_revisions_only_acknowledge(answers):
+    assert "the input counts" in writes_answered(answers).warnings[0]
+    assert writes_answered(answers)
+    assert writes_answered(answers, seen=answers[-1]).verdict == "violated"
+
+
+@pytest.mark.parametrize("answers", [(10, 20, 31), (20, 30, 10), (5, 5, 5), (1.5, 2.5, 3.5)])
+def test_other_answers_are_refused(answers):
+    with pytest.raises(dsim.UsageError, match="completes with"):
+        writes_answered(answers)
+
+
+def test_a_history_with_no_values_says_so():
+    result = dsim.check_history(history(("write", None, None), ("read", None, None)))
+    assert "only nil was written" in result.warnings[0]
+
+
+def test_a_null_applied_beside_a_value_of_another_name_is_refused(tmp_path):
+    event = {"node": 1, "event": "apply", "index": 1, "value": None, "data": "a"}
+    (log := tmp_path / "log.jsonl").write_text(json.dumps(event) + "\n")
+    with pytest.raises(dsim.UsageError, match='"data" is not read'):
+        dsim.verify(log, "raft")
 
 
 def test_independent_keys_are_found_although_writes_only_acknowledge():

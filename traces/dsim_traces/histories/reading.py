@@ -1,14 +1,13 @@
 """Reads a history, in whichever format it is."""
 
-import gc
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from dsim_traces.histories.formats import recognize
 from dsim_traces.histories.layouts import assemble, is_client_entry, is_event
+from dsim_traces.histories.limits import collector_paused
 from dsim_traces.histories.pairing import History, PairingError, Watch
 from dsim_traces.log_layouts import first_objects
 from dsim_traces.source import Source
@@ -24,7 +23,7 @@ def read_history(source: Source, watch: Watch = None) -> History:
     if watch:
         maps = chain.from_iterable(_watched(maps, watch))
     try:
-        with _collector_paused():
+        with collector_paused():
             first = next(maps, None)
             if first is None:
                 raise source.error(None, "the history is empty: it has no entries")
@@ -50,15 +49,3 @@ def _watched(
     for first in maps:
         watch()
         yield chain([first], islice(maps, _WATCH_EVERY - 1))
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Reading makes no cycles, so the collector would only walk the growing history."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from time import process_time
 
+from dsim_traces.histories.limits import collector_paused
 from dsim_traces.operations import Operation
 from dsim_traces.records import Verdict
 from dsim_traces.steps import Json
@@ -12,7 +13,7 @@ from dsim_verify.findings import Findings
 from dsim_verify.linearizability.budget import Budget, BudgetSpentError
 from dsim_verify.linearizability.calls import NEVER, Call, Linearizable, Refuted, prefix
 from dsim_verify.linearizability.choice import spec_for
-from dsim_verify.linearizability.completions import with_completed_values
+from dsim_verify.linearizability.completions import completion_warnings
 from dsim_verify.linearizability.deadline import within
 from dsim_verify.linearizability.exercise import (
     Counts,
@@ -28,7 +29,7 @@ from dsim_verify.linearizability.inference import (
     likely_false_alarms,
     with_independent_keys,
 )
-from dsim_verify.linearizability.limits import Limits, collector_paused
+from dsim_verify.linearizability.limits import Limits
 from dsim_verify.linearizability.orders import merged
 from dsim_verify.linearizability.parts import Part, difficulty, earliest, first_refuted, parts_of
 from dsim_verify.linearizability.shares import decide_again, deciding_share
@@ -147,7 +148,7 @@ def _check(
     if spec is None:
         spec, outcome.inferred = request.spec(inferred_model(operations)), True
     outcome.model = request.label or spec.name
-    operations, differences = with_completed_values(spec, operations, unit)
+    differences = completion_warnings(spec, operations, unit)
     outcome.operations, warnings = spec.rewritten(operations)
     outcome.warnings += differences + warnings
     parts = _parts(spec, outcome)

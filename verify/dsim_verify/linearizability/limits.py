@@ -1,11 +1,10 @@
 """Watches the time and the memory that one check takes."""
 
-import gc
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
@@ -81,18 +80,6 @@ def parse_memory(text: str) -> int:
     if size < MB:
         raise UsageError(f"{text!r} is not a memory limit of at least 1MB. Write 500MB or 2GB")
     return size
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Checking makes millions of objects and no cycles, so collecting would only cost time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _default_memory_bytes() -> int:

@@ -11,7 +11,7 @@ from dsim_verify.checker import EventError, Handler, Report
 from dsim_verify.findings import Findings
 from dsim_verify.linearizability.budget import Budget, BudgetSpentError
 from dsim_verify.linearizability.calls import Call, Refuted
-from dsim_verify.linearizability.completions import refuse_another_value
+from dsim_verify.linearizability.completions import difference_warning, differs
 from dsim_verify.linearizability.exercise import nothing_observed
 from dsim_verify.linearizability.explain import explain
 from dsim_verify.linearizability.explanation import PROPERTY, as_violation, describe
@@ -53,15 +53,21 @@ class LiveLinearizability:
         self._open: dict[Operation, tuple[Hashable, Spec]] = {}
         self._undecided: list[str] = []
         self._invoked = self._succeeded = self._observed = False
+        # The writes that completed with another value.
+        self._first_differing: Operation | None = None
+        self._differing = 0
 
     def handlers(self) -> Mapping[str, Handler]:
         return dict.fromkeys(_EVENTS, self._on_event)
 
     def finish(self) -> Findings:
+        first = self._first_differing
+        warnings = (difference_warning(first, self._differing, "step"),) if first else ()
         if self._observed or self._undecided:
-            return Findings(checked=(PROPERTY,), undecided=tuple(self._undecided[:1]))
+            undecided = tuple(self._undecided[:1])
+            return Findings(checked=(PROPERTY,), undecided=undecided, warnings=warnings)
         reason = nothing_observed(self._spec, self._invoked, self._succeeded)
-        return Findings(unexercised=((PROPERTY, reason),))
+        return Findings(unexercised=((PROPERTY, reason),), warnings=warnings)
 
     def calls_held(self) -> int:
         orders = [each.kept for each in self._objects.values() if each]
@@ -108,7 +114,9 @@ class LiveLinearizability:
         calls = spec.calls((operation,)) if operation.status == "ok" else ()
         if calls:
             self._succeeded = True
-            refuse_another_value(spec, operation)
+            if differs(spec, operation):
+                self._first_differing = self._first_differing or operation
+                self._differing += 1
         target = self._objects[name]
         if target is None:
             return
