@@ -32,6 +32,8 @@ class Polled:
     number: int = 0
     # The step up to which it was tested after every one, and was false.
     false_until: int = 0
+    # One that has been false is not always true, whatever it gives later.
+    was_false: bool = False
 
 
 class Backlog:

@@ -1,6 +1,7 @@
 """Judges the exceptions that simulated code catches and reports, as servers do with handlers'."""
 
 import logging
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 # Set on a refusal that has already made its run `unknown`.
 JUDGED = "_dsim_is_judged"
+# As `repr` writes one, or the last line of a traceback.
+_QUOTED_ASSERTION = re.compile(r"\bAssertionError(?:\(|: )")
 
 
 def within(error: BaseException | None) -> Iterator[BaseException]:
@@ -93,6 +96,16 @@ class Caught:
         is_quoted = any(word in part for part in parts if type(part) is str for word in words)
         if level >= logging.ERROR or is_quoted:
             self.reported(error, f"logged by {logger}")
+
+    def logged_as_text(self, logger: str, level: int, parts: tuple[object, ...]) -> None:
+        """For one that is no longer being handled, such as a result of `gather`."""
+        if level < logging.WARNING:
+            return
+        for part in parts:
+            if type(part) is str and _QUOTED_ASSERTION.search(part):
+                self.reported(AssertionError(part[:500]), f"logged by {logger}")
+            elif type(part) in (list, tuple):
+                self.logged(logger, level, tuple(part), None)  # type: ignore[arg-type]
 
     def settle(self, *_: object) -> None:
         """Waits for the end of the step, since the code may yet raise again what it logged."""

@@ -276,6 +276,8 @@ class Engine:
                 started.append("a timer was set")
             elif isinstance(argument, Boot) and argument.alive:
                 started.append(f"the host {argument.node} was started")
+            elif isinstance(argument, Event) and any(map(_is_waiting, argument.callbacks or ())):
+                started.append("an event that something waits for was triggered")
         return sorted(set(started))
 
     def _pass_all_time(self) -> None:
@@ -476,6 +478,14 @@ class Task(Process):
         unwatched = self.boot.node is not None and not self.callbacks
         if unwatched or isinstance(self._value, KeyboardInterrupt | UsageError):
             raise self._value
+
+
+def _is_waiting(callback: object) -> bool:
+    """A resource listens to each of its own events, whether or not anyone is in its queues."""
+    owner = getattr(callback, "__self__", None)
+    if isinstance(owner, BaseResource):
+        return bool(owner.put_queue or owner.get_queue)
+    return owner is not StopSimulation
 
 
 def _passed_on(failed: Event) -> BaseException:

@@ -36,6 +36,7 @@ _REFUSALS = re.compile(
     r"a value of type \w+ cannot be recorded|cannot record a value|there is no host '"
     r"|call the function first|an event is a name and fields"
 )
+_PLAIN = (type(None), int, float, str, list, tuple, dict, set)
 _DICT_VALUES: Any = type({}.values())
 _NOT_WAITED_FOR = re.compile(r"(non-iterable |type |^)'?(Receipt|Event|coroutine)\b")
 
@@ -109,7 +110,7 @@ def refuse_if_always_true(result: Any, predicate: object) -> None:
     if type(result) in (int, float, str):
         return
     refuse_if_not_run(result, predicate, PREDICATE)
-    if isinstance(result, tuple) and result and (type(result) is tuple or _hides_false(result)):
+    if _is_condition_with_comma(result):
         advice = "Return the condition alone, with no comma or message"
     elif inspect.isroutine(result) or isinstance(result, partial | type):
         advice = "Call it, as in `lambda: is_safe()`"
@@ -127,14 +128,32 @@ def refuse_if_always_true(result: Any, predicate: object) -> None:
     )
 
 
+def _is_condition_with_comma(result: Any) -> bool:
+    """Any other tuple is data, such as a reply that the predicate has looked up."""
+    if type(result) is not tuple or not result:
+        return False
+    return any(map(_is_condition, result)) or (isinstance(result[0], _PLAIN) and not result[0])
+
+
+def _is_condition(value: object) -> bool:
+    return type(value).__name__ in ("bool", "bool_")  # NumPy's is named bool too.
+
+
 def _hides_false(result: Any) -> bool:
     """Whether it is a collection of conditions, of which one is false."""
     items = result.values() if isinstance(result, dict) else result
     if not isinstance(items, list | tuple | set | frozenset | _DICT_VALUES):
         return False
-    # NumPy's is named bool too.
-    is_of_conditions = type(next(iter(items), None)).__name__ in ("bool", "bool_")
-    return is_of_conditions and not all(items)
+    first = next(iter(items), None)
+    if _is_with_message(first):
+        return any(_is_with_message(item) and not item[0] for item in items)
+    return _is_condition(first) and not all(items)
+
+
+def _is_with_message(item: Any) -> bool:
+    return (
+        type(item) is tuple and len(item) == 2 and _is_condition(item[0]) and type(item[1]) is str
+    )
 
 
 def check_host_function(name: str, function: Callable[..., object]) -> None:

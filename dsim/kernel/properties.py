@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from dsim.kernel.backlog import Backlog, Polled, Predicate
 from dsim.kernel.exceptions import as_violation
-from dsim.kernel.mistakes import refuse_if_always_true
+from dsim.kernel.mistakes import PREDICATE, refuse_if_always_true, refuse_if_not_run
 from dsim_traces.durations import format_time
 from dsim_traces.errors import UsageError
 from dsim_traces.records import Check, Evidence, Violation
@@ -70,6 +70,8 @@ class Properties:
         self._calls = 0
         self._decided: set[object] = set()
         self._unexercised: dict[str, str] = {}
+        # The first string that each `always` gave, which may be the message of a failure.
+        self._strings: dict[str, str] = {}
         # Calls of the backlog that were false, or raised, when their time was up.
         self._suspects: list[Polled] = []
 
@@ -99,11 +101,12 @@ class Properties:
             self.invariants.append(call)
 
     def add_sometimes(self, name: str, condition: object) -> None:
+        was_false = name in self.reached
         if self.reached.setdefault(name, False):
             return
         if callable(condition):
             self.invariants.append(Polled("sometimes", name, condition))
-        elif _is_true(condition, None):
+        elif _is_true(condition, None, was_false):
             self.reached[name] = True
 
     def report(self, violation: Violation) -> None:
@@ -114,6 +117,14 @@ class Properties:
         """Rules `ok` out, as when code left the simulation. `reason` says what to do, too."""
         if len(self._doubts) < MAX_NAMES_LISTED:
             self._doubts[reason] = None
+
+    def note_exercised(self, name: str) -> None:
+        """For a property that is judged elsewhere, and reported with `report`."""
+        self._names[name] = None
+
+    def note_unexercised(self, name: str, reason: str) -> None:
+        """Unlike a doubt, this spoils a search only if no other seed exercises the property."""
+        self._unexercised[name] = reason
 
     def feed(self, step: Step) -> None:
         for event in events_in(step):
@@ -131,7 +142,11 @@ class Properties:
         for polled in self.invariants:
             try:
                 if polled.kind == "always":
-                    if (held := polled.predicate()) is True or _is_true(held, polled.predicate):
+                    if (held := polled.predicate()) is True:
+                        continue
+                    if _is_true(held, polled.predicate):
+                        if type(held) is str:
+                            self._strings.setdefault(polled.name, held)
                         continue
                     message = f'"{polled.name}" became false.'
                     self.report(Violation(polled.name, step, message, time, recorded=True))
@@ -209,6 +224,11 @@ class Properties:
             for name, calls in undecided.items()
             if name not in self._missed and name not in self._unexercised
         ]
+        warnings += [
+            f'"{name}" gave the string {text[:80]!r}, which counts as true. If that is a message, '
+            "return the condition alone."
+            for name, text in self._strings.items()
+        ]
         own = Findings(
             tuple(self._violations),
             tuple(self._names),
@@ -235,7 +255,7 @@ class Properties:
 
     def _is_settled(self, polled: Polled, step: int, time: float) -> bool:
         if polled.kind == "sometimes":
-            if not self.reached[polled.name] and _is_true(polled.predicate(), polled.predicate):
+            if not self.reached[polled.name] and _holds(polled):
                 self.reached[polled.name] = True
             return self.reached[polled.name]
         # A timer would change the hash, so the first step past the deadline notices it.
@@ -244,7 +264,7 @@ class Properties:
                 polled, step, time, f"did not become true by t = {self.time_text(polled.deadline)}"
             )
             return True
-        if not _is_true(polled.predicate(), polled.predicate):
+        if not _holds(polled):
             return False
         self._note_held(polled)
         if self.held is not None:
@@ -252,7 +272,11 @@ class Properties:
         return True
 
     def _note_held(self, call: Polled) -> None:
-        if len(self._names) < MAX_NAMES_LISTED:
+        # One property with many numbered names must not crowd out another.
+        listed = len(self._names)
+        if listed < MAX_NAMES_LISTED or (
+            listed < 2 * MAX_NAMES_LISTED and _family(call) not in self._decided
+        ):
             self._names[call.name] = None
         if len(self._decided) < _MAX_FAMILIES:
             self._decided.update((call.name, _family(call)))
@@ -277,7 +301,7 @@ class Properties:
         false, raised = [], []
         for call in calls:
             try:
-                if _is_true(call.predicate(), call.predicate):
+                if _holds(call):
                     del self.backlog.calls[call.number]
                     self._note_held(call)
                 else:
@@ -341,10 +365,24 @@ def _is_late(call: Polled, time: float) -> bool:
 def _family(call: Polled) -> object:
     """Calls that one predicate makes for "reply 1" and "reply 2" are one property."""
     function = getattr(call.predicate, "func", call.predicate)
-    return getattr(function, "__code__", None), _NUMBERED_WORD.sub("", call.name)
+    return getattr(function, "__code__", None), without_numbers(call.name)
 
 
-def _is_true(value: object, predicate: object) -> bool:
+def without_numbers(name: str) -> str:
+    return _NUMBERED_WORD.sub("", name)
+
+
+def _holds(polled: Polled) -> bool:
+    if _is_true(polled.predicate(), polled.predicate, polled.was_false):
+        return True
+    polled.was_false = True
+    return False
+
+
+def _is_true(value: object, predicate: object, was_false: bool = False) -> bool:
     if type(value) is not bool and value is not None:
-        refuse_if_always_true(value, predicate)
+        if was_false:
+            refuse_if_not_run(value, predicate, PREDICATE)
+        else:
+            refuse_if_always_true(value, predicate)
     return bool(value)

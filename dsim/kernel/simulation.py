@@ -93,6 +93,12 @@ class Simulation(simpy.Environment):
         if len(self.warnings) < _MAX_WARNINGS and text not in self.warnings:
             self.warnings.append(text)
 
+    def refused(self, error: Exception) -> Exception:
+        """Gives `error` back to be raised. If nothing catches it, there is no verdict to spoil."""
+        if self.engine.boot.alive:
+            self.engine.doubt(f"The code caught dsim's error, so a part of it never ran: {error}")
+        return error
+
     def checked_delay(self, delay: Any) -> SimTime:
         """For a delay that the user gave, and that is not an `int`."""
         span: SimTime = self._span(delay)
@@ -134,14 +140,20 @@ class Simulation(simpy.Environment):
 
     def emit(self, event: str, /, **fields: object) -> None:
         """Puts an event into the current step, and so into the hash."""
-        if type(event) is not str or "event" in fields:
-            raise TypeError('an event is a name and fields: emit("deposit", amount=5)')
-        self.engine.emit(event, fields)
+        try:
+            if type(event) is not str or "event" in fields:
+                raise TypeError('an event is a name and fields: emit("deposit", amount=5)')
+            self.engine.emit(event, fields)
+        except (TypeError, ValueError) as error:
+            self.refused(error)
+            raise
 
     def always(self, name: str, predicate: Callable[[], object]) -> None:
         """Requires `predicate()` to be true after every step."""
         if not callable(predicate):
-            raise TypeError(f'always() takes a function: always("{name}", lambda: ...)')
+            raise self.refused(
+                TypeError(f'always() takes a function: always("{name}", lambda: ...)')
+            )
         engine = self.engine
         is_between_runs = engine.started and not engine.advancing
         engine.properties.add_invariant(name, predicate, engine.log.count * is_between_runs)
@@ -154,9 +166,13 @@ class Simulation(simpy.Environment):
         With no `within`, it has until the run ends.
         """
         if not isinstance(name, str) or not callable(predicate):
-            raise TypeError('eventually() takes a name and a function: ("done", lambda: ...)')
+            raise self.refused(
+                TypeError('eventually() takes a name and a function: ("done", lambda: ...)')
+            )
         if within is not None and not (isinstance(within, Real | Decimal) and within >= 0):
-            raise ValueError(f"within is a duration, such as 5 * dsim.MS, not {within!r}")
+            raise self.refused(
+                ValueError(f"within is a duration, such as 5 * dsim.MS, not {within!r}")
+            )
         engine = self.engine
         if engine.boot.alive:
             deadline = None if within is None else engine.now + self._span(within)
@@ -169,7 +185,9 @@ class Simulation(simpy.Environment):
         A function is called after each step until it has held. Anything else counts as it is now.
         """
         if not isinstance(name, str):
-            raise TypeError('sometimes() takes a name first: sometimes("retried", tries > 1)')
+            raise self.refused(
+                TypeError('sometimes() takes a name first: sometimes("retried", tries > 1)')
+            )
         if self.engine.boot.alive:
             self.engine.properties.add_sometimes(name, condition)
 
@@ -184,6 +202,13 @@ class Simulation(simpy.Environment):
 
         `initial` is what each object holds before the first operation. `settings` are a checker's.
         """
+        try:
+            self._add_check(model, initial, settings)
+        except (UsageError, TypeError, ValueError) as error:
+            self.refused(error)
+            raise
+
+    def _add_check(self, model: Any, initial: object, settings: dict[str, object]) -> None:
         if self.engine.started:
             raise UsageError("call sim.check() while the scenario sets the run up")
         if not isinstance(model, Model | type) and (not isinstance(model, str) or ":" in model):
@@ -201,7 +226,11 @@ class Simulation(simpy.Environment):
         self, process: str | int, f: str, value: object = None, *, key: object = None
     ) -> Operation:
         """Records that the client `process` has begun the operation `f`."""
-        return Operation(self.engine, self._open_operations, process, f, value, key)
+        try:
+            return Operation(self.engine, self._open_operations, process, f, value, key)
+        except (UsageError, TypeError, ValueError) as error:
+            self.refused(error)
+            raise
 
     def timer(self, delay: SimTime, callback: Callable[[], object], name: str = "") -> Timer:
         """Calls `callback()` after `delay`, unless the timer is cancelled first."""

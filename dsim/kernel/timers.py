@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from dsim.kernel.mistakes import CALLBACK, refuse_if_not_run
+from dsim_traces.errors import UsageError
 
 if TYPE_CHECKING:
     from dsim.kernel.boots import Boot
@@ -16,6 +17,11 @@ class Timer:
     def __init__(
         self, engine: "Engine", boot: "Boot", name: str | None, callback: Callable[[], object]
     ) -> None:
+        if not callable(callback):
+            raise UsageError(
+                f"a timer's callback must be a function, not {type(callback).__name__}. "
+                "Pass it without calling it, as in timer(delay, sim.stop)"
+            )
         self._engine = engine
         self._boot = boot
         self._name = name

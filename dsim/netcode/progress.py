@@ -13,6 +13,7 @@ from dsim_traces.durations import MS, SECOND, format_time
 from dsim_traces.records import Evidence, Violation
 
 PROGRESS = "the match goes on"
+_ALL_OUT = "Every player had crashed or been dropped, and none can rejoin."
 
 # How often standing loss may hold a correct match up for longer than the bound.
 _RISK = 1e-9
@@ -26,6 +27,8 @@ _SLACK_US = SECOND
 _MOST_LOSS = 0.9
 # A shorter stall at the end of a run is ordinary play.
 _NOTABLE_US = SECOND
+# A match that loses every player sooner than this has shown next to nothing.
+_FEW_FRAMES = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +84,14 @@ class Progress:
             sim.engine.properties.report(self._violation)
             return
         oldest = min(self._marks.values(), key=lambda mark: mark.time, default=self._latest)
+        if not self._marks and oldest.frame < _FEW_FRAMES:
+            sim.engine.properties.note_unexercised(
+                PROGRESS,
+                f"The match froze at frame {oldest.frame:,}, too soon to show anything. {_ALL_OUT} "
+                "Let the faults begin later, or spare a player.",
+            )
+            return
+        sim.engine.properties.note_exercised(PROGRESS)
         still = sim.now - oldest.time
         if still <= _NOTABLE_US and self._marks:
             return
@@ -91,7 +102,7 @@ class Progress:
             f"{format_time(still)} of the run."
         )
         if not self._marks:
-            why = "Every player had crashed or been dropped, and none can rejoin."
+            why = _ALL_OUT
         elif self._healthy_since is None:
             why = "A fault was still in force. End it, as with `for 1s`, to see if play goes on."
         else:

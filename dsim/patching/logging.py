@@ -56,6 +56,7 @@ def _judge(name: str, level: int, message: object, arguments: object, shown: obj
     judge.logged(name, level, parts, shown if isinstance(shown, BaseException) else None)
     if handled is not None:
         judge.logged_while_handling(name, level, parts, handled)
+    judge.logged_as_text(name, level, parts)
 
 
 def _judge_call(logger: logging.Logger, level: int, caller: FrameType | None) -> None:

@@ -1,5 +1,7 @@
 """Ways in which a scenario's checks can fail to run. None of them may be `ok`."""
 
+import contextlib
+import logging
 import os
 import subprocess
 import sys
@@ -167,3 +169,95 @@ def test_a_scenario_that_catches_a_refusal_from_its_own_run_is_unknown():
             sim.run()
 
     assert dsim.run(scenario).verdict == "unknown"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda sim, host: sim.check("raft"),
+        lambda sim, host: sim.always("x", False),
+        lambda sim, host: sim.eventually("x", False),
+        lambda sim, host: sim.emit("seen", values={1}),
+        lambda sim, host: sim.invoke(None, "read"),
+        lambda sim, host: host.send("a", {1, 2}),
+        lambda sim, host: host.send("nobody", 1),
+    ],
+)
+def test_a_refusal_that_is_swallowed_is_unknown(call):
+    def scenario(sim):
+        def handler(host):
+            with contextlib.suppress(Exception):
+                call(sim, host)
+            yield host.receive()
+
+        dsim.Network(sim).host("a", handler)
+
+    result = dsim.run(scenario)
+    assert (result.verdict, "caught dsim's error" in result.warnings[0]) == ("unknown", True)
+
+
+def test_stopping_during_the_set_up_is_unknown_if_anything_was_to_run():
+    assert dsim.run(lambda sim: (sim.process(waits(sim)), sim.stop())).verdict == "unknown"
+    assert dsim.run(lambda sim: sim.stop())
+    with pytest.raises(dsim.UsageError, match="without calling it"):
+        dsim.run(lambda sim: sim.timer(10, sim.stop()))
+
+
+@pytest.mark.parametrize(
+    ("act", "verdict"),
+    [
+        (lambda store, event, process: store.put(1), "unknown"),
+        (lambda store, event, process: event.succeed(), "unknown"),
+        (lambda store, event, process: process.interrupt(), "unknown"),
+        (lambda store, event, process: simpy.Store(event.env).put(1), "ok"),
+        (lambda store, event, process: event.env.event().succeed(), "ok"),
+    ],
+)
+def test_waking_a_process_after_the_last_run_is_unknown(act, verdict):
+    def scenario(sim):
+        def consumer():
+            yield store.get() | event
+
+        store, event = simpy.Store(sim), sim.event()
+        process = sim.process(consumer())
+        sim.run()
+        act(store, event, process)
+
+    assert dsim.run(scenario).verdict == verdict
+
+
+@pytest.mark.parametrize("kind", ["eventually", "sometimes"])
+@pytest.mark.parametrize("reply", [("a", 1), (False, "no such key"), [True, False], KeyError()])
+def test_a_predicate_that_has_been_false_may_give_any_reply(kind, reply):
+    def scenario(sim):
+        got = {}
+        getattr(sim, kind)("answered", lambda: got.get("reply"))
+        sim.timer(1, lambda: got.update(reply=reply))
+
+    result = dsim.run(scenario)
+    assert (result.verdict, result.warnings, result.unreached) == ("ok", (), ())
+
+
+def test_a_tuple_of_data_is_true():
+    assert dsim.run(lambda sim: sim.eventually("answered", lambda: ("a", 1)))
+
+
+def test_conditions_with_messages_are_not_taken_for_true_in_silence():
+    with pytest.raises(dsim.UsageError, match="always true"):
+        dsim.run(lambda sim: sim.always("x", lambda: [(True, "one"), (False, "two")]))
+    result = dsim.run(lambda sim: sim.always("x", lambda: sim.now > 0 or "not safe"))
+    assert "gave the string 'not safe'" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("level", "parts", "verdict"),
+    [
+        (logging.ERROR, [f"failed: {AssertionError('lost')!r}"], "violated"),
+        (logging.WARNING, ["results: %s", [1, AssertionError("lost")]], "violated"),
+        (logging.INFO, [f"failed: {AssertionError('lost')!r}"], "ok"),
+        (logging.ERROR, [f"failed: {OSError('lost')!r}"], "ok"),
+    ],
+)
+def test_an_assertion_that_is_logged_after_it_was_handled_counts(level, parts, verdict):
+    log = logging.getLogger("worker").log
+    assert dsim.run(lambda sim: sim.timer(1, lambda: log(level, *parts))).verdict == verdict

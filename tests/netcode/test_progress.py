@@ -73,7 +73,7 @@ def test_watching_for_a_freeze_changes_no_step(play, wedged, monkeypatch):
     watched = play("authoritative", BLIP)
     monkeypatch.setattr(Progress, "watch", lambda *_: None)
     unwatched = play("authoritative", BLIP)
-    assert (watched.verdict, unwatched.verdict, watched.hash) == ("violated", "ok", unwatched.hash)
+    assert (watched.verdict, unwatched.violations, watched.hash) == ("violated", (), unwatched.hash)
 
 
 @pytest.mark.parametrize(
@@ -109,9 +109,12 @@ def test_a_sync_that_outlasts_its_fault_is_waited_for(play):
 
 def test_a_match_that_has_lost_every_player_says_so(play):
     result = play("lockstep", "at 300ms crash p1 and p2 for 10ms")
-    assert not result.violations
+    assert (result.verdict, list(result.unexercised)) == ("unknown", [PROGRESS])
     assert "froze at frame" in result.warnings[0]
     assert "none can rejoin" in result.warnings[0]
+    later = play("lockstep", "at 2s crash p1 and p2 for 10ms")
+    assert (later.verdict, PROGRESS in later.checked) == ("ok", True)
+    assert "none can rejoin" in later.warnings[0]
 
 
 def test_a_player_left_alone_is_said_to_be_compared_with_nobody(play):

@@ -157,10 +157,9 @@ class Fabric(Generic[H]):
 
     def named(self, name: str) -> H:
         if name not in self.hosts:
-            text = f"there is no host {name!r}. {suggestion(str(name), self.hosts)}"
-            if type(name) is str:
-                self.sim.warn(f"The code caught this error: {text}")  # If not, nobody sees this.
-            raise ValueError(text)
+            error = ValueError(f"there is no host {name!r}. {suggestion(str(name), self.hosts)}")
+            # A host named None is state gone wrong, as when no leader is known yet.
+            raise self.sim.refused(error) if type(name) is str else error
         return self.hosts[name]
 
     def _refresh(self) -> None:

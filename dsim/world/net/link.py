@@ -53,8 +53,8 @@ class Link:
         else:
             try:
                 encoded, payload = capture(payload)
-            except TypeError as error:
-                self._network.sim.warn(f"The code caught this error: {error}")
+            except (TypeError, ValueError) as error:
+                self._network.sim.refused(error)
                 raise
         network, engine = self._network, self._engine
         network.sent = message = network.sent + 1
