@@ -1,7 +1,7 @@
 """Asks whether a recorded bug is fixed."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 from dsim.kernel.choices import Recording
@@ -11,7 +11,8 @@ from dsim.runs.exercise import Exercise, is_undecided, spoils_a_search
 from dsim.runs.replay import ScenarioSource, recipe_of
 from dsim.runs.runner import FilePath, Recipe, Result, Run
 from dsim_traces.reader import read_whole
-from dsim_traces.records import MAX_SEED, Verdict
+from dsim_traces.records import MAX_SEED, Verdict, Violation
+from dsim_verify.linearizability.explanation import PROPERTY
 
 # A shrunk trace is the luckiest of many schedules, so it needs many more tries, and they are cheap.
 LEAST_SCHEDULES = 50
@@ -40,6 +41,8 @@ class Rerun:
     # The properties that the trace had broken.
     recorded: tuple[str, ...]
     exercise: Exercise
+    # Those of them that no run has checked, each with what to do.
+    unchecked: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def verdict(self) -> Verdict:
@@ -51,7 +54,8 @@ class Rerun:
 def rerun(trace: FilePath, *, scenario: ScenarioSource = None) -> Rerun:
     """A small change can hide a bug by luck, so other schedules are tried under the same faults."""
     reader = read_whole(trace, partial=True)
-    recorded = tuple(each.property for each in reader.footer.violations) if reader.footer else ()
+    violations = reader.footer.violations if reader.footer else ()
+    recorded = tuple(each.property for each in violations)
     recipe = recipe_of(reader.header, scenario)
     run = Run(recipe)
     recording = run.choices.record(_MAX_DRAWS)
@@ -68,7 +72,27 @@ def rerun(trace: FilePath, *, scenario: ScenarioSource = None) -> Rerun:
             return Rerun(nearby, result, number + 2, recorded, exercise)
         if result and not shown.result:
             shown = replace(shown, recipe=nearby, result=result)
-    return replace(shown, runs=schedules + 1)
+    reasons = {
+        each.property: f'The trace broke "{each.property}", and today\'s code did not check it. '
+        "If it was renamed or removed on purpose, delete the trace."
+        for each in violations
+        if _was_declared(each)
+    }
+    unchecked = {name: why for name, why in reasons.items() if not exercise.expect(name, why)}
+    result = shown.result
+    if unchecked and result:
+        warnings = (*unchecked.values(), *result.warnings)
+        result = replace(result, verdict="unknown", unexercised=unchecked, warnings=warnings)
+    return replace(shown, result=result, runs=schedules + 1, unchecked=unchecked)
+
+
+def _was_declared(violation: Violation) -> bool:
+    """Whether the scenario asked for it, as a predicate, whose messages begin so, or a model.
+
+    Exceptions and deadlocks are looked for in every run.
+    """
+    name = violation.property
+    return name == PROPERTY or (violation.recorded and violation.message.startswith(f'"{name}" '))
 
 
 def _nearby(recipe: Recipe, recording: Recording) -> Iterator[Recipe]:

@@ -77,6 +77,16 @@ def test_a_saved_failure_is_tried_first_and_cleared_once_fixed(session):
     assert saved() == []
 
 
+def test_a_saved_failure_stays_while_its_property_goes_unchecked(session, monkeypatch):
+    monkeypatch.setattr("dsim.search.rerun.MOST_SCHEDULES", 3)
+    source = "@pytest.mark.dsim(seeds=1)\ndef test_it(sim): sim.eventually('answered', lambda: {})"
+    assert session(source.format("False"))[0] == 1
+    traces = saved()
+    status, output = session(source.format("True").replace("answered", "something else"))
+    assert (status, "no seed exercised answered" in output, saved()) == (1, True, traces)
+    assert (session(source.format("True"))[0], saved()) == (0, [])
+
+
 def test_a_saved_failure_goes_with_the_options_that_it_needed(session):
     source = "@pytest.mark.dsim(options={'size': 1})\ndef test_size(sim, size=3): assert size > 1"
     assert session(source)[0] == 1

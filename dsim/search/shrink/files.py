@@ -4,10 +4,11 @@ import os
 from pathlib import Path
 
 from dsim.runs.replay import ScenarioSource, recipe_of
-from dsim.runs.runner import FilePath, Run
+from dsim.runs.runner import FilePath, Recipe, Run
 from dsim.search.shrink.search import DEFAULT_BUDGET, NoViolationError, Shrunk, shrink
 from dsim_traces.errors import InputError, UsageError
 from dsim_traces.overwriting import refuse_to_overwrite
+from dsim_traces.plans.kinds import Action, typed
 from dsim_traces.reader import read_whole
 
 _UNSTEADY = "The scenario is not deterministic: it may keep state from one run to the next"
@@ -37,9 +38,22 @@ def shrink_trace(
     if Run(shrunk.recipe).execute().hash != shrunk.result.hash:
         raise UsageError(f"the smallest run gave other steps the second time. {_UNSTEADY}")
     Run(shrunk.recipe).execute(out)
-    if shrunk.original_result.hash == footer.run_hash:
-        return shrunk, []
-    return shrunk, [f"Today's code gives other steps than {trace} has. Its run was the one shrunk."]
+    notes = []
+    if shrunk.original_result.hash != footer.run_hash:
+        notes.append(
+            f"Today's code gives other steps than {trace} has. Its run was the one shrunk."
+        )
+    if 0 < _actions(shrunk.recipe) < _actions(shrunk.original):
+        notes.append(
+            "A `do` was removed. If it undid one that is left, fixed code may fail this trace, "
+            f"so test a fix on {trace} too."
+        )
+    return shrunk, notes
+
+
+def _actions(recipe: Recipe) -> int:
+    plan = () if recipe.faults == "swarm" else recipe.faults
+    return sum(isinstance(typed(fault), Action) for fault in plan)
 
 
 def _check_writable(out: FilePath) -> None:

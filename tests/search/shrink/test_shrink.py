@@ -173,3 +173,16 @@ def test_recovery_merges_into_the_fault_that_it_ends():
 def test_run_that_passes_cannot_be_shrunk():
     with pytest.raises(dsim.UsageError, match="breaks no property"):
         shrink(Recipe(load_scenario(forgetful)))
+
+
+def test_shrinking_says_when_it_removed_an_action_and_kept_another(tmp_path):
+    def scenario(sim):
+        done, network = [], dsim.Network(sim)
+        network.action("off", done.append)
+        network.action("on", lambda _: None)
+        sim.always("never off", lambda: len(done) < 1)
+
+    (plan := tmp_path / "plan.txt").write_text("at 5ms do on\nat 15ms do off")
+    dsim.run(scenario, faults=plan, trace=tmp_path / "t.jsonl")
+    shrunk = dsim.shrink(tmp_path / "t.jsonl", tmp_path / "small.jsonl", scenario=scenario)
+    assert (shrunk.faults, "A `do` was removed" in shrunk.notes[0]) == (1, True)
