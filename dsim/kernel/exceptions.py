@@ -11,6 +11,8 @@ from dsim_traces.records import Violation
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _MAX_FRAMES = 30
+# Every thread's stack starts in these.
+_THREAD_STARTERS = ("threading", "concurrent.futures.thread")
 
 
 def as_violation(error: BaseException, step: int, time: float) -> Violation:
@@ -51,7 +53,11 @@ def plain_text(text: str) -> str:
 
 def user_traceback(error: BaseException) -> str:
     """The frames of the user's code, innermost last."""
-    shown = [describe(frame, line) for frame, line in frames_of(error) if not is_machinery(frame)]
+    shown = [
+        describe(frame, line)
+        for frame, line in frames_of(error)
+        if not is_machinery(frame) and frame.f_globals.get("__name__") not in _THREAD_STARTERS
+    ]
     return "\n".join(shown[-_MAX_FRAMES:])
 
 

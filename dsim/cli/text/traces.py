@@ -106,7 +106,23 @@ def _happening(step: Step, payload: Json) -> str:
     return " ".join(words) + ("" if payload is ABSENT else f": {value_text(payload)}")
 
 
+def _thread_text(effect: Json) -> str | None:
+    """None for anything else, such as an event of the user's own that is named "thread"."""
+    match effect:
+        case {"event": "thread", "waits": str(what)}:
+            return f"waits {'in' if what.endswith('()') else 'for'} {what}"
+        case {"event": "thread", "preempted": str(access), "in": str(function)}:
+            action, _, thing = access.partition(" ")
+            verb = "call" if action == "sync" else action
+            return f"loses its turn before it can {verb} {thing}, in {function}"
+        case {"event": "thread", "ends": True}:
+            return "ends"
+    return None
+
+
 def _effect_text(effect: Effect) -> str:
+    if text := _thread_text(effect):
+        return text
     if "event" in effect:
         return f"event {effect['event']} {fields_text(effect, without=('event',))}".rstrip()
     if "send" in effect:
