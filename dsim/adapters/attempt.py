@@ -1,6 +1,6 @@
 """One pass through a test's set-up, call and teardown.
 
-Pytest has no public way to do that twice, so this file and `sharing` use its private names.
+Pytest has no public way to do that twice, so this uses its private names.
 """
 
 import shutil

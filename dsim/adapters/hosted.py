@@ -77,11 +77,9 @@ class _MainThread:
         self._process = process = running.thread.process
         self._engine.at_end.append(self._conclude)
         attempt.run()
-        if process.has_ended and not process.main.is_doomed:
-            return
-        self._raise_error()
-        self._has_returned = True
-        if not process.has_ended:
+        if not process.has_ended:  # Otherwise the run is over, and this thread is being unwound.
+            self._raise_error()
+            self._has_returned = True
             timer = self._sim.timer(_GRACE_S * SECOND, self._drop_threads)
             process.on_end.append(timer.cancel)
 

@@ -4,7 +4,6 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Mapping
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -118,7 +117,7 @@ class SeededTest:
         __tracebackhide__ = True
         reader = read_whole(trace)
         name = self._target.scenario.name
-        if reader.header.scenario.rpartition(":")[2] != name.rpartition(":")[2]:
+        if reader.header.scenario.partition(":")[2] != name.partition(":")[2]:
             raise UsageError(
                 f"--dsim-replay has a trace of {reader.header.scenario}, and this is {name}. "
                 "Name the one test to run"

@@ -191,7 +191,7 @@ def test_pytests_own_tools_work_inside_a_run(session, place, action, expected):
         ("(seeds=0)\ndef test(sim): pass", "seeds is a number from 1"),
         ("(options={'a': 1})\ndef test(sim): pass", "has no option 'a'"),
         ("(options={'a': {1}})\ndef test(sim, a=None): assert 0", "cannot go into a trace"),
-        ("\ndef test(): pass", "needs a parameter named sim"),
+        ("(faults='swarm')\ndef test(): pass", "with a parameter named sim"),
         ("\nasync def test(sim): pass", "a plain def"),
         (
             "\ndef test(sim, cache): cache.n = n = getattr(cache, 'n', 0) + 1; assert n != 3",
