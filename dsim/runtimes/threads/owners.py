@@ -6,7 +6,7 @@ from types import CodeType, FrameType
 from typing import Any, Literal
 
 from dsim.patching.ownership import Owner, owner_of_code
-from dsim.runtimes.threads.sites import Site, site_at, sites_of
+from dsim.runtimes.threads.sites import Site, literals_of, site_at, sites_of
 
 # The user's code and libraries have sites. "plumbing" locks on behalf of its caller, whose line
 # then names the site. In "sealed" code a thread keeps its turn unless it has to wait: that code is
@@ -22,6 +22,7 @@ _NOT_THREAD_SAFE = ("collections.", "_collections_abc.", "functools.", "copy.", 
 # What these call must come back within the step.
 _UNINTERRUPTIBLE = ("dsim.kernel.", "dsim.world.", "dsim.runtimes.system.", "dsim_", "logging.")
 _MAX_CODES_KEPT = 100_000
+_LONG_LOOP_TURNS = range(16, 100_001)
 
 
 @dataclass(slots=True)
@@ -54,6 +55,7 @@ def analysis_of(frame: FrameType) -> Analysis:
         module = f"{frame.f_globals.get('__name__')}."
         role = _role(code, module, owner_of_code(code, frame.f_globals))
         is_sealed = role != "user" and module.startswith(_UNINTERRUPTIBLE)
+        is_sealed &= module != "dsim.runtimes.system.entry."
         is_import = code.co_filename.startswith("<frozen importlib")
         known = analysed[id(code)] = Analysis(code, role, is_sealed, is_import)
     return known
@@ -111,6 +113,26 @@ def may_switch() -> bool:
         is_under_user |= analysis.role == "user"
         frame = frame.f_back
     return True
+
+
+def long_loop_turns() -> int:
+    """A guess at the length of the running thread's longest loop, or 0 if none looks long.
+
+    Like a fuzzer's dictionary, it comes from the constants of the user's functions that loop.
+    """
+    frame: FrameType | None = sys._getframe(1)
+    guess = 0
+    while frame is not None:
+        analysis, code = analysis_of(frame), frame.f_code
+        if analysis.role == "user" and any(site.is_loop for site in analysis.sites.values()):
+            # Other globals may keep what an earlier run in this process left in them.
+            named = (frame.f_globals.get(name) for name in code.co_names if name.isupper())
+            for value in (*literals_of(code), *named):
+                size = len(value) if type(value) in (list, tuple, dict, range) else value
+                if type(size) is int and size in _LONG_LOOP_TURNS:
+                    guess = max(guess, size)
+        frame = frame.f_back
+    return guess
 
 
 def caller_role() -> Role:

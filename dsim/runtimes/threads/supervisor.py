@@ -11,16 +11,19 @@ from dsim.patching.current import ActiveRun, current
 from dsim.patching.every_run import patched_for
 from dsim.patching.garbage import NO_COLLECTION
 from dsim.patching.patcher import Group, Patch
+from dsim.runtimes.system.patches import SYSTEM
 from dsim.runtimes.threads.deadlock import circle_from, deadlock_of, stuck_in
 from dsim.runtimes.threads.executors import Pools, executor_patches
+from dsim.runtimes.threads.interrupts import Interrupts
 from dsim.runtimes.threads.locks import LockTable, between_turns, lock_patches
 from dsim.runtimes.threads.module import module_patches
 from dsim.runtimes.threads.process import Process
 from dsim.runtimes.threads.schedule import is_in_library
-from dsim.runtimes.threads.story import Story
+from dsim.runtimes.threads.story import tell
 from dsim.runtimes.threads.thread import Thread
 from dsim.runtimes.threads.tracing import Tracer
 from dsim.world.host import Host
+from dsim_traces.records import Evidence
 
 STEPS_PER_COLLECTION = 4_096
 # Watching libraries is slow, and their caches make a first run differ from later ones.
@@ -42,24 +45,27 @@ def new_process(host: Host, boot: Boot) -> Process:
 
 class Supervisor:
     def __init__(self, sim: Simulation) -> None:
-        self.story = Story()
+        self.last_thread: Thread | None = None
         self.switches_in_libraries = False
         self.processes: list[Process] = []
         self._sim, self._engine = sim, sim.engine
         self._locks = LockTable(lambda: sim.engine.log.current is None)
         self._run: ActiveRun | None = None
         self._tracer: Tracer | None = None
+        self._interrupts = Interrupts()
+        self.check_for_interrupt = self._interrupts.check
         self._collections = 0
         self._suspects: list[tuple[Thread, int]] = []
         self._deadlocked: list[Thread] = []
+        self._is_stuck = False
         self._engine.at_end.append(self._conclude)
         self._engine.clean_ups.append(self._unwind)
-        self._engine.properties.explainers.append(self.story.told)
+        self._engine.properties.explainers.append(self._story)
 
     def add(self, host: Host, boot: Boot) -> Process:
         process = Process(host, boot, self)
         process.slots.put(LockTable, self._locks)
-        process.on_end.append(lambda: self._locks.free_all_of(process))
+        process.on_end.append(lambda: self._locks.forget(process))
         self.processes.append(process)
         return process
 
@@ -95,7 +101,9 @@ class Supervisor:
         if run is None or run.sim is not self._sim:  # The user drives a Simulation of their own.
             run = self._engine.scope.enter_context(patched_for(self._sim, {}))
         self._run = run
+        run.scope.enter_context(self._interrupts.noticed())
         run.switch_on(_THREADS)
+        run.switch_on(SYSTEM)
         run.switch_on(NO_COLLECTION)
         if self._tracer is not None:
             run.scope.enter_context(self._tracer.installed())
@@ -119,14 +127,25 @@ class Supervisor:
     def _conclude(self, idle: bool) -> None:
         engine = self._engine
         for process in self.processes:
-            # Had its host not crashed, it might yet have read the result.
-            pools = process.slots.find(Pools) if process.boot.alive else None
-            if pools and (violation := pools.unread_failure()):
+            # One that crashed, or that the run's end cut short, might yet have read a result.
+            has_finished = process.boot.running and (idle or process.has_ended)
+            pools = process.slots.find(Pools)
+            if pools and (violation := pools.unread_failure(has_finished=has_finished)):
                 engine.report(violation)
         for process in self.processes:
             is_left = idle and process.boot.running and not process.has_ended
             if is_left and not engine.properties.broken and (stuck := stuck_in(process)):
+                self._is_stuck = True
                 engine.report(deadlock_of(stuck))
+
+    def _story(self) -> list[Evidence]:
+        last = self.last_thread
+        if last is None or self._deadlocked:  # Who holds which lock says it all.
+            return []
+        has_hosts = len({process.host.name for process in self.processes}) > 1
+        stories = [(f"on {p.host.name}, " * has_hosts, p.story) for p in self.processes]
+        lines = tell(stories, {site.key for site in last.recent})
+        return lines if lines or self._is_stuck else list(last.process.story.last_switches())
 
     def _unwind(self) -> None:
         with self._engine.scope:

@@ -1,0 +1,1 @@
+"""What the operating system gives a simulated process: descriptors, pipes, sockets, select."""
