@@ -34,7 +34,7 @@ def call(
     table: Descriptors, name: str, work: Callable[..., Any], /, *given: Any, **named: Any
 ) -> Any:
     thread = running.thread
-    if thread is None or name in _CLOSING and thread.process.has_ended:
+    if thread is None or (name in _CLOSING and thread.process.has_ended):
         return work(*given, **named)
     if thread.is_doomed or not thread.process.boot.alive:
         thread.block(_NOTHING)  # It does not come back.

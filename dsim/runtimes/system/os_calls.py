@@ -11,9 +11,9 @@ from typing import Any
 from dsim.patching.patcher import Patch
 from dsim.patching.refusals import refusal
 from dsim.runtimes.system.descriptors import Descriptors, OpenThing, reservations
+from dsim.runtimes.system.entry import in_processes, on_descriptors
 from dsim.runtimes.system.pipes import new_pipe
 from dsim.runtimes.system.waiting import Patience, bytes_of
-from dsim.runtimes.system.entry import in_processes, on_descriptors
 from dsim.world.net.readiness import READABLE, os_error
 
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from dsim.patching.refusals import refusal
 from dsim.runtimes.system.descriptors import Awaited, Descriptors, Listener, OpenThing
-from dsim.runtimes.system.waiting import Patience, foremost
 from dsim.runtimes.system.entry import system_call
+from dsim.runtimes.system.waiting import Patience, foremost
 from dsim.world.net.readiness import ALWAYS, FAILED, HUNG_UP, READABLE, WRITABLE, os_error
 
 _URGENT, _NOT_OPEN = 0x2, 0x20
