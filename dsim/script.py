@@ -19,7 +19,7 @@ HOST = "main"
 
 class _Script:
     def __init__(self, path: str) -> None:
-        self._path = f"./{path}" if path.startswith("-") else path
+        self._path = self.dsim_file = f"./{path}" if path.startswith("-") else path
         Launch.of((self._path,))
 
     def __call__(

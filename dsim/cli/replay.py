@@ -63,9 +63,10 @@ def _compare(
 
     def prepare(run: Run) -> None:
         runs.append(run.recipe)
-        scope.enter_context(printing_logs(log))
+        scope.close()  # The replay may be tried again.
+        scope.enter_context(printing_logs(log, scenario))
         if stop:
-            stop.attach(run)
+            scope.enter_context(stop.attach(run))
 
     with keeping_output_clean(as_json), ExitStack() as scope:
         outcome = replay_with(prepare, trace, scenario, until)

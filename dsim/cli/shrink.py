@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from dsim.search.shrink import Shrunk
 
 _FAULTS_SHOWN = 12
+_THREADS = "threads "
 
 
 def shrink(
@@ -41,6 +42,7 @@ def shrink(
                 "steps": shrunk.result.steps,
                 "faults_before": len(shrunk.original.faults),
                 "faults": len(shrunk.recipe.faults),
+                "switches": _switches(shrunk),
                 "seed": shrunk.recipe.seed,
                 "hash": shrunk.result.hash,
                 "violations": [violation_json(each) for each in shrunk.result.violations],
@@ -58,6 +60,16 @@ def shrink(
         raise KeyboardInterrupt
 
 
+def _switches(shrunk: "Shrunk") -> int | None:
+    """How often a thread goes next that would not by default. None if there are no threads."""
+    scripts = [it for label, it in shrunk.recipe.picks.items() if label.startswith(_THREADS)]
+    return sum(map(len, scripts)) if scripts else None
+
+
+def _has_tasks(shrunk: "Shrunk") -> bool:
+    return any(not label.startswith(_THREADS) for label in shrunk.recipe.picks)
+
+
 def story_lines(shrunk: "Shrunk") -> list[str]:
     """What changed, the faults that are left, and the violation."""
     from dsim_traces.plans.text import describe
@@ -69,7 +81,8 @@ def story_lines(shrunk: "Shrunk") -> list[str]:
         for name, parameter in new.scenario.parameters.items()
         if old.options[name] is not new.options[name] and old.options[name] != new.options[name]
     ]
-    picks = sum(map(len, new.picks.values()))
+    switches = _switches(shrunk)
+    picks = sum(map(len, new.picks.values())) - (switches or 0)
     draws = [draw for stream in new.draws.values() for draw in stream]
     sentences = [describe(fault) for fault in new.faults[:_FAULTS_SHOWN]]  # type: ignore[arg-type]
     if len(new.faults) > _FAULTS_SHOWN:
@@ -78,7 +91,8 @@ def story_lines(shrunk: "Shrunk") -> list[str]:
         ("options", ", ".join(changes)),
         ("seed", f"{old.seed} -> {new.seed}" if old.seed != new.seed else ""),
         ("draws", f"{len(draws):,} replaced, {draws.count(0):,} by zero" if draws else ""),
-        ("picks", f"{picks:,} out of the default order" if new.picks else ""),
+        ("switches", "" if switches is None else f"{switches:,} left between threads"),
+        ("picks", f"{picks:,} out of the default order" if _has_tasks(shrunk) else ""),
         *(("" if number else "faults", text) for number, text in enumerate(sentences)),
     ]
     limit = ", when the budget ran out" if shrunk.stop == "budget" else ""

@@ -207,7 +207,11 @@ def _lines(file: str, result: "Verification") -> list[str]:
     if result.history:
         lines += result.history.closing
     if header and findings.violations:
-        code = ["--scenario", header.scenario] if header.scenario.endswith(".py") or ":" in header.scenario else []
+        code = (
+            ["--scenario", header.scenario]
+            if header.scenario.endswith(".py") or ":" in header.scenario
+            else []
+        )
         trace = "TRACE" if file == "-" else f"./{file}" if file.startswith("-") else file
         recorded = any(violation.recorded for violation in findings.violations)
         lines.append(

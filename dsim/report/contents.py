@@ -14,7 +14,7 @@ from dsim.report.packing import keep_start, packed_size, write_zip
 from dsim.report.privacy import Privacy
 from dsim.runs.loading import BUILT_IN, load_scenario
 from dsim.runs.replay import recipe_of
-from dsim.runs.runner import Run
+from dsim.runs.runner import run_settled
 from dsim.search.shrink import DEFAULT_BUDGET, NoViolationError, shrink
 from dsim.version import VERSION
 from dsim.viewer.page import trace_page
@@ -122,7 +122,7 @@ def _shrink(
         )
         if shrunk.stop == "interrupted":
             raise KeyboardInterrupt
-        result = Run(shrunk.recipe).execute(folder / "run.jsonl")
+        result = run_settled(shrunk.recipe, folder / "run.jsonl", wanted_hash=shrunk.result.hash)
     except NoViolationError:
         return "the violation no longer reproduces on the sender's code"
     except UsageError as error:
@@ -142,7 +142,8 @@ def _shrink(
 def _add_scenario(report: Report, function: Callable[..., object]) -> None:
     """`cluster(...)` and the like make the function in dsim, and give it their caller's module."""
     home = sys.modules.get(getattr(function, "func", function).__module__)
-    if not (path := Path(getattr(home, "__file__", None) or "")).is_file():
+    path = Path(getattr(function, "dsim_file", None) or getattr(home, "__file__", None) or "")
+    if not path.is_file():
         raise UsageError("--include-scenario cannot find the file that defines the scenario")
     report.files[bundle.SCENARIO_FOLDER + report.privacy.redact(path.name)] = path
     report.notes.append("The scenario's file is in `scenario/`. Read it before you run it.")

@@ -5,7 +5,8 @@ Python fixes that seed as it starts, so a process that has another must start on
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -31,6 +32,17 @@ def needs_new_process(source: object) -> bool:
 
 def hash_seed_in_use() -> str:
     return "another" if sys.flags.hash_randomization else HASH_SEED
+
+
+@contextmanager
+def passing_on_hash_seed(source: object) -> Iterator[None]:
+    """A Python that starts meanwhile can run `source`, even if this one cannot."""
+    with ExitStack() as stack:
+        if needs_new_process(source):
+            from unittest.mock import patch
+
+            stack.enter_context(patch.dict(os.environ, PYTHONHASHSEED=HASH_SEED))
+        yield
 
 
 def python_with_hash_seed(code: str) -> tuple[list[str], dict[str, str]]:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from importlib import import_module
-from importlib import import_module
 
 from dsim.kernel.scenario import Scenario, suggestion
 from dsim.runs.hash_seed import is_script

@@ -1,19 +1,26 @@
 """Runs a trace's recipe again, and compares every step."""
 
+import os
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
+from dsim.runs.hash_seed import fixing_hash_seed, is_script
 from dsim.runs.loading import BUILT_IN, load_scenario
-from dsim.runs.runner import FilePath, Recipe, Result, Run
+from dsim.runs.runner import FilePath, Recipe, Result, Run, run_settled
+from dsim.runs.settling import MAX_ATTEMPTS, depends_on_caches, uses_threads
+from dsim.runtimes.programs.echo import Echo
 from dsim_traces.difference import Difference
 from dsim_traces.errors import UsageError
 from dsim_traces.reader import TraceReader
 from dsim_traces.records import Header
-from dsim_traces.source import Source
+from dsim_traces.source import ORIGINAL_SUFFIX, Source
 from dsim_traces.steps import Step
 
-ScenarioSource = str | Callable[..., object] | None
+ScenarioSource = FilePath | Callable[..., object] | None
+
+_SPARE_STEPS = 1_000
 
 
 class ScenarioUnavailableError(UsageError):
@@ -37,9 +44,15 @@ class Replay:
 def recipe_of(header: Header, scenario: ScenarioSource) -> Recipe:
     """A trace is untrusted, so no code is run on its word alone but a built-in scenario."""
     if scenario is None and header.scenario not in BUILT_IN:
+        form = "script.py" if is_script(header.scenario) else "file.py:function"
         raise UsageError(
             f"this trace was recorded from {header.scenario}, and dsim runs no code that a "
-            "trace names. Name it yourself, with --scenario path/to/file.py:function"
+            f"trace names. Name it yourself, with --scenario path/to/{form}"
+        )
+    if is_script(scenario) and not is_script(header.scenario):
+        raise UsageError(
+            f"this trace was recorded from {header.scenario}, which is no script. "
+            "Name the function too: --scenario path/to/file.py:function"
         )
     try:
         loaded = load_scenario(scenario or header.scenario)
@@ -59,6 +72,7 @@ def recipe_of(header: Header, scenario: ScenarioSource) -> Recipe:
     )
 
 
+@fixing_hash_seed()
 def replay(trace: FilePath, *, scenario: ScenarioSource = None, until: int | None = None) -> Replay:
     """Runs a trace again, up to the step `until`. A scenario of your own has to be given."""
     return replay_with(None, trace, scenario, until)
@@ -70,15 +84,33 @@ def replay_with(
     scenario: ScenarioSource,
     until: int | None = None,
 ) -> Replay:
-    """`prepare` is given the run before it starts."""
-    with Source(trace) as source:
-        reader = TraceReader(source, partial=True)
-        run = Run(recipe_of(reader.header, scenario))
-        comparison = _Comparison(reader, run, until)
-        if prepare:
-            prepare(run)
-        result = run.execute()
-        difference = comparison.finish()
+    """`prepare` is given each run before it starts.
+
+    There are several only if threads met libraries, whose caches were full when it was recorded.
+    """
+    can_reread = Path(os.fspath(trace).removesuffix(ORIGINAL_SUFFIX)).is_file()
+    recipe, warm_hash = None, None
+    for attempt in range(MAX_ATTEMPTS):
+        with Source(trace) as source:
+            reader = TraceReader(source, partial=True)
+            recipe = recipe or recipe_of(reader.header, scenario)
+            if is_script(scenario) and not can_reread:
+                run_settled(recipe)
+            run = Run(recipe)
+            comparison = _Comparison(reader, run, until)
+            echo = run.sim.engine.slots.put(Echo, Echo(is_first=not attempt, may_repeat=True))
+            if prepare:
+                prepare(run)
+            result = run.execute()
+            difference = comparison.finish()
+        if not (difference and can_reread and depends_on_caches(run.sim, surely=False)):
+            break
+        # The comparison has stopped that run early, and this one fills the rest of the caches.
+        longest = min(recipe.max_steps, 2 * reader.steps_read + _SPARE_STEPS)
+        last_hash, warm_hash = warm_hash, Run(replace(recipe, max_steps=longest)).execute().hash
+        if warm_hash == last_hash:
+            break
+    echo.release()
     if until is not None and until > reader.steps_read:
         raise UsageError(f"--until is {until:,}, and the trace has {reader.steps_read:,} steps")
     notes = _why_it_differs(reader.header, run) if difference else _remarks(reader, result, until)
@@ -159,6 +191,13 @@ def _why_it_differs(header: Header, run: Run) -> list[str]:
             f"The trace has revision {header.revision} of {header.scenario}, and today's is "
             f"{today.revision}, whose steps differ. It still verifies, and --rerun tries its "
             "seed, options and faults on today's code."
+        ]
+    python = header.versions.get("python")
+    if uses_threads(run.sim) and python not in (None, today.versions["python"]):
+        return [
+            f"The trace was recorded on Python {python}, and this is {today.versions['python']}. "
+            "Threads lose their turn at instructions, which differ between versions, so replay it "
+            f"on Python {python}. On this one, --rerun looks for the same failure."
         ]
     versions = [
         f"It was recorded with {tool} {version}, and this is {today.versions[tool]}."

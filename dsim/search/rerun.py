@@ -8,6 +8,7 @@ from dsim.kernel.choices import Recording
 from dsim.kernel.simulation import TIES
 from dsim.kernel.streams import Stream
 from dsim.runs.exercise import Exercise, is_undecided, spoils_a_search
+from dsim.runs.hash_seed import fixing_hash_seed
 from dsim.runs.replay import ScenarioSource, recipe_of
 from dsim.runs.runner import FilePath, Recipe, Result, Run
 from dsim_traces.reader import read_whole
@@ -51,6 +52,7 @@ class Rerun:
         return self.exercise.verdict(violated=violated, undecided=is_undecided(result))
 
 
+@fixing_hash_seed()
 def rerun(trace: FilePath, *, scenario: ScenarioSource = None) -> Rerun:
     """A small change can hide a bug by luck, so other schedules are tried under the same faults."""
     reader = read_whole(trace, partial=True)

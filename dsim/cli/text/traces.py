@@ -77,6 +77,8 @@ def step_lines(step: Step, payload: Json = ABSENT) -> list[str]:
 
 
 def note_line(note: Json) -> str:
+    if note["level"] in ("stdout", "stderr"):
+        return f"{_EFFECT_INDENT}{note['level']}: {note['note']}"
     return f"{_EFFECT_INDENT}log {note['level']} {note['logger']}: {note['note']}"
 
 

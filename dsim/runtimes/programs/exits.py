@@ -66,7 +66,9 @@ def _ending_at_once(name: str, status_of: Any) -> Patch:
         if thread is None or (exit := thread.process.slots.find(Exit)) is None:
             patch.displaced(*arguments, **keywords)
             return
-        lines = [describe(*each) for each in walk_stack(sys._getframe()) if not is_machinery(each[0])]
+        lines = [
+            describe(*each) for each in walk_stack(sys._getframe()) if not is_machinery(each[0])
+        ]
         exit.set(status_of(*arguments, **keywords), "\n".join(reversed(lines)))
         thread.process.end()
         thread.block(Wait("nothing"))  # A thread of a process that has ended never comes back.

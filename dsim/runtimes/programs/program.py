@@ -1,6 +1,7 @@
 """`dsim.program`"""
 
 import builtins
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -91,9 +92,8 @@ class Program:
         run.switch_on(INTERPRETERS)
         run.switch_on(EXITS)
         if self._fresh:
-            versions = process.host.sim.versions
-            named = {*self._fresh, *versions.get("fresh", "").split()}
-            versions["fresh"] = " ".join(sorted(named))
+            process.engine.emit("program", {"fresh": list(self._fresh)})
+        run.scope.callback(_restore_logging, logging.root.handlers[:], logging.root.level)
         main = ModuleType("__main__")
         vars(main)["__builtins__"] = builtins
         added = self._env.get("PYTHONPATH", "").split(os.pathsep)
@@ -109,6 +109,12 @@ class Program:
             part.exchange()
             process.exchanges.append(part.exchange)
         return main
+
+
+def _restore_logging(handlers: list[logging.Handler], level: int) -> None:
+    """Otherwise `logging.basicConfig` would do nothing in the next run."""
+    logging.root.handlers = handlers
+    logging.root.setLevel(level)
 
 
 def _is_from_loading(error: BaseException) -> bool:

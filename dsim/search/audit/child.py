@@ -11,8 +11,9 @@ from pathlib import Path
 from dsim.kernel.scenario import Scenario
 from dsim.runs.drawn import drawn_options
 from dsim.runs.exercise import Exercise, spoils_a_search
+from dsim.runs.hash_seed import is_script
 from dsim.runs.loading import load_scenario
-from dsim.runs.runner import Recipe, Run
+from dsim.runs.runner import Recipe, Run, run_settled
 from dsim.search.audit.probe import Probe
 from dsim.search.audit.trials import Outcome, Subject, Trial
 from dsim_traces.errors import UsageError
@@ -86,6 +87,8 @@ def _run(
                     scenario, seed, options, subject.faults, subject.generator, subject.max_steps
                 )
             )
+            if is_script(subject.source):  # As in a replay, libraries' caches must not count.
+                run_settled(run.recipe)
             run.sim.engine.log.observers.append(keep)
             with probe.watching(run) if probe else nullcontext():
                 result = run.execute()

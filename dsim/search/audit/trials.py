@@ -5,13 +5,14 @@ import pickle
 import re
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Literal
 
 from dsim.kernel.simulation import FaultPlan
 from dsim.runs.exercise import Exercise
+from dsim.runs.hash_seed import HASH_SEED, is_script
 from dsim_traces.errors import UsageError
 
 Cause = Literal["set order", "wall clock", "unseeded random", "address", "thread", "leftover state"]
@@ -99,6 +100,8 @@ class TrialRunner:
     def run(self, trial: Trial) -> list[Outcome]:
         if self._is_closed:
             return []
+        if is_script(self._subject.source):  # Every command runs it under this one.
+            trial = replace(trial, hash_seed=int(HASH_SEED))
         folder = self._folder / str(next(self._numbers))
         folder.mkdir(parents=True)
         (folder / "request").write_bytes(pickle.dumps((self._subject, trial, self._timeout_s)))

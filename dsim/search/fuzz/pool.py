@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import wait
 from typing import Any
 
+from dsim.runs.hash_seed import passing_on_hash_seed
 from dsim.search.fuzz.jobs import Job, Lost, Record, Reply, Undecided
 from dsim.search.fuzz.target import Target
 from dsim.search.fuzz.worker import NO_SEED, serve
@@ -74,7 +75,7 @@ class Pool:
     def _start(self) -> "_Worker":
         try:
             self._scratch = self._scratch or tempfile.mkdtemp(prefix="dsim-fuzz-")
-            with _interrupts_held():
+            with _interrupts_held(), passing_on_hash_seed(self._target.source):
                 worker = _Worker(self._context, self._target, self._scratch, self._prepare)
                 self._workers.append(worker)
         except OSError as error:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from dsim.runs.hash_seed import is_script
 from dsim.search.fuzz.target import Target
 from dsim_traces.errors import InputError, UsageError
 
@@ -27,7 +28,11 @@ def pack(target: Target, seed_timeout_s: float) -> SourceBundle:
     """The scenario's file and all that it imports, but for what is installed."""
     assert isinstance(target.source, str)
     place, _, function = target.source.rpartition(":")
-    if place.endswith(".py"):
+    if is_script(target.source):
+        path = Path(target.source).resolve()
+        files = _gather(path.parent, {path.name: path})
+        target = replace(target, source=path.name)
+    elif place.endswith(".py"):
         path = Path(place).resolve()
         files = _gather(path.parent, {path.name: path})
         target = replace(target, source=f"{path.name}:{function}")

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from dsim.runs.replay import ScenarioSource, recipe_of
-from dsim.runs.runner import FilePath, Recipe, Run
+from dsim.runs.runner import FilePath, Recipe, Run, run_settled
 from dsim.search.shrink.search import DEFAULT_BUDGET, NoViolationError, Shrunk, shrink
 from dsim_traces.errors import InputError, UsageError
 from dsim_traces.overwriting import refuse_to_overwrite
@@ -35,7 +35,7 @@ def shrink_trace(
             "with --rerun"
         ) from None
     # Checked first, so that a run that differs never takes the place of a good file.
-    if Run(shrunk.recipe).execute().hash != shrunk.result.hash:
+    if run_settled(shrunk.recipe, wanted_hash=shrunk.result.hash).hash != shrunk.result.hash:
         raise UsageError(f"the smallest run gave other steps the second time. {_UNSTEADY}")
     Run(shrunk.recipe).execute(out)
     notes = []

@@ -12,6 +12,7 @@ from typing import Any
 from dsim.kernel.choices import Recording
 from dsim.kernel.engine import MAX_EVENTS_PER_INSTANT
 from dsim.runs.runner import Recipe, Result, Run
+from dsim.runs.settling import MAX_ATTEMPTS, ONLY_WHEN_COLD, depends_on_caches
 from dsim_traces.errors import UsageError
 from dsim_traces.plans.fault import Fault
 from dsim_traces.plans.kinds import typed
@@ -54,13 +55,20 @@ class _Hang(BaseException):
 class Trials:
     def __init__(self, recipe: Recipe, recorded_steps: int | None = None) -> None:
         """Runs `recipe` itself, whose errors are the caller's."""
-        began = process_time()
-        run = Run(recipe)
-        if recorded_steps is not None:  # A short trace may ask for a run without end.
-            run.sim.engine.max_steps = min(recipe.max_steps, 10 * recorded_steps + _SPARE_STEPS)
-        awaited = _noting_awaited(run)
-        choices = run.choices.record(0)
-        result = run.execute()
+        results: list[Result] = []
+        for _ in range(MAX_ATTEMPTS):
+            began = process_time()
+            run = Run(recipe)
+            if recorded_steps is not None:  # A short trace may ask for a run without end.
+                run.sim.engine.max_steps = min(recipe.max_steps, 10 * recorded_steps + _SPARE_STEPS)
+            awaited = _noting_awaited(run)
+            choices = run.choices.record(0)
+            result = run.execute()
+            if results[-1:] == [result] or not depends_on_caches(run.sim, surely=False):
+                break
+            results.append(result)
+        if not result.violations and any(each.violations for each in results):
+            raise UsageError(f"this trace cannot be shrunk. {ONLY_WHEN_COLD}")
         # Whether the failure is that something did not happen in time.
         self.is_of_progress = any(each.property in awaited for each in result.violations[:1])
         self._hang_s = max(_LEAST_HANG_S, 10 * (process_time() - began))
