@@ -1,11 +1,13 @@
 """Has the functions of `time` follow the simulation."""
 
 import os
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from dsim.patching.current import ActiveRun, real_loop
+from dsim.patching.imports import is_importing_library
 from dsim.patching.patcher import Patch, during_runs
 from dsim.patching.refusals import refuse
 from dsim_traces.durations import SECOND
@@ -13,6 +15,7 @@ from dsim_traces.durations import SECOND
 # Every run begins at midnight on 1 January 2030, UTC.
 EPOCH_US = 1_893_456_000 * SECOND
 _MAX_READINGS_PER_STEP = 1_000_000
+_CPU_US_PER_READING = 100
 _SLEEP_WARNING = (
     "time.sleep() returned at once, since it cannot pass simulated time. "
     "Use `yield sim.timeout(...)` or `await asyncio.sleep(...)`."
@@ -61,6 +64,42 @@ def _sleep(run: ActiveRun, seconds: float) -> None:
         run.sim.warn(_SLEEP_WARNING)
 
 
+class _ProcessorTime:
+    used_us = 0
+
+
+def _processor_us(run: ActiveRun) -> int:
+    """Waiting uses none. Each reading uses a little, so that a loop which burns some will end."""
+    slots = run.sim.engine.boot.slots
+    clock = slots.find(_ProcessorTime) or slots.put(_ProcessorTime, _ProcessorTime())
+    if not is_importing_library():
+        clock.used_us += _CPU_US_PER_READING
+    return clock.used_us
+
+
+def _clock_us(run: ActiveRun, clock: int) -> float:
+    def is_among(*names: str) -> bool:
+        return any(getattr(time, f"CLOCK_{name}", None) == clock for name in names)
+
+    time.clock_getres(clock)  # It raises the real error for a clock that does not exist.
+    if clock < 0 or is_among("PROCESS_CPUTIME_ID", "THREAD_CPUTIME_ID"):
+        return _processor_us(run)
+    # Python has no name for Linux's coarse time of day.
+    is_coarse = sys.platform == "linux" and clock == 5
+    return microseconds(run, of_day=is_coarse or is_among("REALTIME", "TAI"))
+
+
+def _times(run: ActiveRun) -> os.times_result:
+    elapsed = microseconds(run, of_day=False) / SECOND
+    return os.times_result((_processor_us(run) / SECOND, 0.0, 0.0, 0.0, elapsed))
+
+
+def _in_both_units(name: str, read_us: Callable[..., float]) -> Iterator[Patch]:
+    if hasattr(time, name):
+        yield during_runs(time, name, lambda *given: read_us(*given) / SECOND)
+        yield during_runs(time, f"{name}_ns", lambda *given: int(read_us(*given) * 1000))
+
+
 def clock_patches() -> Iterator[Patch]:
     def of_now(name: str) -> Patch:
         real = getattr(time, name)
@@ -82,6 +121,10 @@ def clock_patches() -> Iterator[Patch]:
     )
     yield during_runs(time, "asctime", lambda _, when=None: asctime(when or time.localtime()))
     yield during_runs(time, "sleep", _sleep)
+    yield from _in_both_units("process_time", _processor_us)
+    yield from _in_both_units("thread_time", _processor_us)
+    yield from _in_both_units("clock_gettime", _clock_us)
+    yield during_runs(os, "times", _times)
 
 
 @contextmanager

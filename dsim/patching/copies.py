@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from functools import cache
 from gc import get_referents
-from types import FunctionType, ModuleType
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from dsim.patching.ownership import Owner, owner_of_module
@@ -13,6 +13,18 @@ from dsim.patching.ownership import Owner, owner_of_module
 # What holds the function, read with `get` and changed by assigning an item, and its key there.
 Site = tuple[Any, Any]
 _IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
+# `@cached(TTLCache(...))` has its clock in a timer, in a cache, in a function's attribute.
+_OBJECT_DEPTH = 3
+_methods: dict[object, object] = {}
+
+
+def one_of_its_kind(method: object) -> object:
+    """Each `datetime.now` is a new object. From now on, all have the `identity` of this one."""
+    return _methods.setdefault(method, method)
+
+
+def identity(value: object) -> int:
+    return id(_methods.get(value, value) if type(value) is BuiltinMethodType else value)
 
 
 def members_of(home: object) -> Any:
@@ -60,6 +72,17 @@ def _type_modified() -> Callable[[type], None]:
     import ctypes  # It is slow to import, and most runs do without it.
 
     return ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyType_Modified", ctypes.pythonapi))
+
+
+class _Static:
+    def __init__(self, owner: type) -> None:
+        self._owner = owner
+
+    def get(self, name: str) -> object:
+        return getattr(vars(self._owner).get(name), "__func__", None)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        setattr(self._owner, name, staticmethod(value))
 
 
 class _Defaults:
@@ -134,33 +157,66 @@ class Copies:
 
         Installed libraries are large, so as a rule only their globals are searched. In other code,
         so are classes, default arguments and closures, where a dataclass has its `default_factory`.
+        A group that looks inside libraries also searches the objects in the user's globals.
         """
         members, module, wanted = list(names.items()), names.get("__name__"), self._wanted
-        sites: list[Site] = [(names, name) for name, value in members if id(value) in wanted]
-        if self._inside_libraries or owner_of_module(names) not in (Owner.LIBRARY, Owner.TESTING):
-            for _, value in members:
-                if type(value) is FunctionType and value.__module__ == module:
-                    if value.__defaults__ or value.__kwdefaults__ or value.__closure__:
-                        sites += self._in_function(value)
-                elif issubclass(type(value), type) and getattr(value, "__module__", 0) == module:
-                    sites += self._in_class(value)
+        sites: list[Site] = [(names, name) for name, value in members if identity(value) in wanted]
+        owner = owner_of_module(names)
+        if owner is Owner.TESTING or (owner is Owner.LIBRARY and not self._inside_libraries):
+            return sites
+        in_objects = self._inside_libraries and owner is Owner.USER
+        for name, value in members:
+            if type(value) is FunctionType and value.__module__ == module:
+                sites += self._in_function(value)
+            elif issubclass(type(value), type) and getattr(value, "__module__", 0) == module:
+                sites += self._in_class(value)
+            if in_objects and not str(name).startswith("__"):
+                sites += self._in_object(value, _OBJECT_DEPTH)
         return sites
+
+    def _in_object(self, holder: object, depth: int) -> Iterator[Site]:
+        kind = type(holder)
+        if not kind.__dictoffset__ or issubclass(kind, type | ModuleType | staticmethod):
+            return
+        # A mock or a patcher keeps the real function in order to put it back.
+        if kind is MethodType or str(kind.__module__).startswith(("unittest.", "_pytest.", "dsim")):
+            return
+        with suppress(AttributeError, TypeError):
+            attributes = object.__getattribute__(holder, "__dict__")
+            for name, value in list(attributes.items()):
+                if identity(value) in self._wanted:
+                    if name != "__wrapped__":
+                        yield attributes, name
+                elif depth > 1:
+                    yield from self._in_object(value, depth - 1)
 
     def _in_class(self, owner: type) -> Iterator[Site]:
         for name, member in list(vars(owner).items()):
-            if id(member) in self._wanted:
+            if identity(member) in self._wanted:
                 yield members_of(owner), name
             elif type(member) is FunctionType:
                 yield from self._in_function(member)
+            elif type(member) in (staticmethod, classmethod):
+                if type(member.__func__) is FunctionType:
+                    yield from self._in_function(member.__func__)
+                elif type(member) is staticmethod and identity(member.__func__) in self._wanted:
+                    yield _Static(owner), name
+            elif type(member) is type and member.__qualname__ == f"{owner.__qualname__}.{name}":
+                yield from self._in_class(member)
 
     def _in_function(self, function: Any) -> Iterator[Site]:
+        # A stand-in keeps the real function in its closure.
+        if function.__globals__.get("__name__", "").startswith("dsim."):
+            return
+        if type(inner := function.__dict__.get("__wrapped__")) is FunctionType:
+            yield from self._in_function(inner) if inner is not function else ()
         for position, value in enumerate(function.__defaults__ or ()):
-            if id(value) in self._wanted:
+            if identity(value) in self._wanted:
                 yield _Defaults(function), position
         for name, value in (function.__kwdefaults__ or {}).items():
-            if id(value) in self._wanted:
+            if identity(value) in self._wanted:
                 yield function.__kwdefaults__, name
         if function.__closure__:
             cells = _Cells(function)
             positions = range(len(function.__closure__))
-            yield from ((cells, n) for n in positions if id(cells.get(n)) in self._wanted)
+            yield from ((cells, n) for n in positions if identity(cells.get(n)) in self._wanted)

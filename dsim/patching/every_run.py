@@ -7,19 +7,21 @@ from typing import Any
 from dsim.kernel.simulation import Simulation
 from dsim.patching.clocks import clock_patches, in_utc
 from dsim.patching.current import ActiveRun, active_runs, current
+from dsim.patching.dates import date_patches
 from dsim.patching.entropy import entropy_patches, seeded_generators
 from dsim.patching.imports import IMPORTS
 from dsim.patching.patcher import Group
 from dsim.patching.processes import process_patches
 
 # They are made now, since by the first run a test may have put a mock in a function's place.
-_PATCHES = [*clock_patches(), *entropy_patches(), *process_patches()]
+_PATCHES = [*clock_patches(), *date_patches(), *entropy_patches(), *process_patches()]
 # One group, so that one search finds the copies of all.
 _BASICS = Group(
     "clocks, entropy and the process",
     lambda: _PATCHES,
     setting=in_utc,
     also_in=("os", "posix", "random", "uuid"),
+    inside_libraries=True,
 )
 
 

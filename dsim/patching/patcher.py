@@ -7,7 +7,7 @@ from functools import wraps
 from types import ClassMethodDescriptorType
 from typing import Any
 
-from dsim.patching.copies import Copies, Site, members_of
+from dsim.patching.copies import Copies, Site, identity, members_of
 from dsim.patching.current import current, suspended
 
 _ABSENT: Any = object()
@@ -36,6 +36,11 @@ class Patch:
         # What was there when the patch was last applied, for a stand-in that passes calls on.
         self.displaced: Any = self.members.get(name, _ABSENT)
         self.real: Any = _reals.get(id(self.displaced), self.displaced)
+
+
+def real_of(function: Any) -> Any:
+    """What a stand-in whose copies are followed stands for. Anything else stands for itself."""
+    return _reals.get(id(function), function)
 
 
 def during_runs(
@@ -153,7 +158,7 @@ class Group:
     def _follow(self, sites: list[Site]) -> None:
         for holder, key in sites:
             before = holder.get(key)
-            patch = self._followed.get(id(_reals.get(id(before), before)))
+            patch = self._followed.get(identity(real_of(before)))
             if patch and before is not patch.stand_in:
                 _applied[self].append((holder, key, before, patch))
                 holder[key] = patch.stand_in

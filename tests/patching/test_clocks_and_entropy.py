@@ -1,11 +1,16 @@
+import email.utils
+import importlib
+import logging
 import os
 import random
 import secrets
+import sys
+import tempfile
 import threading
 import time
 import uuid
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, date, datetime, timedelta, timezone
 from time import monotonic as imported_early
 
 import pytest
@@ -37,6 +42,13 @@ def seen_by(function, seed=0):
         lambda: uuid.uuid1(),
         lambda: os.urandom(9),
         lambda: secrets.token_hex(),
+        lambda: random.Random().random(),
+        lambda: random.seed() or random.random(),
+        lambda: random.SystemRandom().random(),
+        lambda: tempfile.mktemp(),
+        lambda: getattr(uuid, "uuid6", uuid.uuid4)(),
+        lambda: getattr(uuid, "uuid7", uuid.uuid4)(),
+        lambda: pytest.importorskip("numpy.random").default_rng().random(),
     ],
 )
 def test_chance_follows_the_seed(draw):
@@ -138,3 +150,81 @@ def test_copies_in_defaults_and_classes_follow_the_run_and_are_put_back():
 
     assert seen_by(readings)[0] == (0, 2, (2, 2))
     assert (read.__defaults__, Stamped.clock) == ((time.monotonic,), time.monotonic)
+
+
+def test_a_generator_with_no_seed_moves_no_other_draw():
+    def draw():
+        random.Random()
+        tempfile.mktemp()
+        return os.urandom(8), random.random()
+
+    assert seen_by(draw)[0] == seen_by(lambda: (os.urandom(8), random.random()))[0]
+
+
+@dataclass
+class Dated:
+    at: datetime = field(default_factory=datetime.now)
+
+
+def test_dates_show_simulated_time():
+    def read():
+        return (
+            {datetime.now(), datetime.utcnow(), datetime.today(), Dated().at},
+            datetime.now(timezone(timedelta(hours=-1))).isoformat(),
+            date.today(),
+            email.utils.formatdate(usegmt=True),
+            logging.makeLogRecord({}).created,
+            time.clock_gettime(time.CLOCK_REALTIME),
+            (time.clock_gettime_ns(time.CLOCK_MONOTONIC), os.times().elapsed),
+        )
+
+    now = datetime(2030, 1, 1, 0, 0, 2)
+    stamp = now.replace(tzinfo=UTC).timestamp()
+    assert seen_by(read)[0] == (
+        *({now}, "2029-12-31T23:00:02-01:00", now.date(), "Tue, 01 Jan 2030 00:00:02 GMT"),
+        *(stamp, stamp, (2 * 10**9, 2)),
+    )
+    assert now != Dated().at <= datetime.now()
+
+
+def test_processor_time_passes_by_work_and_not_by_waiting():
+    def burn():
+        began = time.thread_time()
+        while time.process_time() < began + 0.01:
+            pass
+        return time.process_time()
+
+    assert 0.01 < seen_by(burn)[0] == seen_by(burn)[0] < 0.02
+
+
+LIBRARY = """
+import time
+class Cache:
+    clock = staticmethod(time.monotonic)
+    def __init__(self, timer=time.monotonic):
+        self.timer = timer
+"""
+
+
+class Timed:
+    def __init__(self):
+        self.timer = time.monotonic
+
+
+MADE_AT_IMPORT = Timed()
+
+
+def test_clocks_that_a_library_keeps_follow_the_run_that_imports_it_and_later_ones(
+    tmp_path, monkeypatch
+):
+    (folder := tmp_path / "site-packages").mkdir()
+    (folder / "expiring.py").write_text(LIBRARY)
+    monkeypatch.syspath_prepend(folder)
+
+    def read():
+        cache = importlib.import_module("expiring").Cache()
+        return cache.timer(), cache.clock(), MADE_AT_IMPORT.timer()
+
+    assert seen_by(read)[0] == seen_by(read)[0] == (2, 2, 2)
+    cache = sys.modules.pop("expiring").Cache()
+    assert cache.timer is cache.clock is MADE_AT_IMPORT.timer is time.monotonic

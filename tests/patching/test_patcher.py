@@ -100,12 +100,12 @@ def test_types_written_in_c_are_patched_from_the_middle_of_a_run():
         "built-in types",
         lambda: [
             during_runs(_thread.LockType, "locked", lambda run, lock: "simulated"),
-            during_runs(datetime.datetime, "now", lambda run, cls: cls(2030, 1, 1)),
+            during_runs(datetime.datetime, "now", lambda run, cls: cls(1999, 1, 1)),
         ],
     )
 
     def look():
-        return lock.locked(), datetime.datetime.now() == datetime.datetime(2030, 1, 1)
+        return lock.locked(), datetime.datetime.now() == datetime.datetime(1999, 1, 1)
 
     def scenario(sim):
         seen.extend({look() for _ in range(100)})  # Enough for Python to specialise the calls.
