@@ -13,6 +13,7 @@ from dsim.runtimes.threads.thread import running
 from dsim.runtimes.threads.waits import Wait
 from dsim.world.host import Host, HostFunction
 from dsim.world.inbox import Receipt
+from dsim_traces.errors import UsageError
 
 _MESSAGE = Wait("a message", "request")
 _TIME = Wait("time to pass", "time")
@@ -33,6 +34,12 @@ def start(host: Host, boot: Boot, function: HostFunction) -> None:
                 raise
         if not (returned and is_resumable(returned[0])):
             process.shut_down()
+        elif len(process.threads) > 1:
+            raise UsageError(
+                f"The function of host {host.name} started a thread, and then returned a generator "
+                "or a coroutine. Start threads in a plain function that returns neither, or "
+                "inside an `async def`"
+            )
 
     process.on_main_end = partial(_hand_on, process, returned)
     process.run(process.add_main(main))
@@ -53,7 +60,10 @@ def wait_for(event: Event) -> Any:
     wait = (
         _MESSAGE if isinstance(event, Receipt) else _TIME if isinstance(event, Timeout) else _DISK
     )
-    event.callbacks.append(lambda _: thread.wake())
+    if isinstance(event, Timeout):  # A timer belongs to the host, and a crash cancels it.
+        thread.process.engine.timer(thread.process.boot, event._delay, None, thread.wake)
+    elif not event.processed:
+        event.callbacks.append(lambda _: thread.wake())
     while not event.processed:
         thread.block(wait)
     return event.value

@@ -1,13 +1,14 @@
 """Tells threads that wait for ever from a process that is only idle."""
 
 import linecache
+import sys
 from collections.abc import Iterable
 from traceback import walk_stack
 
 from dsim.patching.ownership import place
 from dsim.runtimes.threads.owners import analysis_of
 from dsim.runtimes.threads.process import Process
-from dsim.runtimes.threads.thread import Thread
+from dsim.runtimes.threads.thread import Thread, running
 from dsim.runtimes.threads.waits import Hold
 from dsim_traces.records import Evidence, Violation
 
@@ -75,7 +76,8 @@ def _wait_of(thread: Thread) -> str:
 
 def _line_of(thread: Thread) -> str:
     """The user's innermost line, or else a library's."""
-    frames = [frame for frame, _ in walk_stack(thread.frame)] if thread.frame else []
+    innermost = sys._getframe() if thread is running.thread else thread.frame
+    frames = [frame for frame, _ in walk_stack(innermost)] if innermost else []
     for role in "user", "library":
         for frame in frames:
             if analysis_of(frame).role == role:

@@ -1,26 +1,35 @@
 """Runs the real `concurrent.futures` on simulated threads, and finds failures that nobody read."""
 
+import gc
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, _base
 from concurrent.futures import thread as pools
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import wraps
 from itertools import count
 from queue import SimpleQueue
 from threading import Semaphore
 from typing import Any
-from weakref import ref
+from weakref import WeakKeyDictionary, ref
 
 from dsim.kernel.exceptions import as_violation
 from dsim.patching.patcher import Patch
-from dsim.runtimes.threads.module import PerProcess, hashed_in_order, in_threads
+from dsim.runtimes.threads.module import PerProcess, in_threads
 from dsim.runtimes.threads.process import Process
 from dsim.runtimes.threads.thread import Thread, running
 from dsim_traces.records import Violation
 
-_POOL_STATE = ("_threads", "_work_queue", "_idle_semaphore", "_shutdown", "_broken")
-_submit, _set_exception = ThreadPoolExecutor.submit, Future.set_exception
+_set_exception, _cancel = Future.set_exception, Future.cancel
 _initialise = ThreadPoolExecutor.__init__
+
+
+@dataclass(frozen=True, slots=True)
+class _Failure:
+    future: ref[Future[Any]]
+    exception: BaseException
+    step: int
+    time: float
+    thread: str
 
 
 class Pools:
@@ -30,15 +39,20 @@ class Pools:
         self.queues: dict[Any, Any] = {}
         self.numbers = count()
         self.is_shutting_down = False
-        # By the future's id: the exception, its step and time, and the thread that raised it.
-        self.unread: dict[int, tuple[Future[Any], int, float, str]] = {}
+        self.unread: dict[object, _Failure] = {}
+        # Its own state of each pool that it did not make.
+        self.borrowed: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()
         process.before_joining.append(self._join_workers)
 
-    def unread_failure(self) -> Violation | None:
-        for future, step, time, thread in self.unread.values():
-            violation = as_violation(vars(future)["_exception"], step, time)
-            where = f"in a future of {thread}, whose result nobody read"
-            return replace(violation, message=f"{violation.message} ({where})")
+    def unread_failure(self, *, has_finished: bool) -> Violation | None:
+        """Until the process has finished, only a future that is gone will never be read."""
+        if self.unread and not has_finished:
+            gc.collect()
+        for failure in self.unread.values():
+            if has_finished or failure.future() is None:
+                violation = as_violation(failure.exception, failure.step, failure.time)
+                where = f"in a future of {failure.thread}, whose result nobody read"
+                return replace(violation, message=f"{violation.message} ({where})")
         return None
 
     def _join_workers(self) -> None:
@@ -61,28 +75,51 @@ class _IsShuttingDown:
 
 
 def _create(thread: Thread, pool: Any, *arguments: Any, **keywords: Any) -> None:
-    _initialise(pool, *arguments, **keywords)
     pool._dsim_process = ref(thread.process)
+    _initialise(pool, *arguments, **keywords)
 
 
-def _submit_here(thread: Thread, pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """A pool of a module has the workers of an earlier run, or real ones. It starts afresh."""
-    process: Process = thread.process
-    home = pool._dsim_process() if hasattr(pool, "_dsim_process") else None
-    if home is None or home.has_ended:
-        before = {name: getattr(pool, name) for name in _POOL_STATE}
-        process.on_end.append(lambda: vars(pool).update(before))
-        pool._threads, pool._work_queue, pool._idle_semaphore = set(), SimpleQueue(), Semaphore(0)
-        pool._dsim_process = ref(process)
-    return _submit(pool, function, *args, **kwargs)
+class _PoolState:
+    """A module's pool is shared by hosts and by runs. Each process gets workers of its own."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, pool: Any, owner: type | None = None) -> Any:
+        if pool is None:
+            return self
+        try:
+            return self._state_of(pool)[self._name]
+        except KeyError:
+            raise AttributeError(self._name) from None
+
+    def __set__(self, pool: Any, value: object) -> None:
+        self._state_of(pool)[self._name] = value
+
+    @staticmethod
+    def _state_of(pool: Any) -> dict[str, Any]:
+        thread, own = running.thread, vars(pool)
+        if thread is None or ((maker := own.get("_dsim_process")) and maker() is thread.process):
+            return own
+        borrowed = _pools_of(thread.process).borrowed
+        if pool not in borrowed:
+            borrowed[pool] = {
+                "_threads": set(),
+                "_work_queue": SimpleQueue(),
+                "_idle_semaphore": Semaphore(0),
+                "_shutdown": own.get("_shutdown", False),
+                "_broken": own.get("_broken", False),
+            }
+        return borrowed[pool]
 
 
 def _fail(thread: Thread, future: Any, exception: BaseException) -> None:
     process: Process = thread.process
-    if not process.has_ended:
-        failure = future, process.engine.log.count, process.engine.now, thread.name
-        future._dsim_unread = _pools_of(process).unread
-        future._dsim_unread[id(future)] = failure
+    is_news = isinstance(exception, BaseException) and future._exception is None
+    if is_news and not process.has_ended and "_dsim_is_unwanted" not in vars(future):
+        engine, unread, key = process.engine, _pools_of(process).unread, object()
+        unread[key] = _Failure(ref(future), exception, engine.log.count, engine.now, thread.name)
+        future._dsim_unread = unread, key
     try:
         _set_exception(future, exception)
     except BaseException:
@@ -91,8 +128,16 @@ def _fail(thread: Thread, future: Any, exception: BaseException) -> None:
         raise
 
 
+def _give_up(_: Thread, future: Any) -> bool:
+    """To cancel says that the outcome is not wanted, as `map` does after its first failure."""
+    future._dsim_is_unwanted = True
+    _mark_read(future)
+    return _cancel(future)
+
+
 def _mark_read(future: Any) -> None:
-    vars(future).pop("_dsim_unread", {}).pop(id(future), None)
+    unread, key = vars(future).pop("_dsim_unread", ({}, None))
+    unread.pop(key, None)
 
 
 def _reading(name: str) -> Patch:
@@ -111,13 +156,14 @@ def _reading(name: str) -> Patch:
 
 
 def executor_patches() -> Iterator[Patch]:
-    yield from hashed_in_order(Future)
     # `wait` and `as_completed` lock their futures in the order of this.
     yield Patch(_base, "id", lambda thing: hash(thing) if running.thread else id(thing))
     yield in_threads(Future, "set_exception", _fail)
+    yield in_threads(Future, "cancel", _give_up)
     yield from map(_reading, ("result", "exception"))
     yield in_threads(ThreadPoolExecutor, "__init__", _create)
-    yield in_threads(ThreadPoolExecutor, "submit", _submit_here)
+    for name in "_threads", "_work_queue", "_idle_semaphore", "_shutdown", "_broken":
+        yield Patch(ThreadPoolExecutor, name, _PoolState(name))
     yield in_threads(
         ThreadPoolExecutor, "_counter", lambda t, *_: next(_pools_of(t.process).numbers)
     )

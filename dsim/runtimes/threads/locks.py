@@ -10,8 +10,10 @@ import threading
 from _queue import Empty, SimpleQueue
 from _thread import TIMEOUT_MAX, LockType, RLock
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from math import isnan
+from traceback import walk_stack
 from types import BuiltinMethodType
 from typing import Any, NoReturn
 from weakref import ref
@@ -62,8 +64,12 @@ class LockTable:
         if queue := self._queues.get(id(thing)):
             queue.wake(_WOKEN_AT_ONCE)
 
-    def free_all_of(self, process: object) -> None:
-        """Modules outlast a process, and the next one must not find their locks taken."""
+    def forget(self, process: Any) -> None:
+        """Modules outlast a process. The next must find no lock taken, and no dead waiter."""
+        for queue in self._queues.values():
+            queue.forget(process.threads)
+        for thread in process.threads:
+            _leave_conditions(thread)
         for held in [each for each in self.held.values() if each.thread.process is process]:
             if (lock := held.lock()) is not None:
                 if type(lock) is LockType and lock.locked():
@@ -101,6 +107,14 @@ class LockTable:
             return Hold(held.thread, held.since, held.is_exclusive) if held else None
 
         return Wait("a lock" if site is None or "Lock." in site.text else site.text, hold=hold)
+
+
+def _leave_conditions(thread: Thread) -> None:
+    for frame, _ in walk_stack(thread.frame) if thread.frame else ():
+        if frame.f_code is _CONDITION_WAIT:
+            names = frame.f_locals
+            with suppress(ValueError):
+                names["self"]._waiters.remove(names.get("waiter"))
 
 
 class _Tables(threading.local):
@@ -149,7 +163,8 @@ def _acquire_lock(
         return _acquire(lock, blocking, timeout)
     seconds = -1 if _with else _seconds(blocking, timeout)
     if thread.is_doomed:
-        return _with or _acquire(lock, False) or (seconds and thread.block(Wait("")))
+        # It takes nothing, since it releases nothing. To wait raises, and it unwinds further.
+        return _with or bool(seconds and thread.block(Wait("")))
     # A condition sleeps on a lock of its own, which it takes first while it holds the real one.
     is_alarm = sys._getframe(1).f_code is _CONDITION_WAIT
     if is_alarm and _acquire(lock, False):
@@ -243,6 +258,8 @@ def _is_rlock_locked(lock: Any) -> Any:
 
 
 def _put(queue: Any, item: object, block: object = True, timeout: object = None) -> None:
+    if (thread := running.thread) and thread.is_doomed:
+        return
     _REAL[SimpleQueue]["put"](queue, item)
     if table := _table():
         table.free(queue)
@@ -254,6 +271,8 @@ def _get(queue: Any, block: Any = True, timeout: Any = None) -> Any:
         return _REAL[SimpleQueue]["get"](queue, block, timeout)
     if block and timeout is not None and timeout < 0:
         raise ValueError("'timeout' must be a non-negative number")
+    if thread.is_doomed:
+        thread.block(Wait(""))
     seconds = 0 if not block else -1 if timeout is None else timeout
     site = thread.synchronise("SimpleQueue.get")
     if queue.empty():

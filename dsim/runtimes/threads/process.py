@@ -1,6 +1,8 @@
 """The threads of one boot of a host, and whose turn it is."""
 
 from collections.abc import Callable
+from contextvars import copy_context
+from functools import partial
 from itertools import islice
 from math import ceil, inf
 from typing import Any, Protocol
@@ -28,11 +30,14 @@ _STALL_SHARE = 0.1
 class Supervisor(Protocol):
     """What the processes of a run share."""
 
-    story: Story
+    last_thread: Thread | None
     switches_in_libraries: bool
 
     def attend(self) -> None:
         """Called before each turn."""
+
+    def check_for_interrupt(self) -> None:
+        """Called after each turn."""
 
     def start_tracing(self) -> Any:
         """Returns the function for `sys.settrace`, if this Python needs one."""
@@ -49,7 +54,7 @@ class Numbers:
 class Process:
     def __init__(self, host: Host, boot: Boot, supervisor: Supervisor) -> None:
         self.host, self.boot, self.engine = host, boot, host.sim.engine
-        self.story = supervisor.story
+        self.story = Story()
         # Those that have not finished, oldest first.
         self.threads: dict[Thread, None] = {}
         self.is_concurrent = self.has_ended = self.has_news = False
@@ -65,6 +70,8 @@ class Process:
         self.on_end: list[Callable[[], object]] = []
         # Called outside the thread, in its last step.
         self.on_main_end: Callable[[], object] | None = None
+        # Each is called before and after a turn, to swap what the process has for itself.
+        self.exchanges: list[Callable[[], None]] = []
         self.slots = Slots()
         self._supervisor = supervisor
         self._numbers = host.slots.find(Numbers) or host.slots.put(Numbers, Numbers())
@@ -83,11 +90,13 @@ class Process:
 
     def add_main(self, body: Callable[[], object]) -> Thread:
         """It is not ready. Start it with `run`."""
-        self.main = self._add(body, "main", daemon=False)
+        # Like its locals, its context variables start as the modules and the scenario left them.
+        self.main = self._add(partial(copy_context().run, body), "main", daemon=False)
         return self.main
 
     def spawn(self, body: Callable[[], object], name: str, *, daemon: bool) -> Thread:
         """Called by a thread of this process."""
+        name = "another main" if name == "main" else name
         thread = self._add(body, self.engine.name_process(self.boot, name), daemon=daemon)
         if self._schedule is None:
             self._draw_schedule()
@@ -107,10 +116,12 @@ class Process:
         self._supervisor.attend()
         self._ready.pop(thread, None)
         thread.wait, self._running, self.has_news = None, thread, False
+        self._supervisor.last_thread = thread
         try:
             thread.run()
         finally:
             self._running = None
+        self._supervisor.check_for_interrupt()
         if thread.is_done:
             self._finish(thread)
         if self._ready and self._stall is None:
@@ -195,11 +206,11 @@ class Process:
         del self.threads[thread]
         self._place = f"{thread.number}:end"
         error, thread.error = thread.error, None
-        if error is not None and self.boot.alive:
-            raise error
         if thread is not self.main:
             self.engine.emit("thread", {"ends": True})
-        elif self.on_main_end is not None:
+        if error is not None and self.boot.alive:
+            raise error
+        if thread is self.main and self.on_main_end is not None:
             self.on_main_end()
         thread.joiners.wake()
         self.is_concurrent = len(self.threads) > 1 and not self.has_ended

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Iterator
+from importlib import import_module
 from itertools import chain
 from typing import Any
 
@@ -10,6 +11,8 @@ from dsim.kernel.simulation import Simulation
 from dsim.patching.current import ActiveRun, current
 from dsim.patching.every_run import patched_for
 from dsim.patching.garbage import NO_COLLECTION
+from dsim.patching.hashes import hash_by_seed
+from dsim.patching.machine import MACHINE
 from dsim.patching.patcher import Group, Patch
 from dsim.runtimes.system.patches import SYSTEM
 from dsim.runtimes.threads.deadlock import circle_from, deadlock_of, stuck_in
@@ -28,6 +31,8 @@ from dsim_traces.records import Evidence
 STEPS_PER_COLLECTION = 4_096
 # Watching libraries is slow, and their caches make a first run differ from later ones.
 _SHARE_WITH_LIBRARIES = 0.4
+# Each builds on threads, so it is named and not imported. It has a `switch_on(run)`.
+_LAYERS = ("dsim.runtimes.aio.thread_loops",)
 
 
 def _patches() -> Iterator[Patch]:
@@ -54,6 +59,7 @@ class Supervisor:
         self._tracer: Tracer | None = None
         self._interrupts = Interrupts()
         self.check_for_interrupt = self._interrupts.check
+        self._layers = [import_module(name) for name in _LAYERS]
         self._collections = 0
         self._suspects: list[tuple[Thread, int]] = []
         self._deadlocked: list[Thread] = []
@@ -105,6 +111,10 @@ class Supervisor:
         run.switch_on(_THREADS)
         run.switch_on(SYSTEM)
         run.switch_on(NO_COLLECTION)
+        run.switch_on(MACHINE)
+        hash_by_seed(run)
+        for layer in self._layers:
+            layer.switch_on(run)
         if self._tracer is not None:
             run.scope.enter_context(self._tracer.installed())
         outer, between_turns.table = between_turns.table, self._locks
@@ -152,6 +162,9 @@ class Supervisor:
             self.attend()
             for process in self.processes:
                 process.end()
+            outside = self._engine.boot
             for process in self.processes:
+                self._engine.boot = process.boot  # So that `host.receive` still tries to block.
                 for thread in reversed(list(process.threads)):
                     thread.unwind()
+            self._engine.boot = outside

@@ -1,6 +1,6 @@
 """What a blocked thread is waiting for, and the queues in which threads wait."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal, Protocol
@@ -52,6 +52,10 @@ class WaitQueue:
             return thread.block(wait, timeout_us)
         finally:
             self._waiters.pop(thread, None)
+
+    def forget(self, threads: Container[Waiter]) -> None:
+        """For those that will never run again, and so must not use up a wake-up."""
+        self._waiters = {thread: None for thread in self._waiters if thread not in threads}
 
     def wake(self, most: int | None = None) -> None:
         for thread in list(islice(self._waiters, most)):
