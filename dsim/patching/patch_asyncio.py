@@ -2,23 +2,22 @@
 
 import asyncio
 import sys
-import threading
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+import weakref
+from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
-from itertools import starmap
+from types import SimpleNamespace
 from typing import Any
 
 import simpy
 
-from dsim.patching.garbage import NO_COLLECTION
-from dsim.patching.imports import IMPORTS, is_importing_library
+from dsim.patching.current import ActiveRun, current
+from dsim.patching.imports import is_importing_library
 from dsim.patching.ordered_set import OrderedSet
 from dsim.patching.patcher import Group, Patch
 from dsim.patching.refusals import refusal
 
 SOCKET = "Use asyncio.open_connection, start_server or create_datagram_endpoint"
-_THREAD = "Use a task or asyncio.to_thread, and make a web framework's endpoints `async def`"
 PROCESS = "Make it a host"
 
 # The audit events of calls that would leave the simulation, with what to call each and the advice.
@@ -27,8 +26,6 @@ AUDITED = {
         f"socket.{name}": (f"socket.{name}()", SOCKET)
         for name in ("connect", "bind", "sendto", "sendmsg", "getaddrinfo", "gethostbyname")
     },
-    "_thread.start_new_thread": ("threading.Thread.start()", _THREAD),
-    "_thread.start_joinable_thread": ("threading.Thread.start()", _THREAD),
     "subprocess.Popen": ("subprocess.Popen()", PROCESS),
     **{
         f"os.{name}": (f"os.{name}()", PROCESS)
@@ -39,8 +36,6 @@ AUDITED = {
 PROBES = ("socket.bind", "subprocess.Popen", "os.posix_spawn")
 _real_all_tasks = asyncio.all_tasks
 _real_acquire = asyncio.Lock.acquire
-_real_start = threading.Thread.start
-_real_wait = threading.Condition.wait
 
 
 def _simulated_loop() -> Any:
@@ -60,7 +55,11 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 def _all_tasks(loop: Any = None) -> set[asyncio.Task[Any]]:
     loop = loop or asyncio.get_running_loop()
     if getattr(loop, "is_simulated", False):
-        return OrderedSet(task for task in loop.tasks if not task.done())
+        known = loop.ledger.tasks
+        # Those that were made by calling `Task` have names that count up.
+        others = [task for task in _real_all_tasks(loop) if task not in known]
+        others.sort(key=lambda task: (len(task.get_name()), task.get_name()))
+        return OrderedSet(task for task in [*known, *others] if not task.done())
     return _real_all_tasks(loop)
 
 
@@ -88,74 +87,60 @@ async def _leave_semaphore(semaphore: Any, *_: object) -> None:
 def _note_waiting() -> Any:
     task: Any = asyncio.current_task()
     if task is not None and (loop := _simulated_loop()):
-        task._dsim_waits_from = loop.engine.now
+        task._dsim_waits_from = loop.ledger.engine.now
     return task
-
-
-def _wait_for_thread(condition: threading.Condition, timeout: float | None = None) -> bool:
-    """Queues, events and futures of threads all wait here."""
-    if timeout != 0 and _simulated_loop():
-        raise refusal("Waiting for another thread", "Use asyncio's queues, events and futures")
-    return _real_wait(condition, timeout)
-
-
-def _start_thread(thread: threading.Thread) -> None:
-    """Not every Python has an audit event for this."""
-    _audit("_thread.start_new_thread", ())
-    _real_start(thread)
 
 
 def _await_event(event: simpy.Event) -> Any:
     loop = _simulated_loop()
-    if loop is None:
+    if not hasattr(loop, "future_of"):
         raise TypeError("only the code of an async host can await a SimPy event")
     return loop.future_of(event).__await__()
 
 
-_CHANGES = (
-    (asyncio.tasks, "set", OrderedSet),
-    (asyncio.taskgroups, "set", OrderedSet),
-    (asyncio.tasks, "all_tasks", _all_tasks),
-    (asyncio, "all_tasks", _all_tasks),
-    (asyncio.Lock, "acquire", _acquire),
-    (asyncio.Semaphore, "__aenter__", _enter_semaphore),
-    (asyncio.Semaphore, "__aexit__", _leave_semaphore),
-    (threading.Thread, "start", _start_thread),
-    (threading.Condition, "wait", _wait_for_thread),
-    (simpy.Event, "__await__", _await_event),
-)
+class _WeakSet(weakref.WeakSet[Any]):
+    """For a loop's asynchronous generators and a server's clients, which are closed in turn."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.data = _Members()
 
 
-def _anyio_patches() -> Iterator[Patch]:
-    """It cancels the scopes of a task group in the order of a set."""
-    with suppress(ImportError):
-        yield Patch(import_module("anyio._backends._asyncio"), "set", OrderedSet)
+class _Members(OrderedSet):
+    def copy(self) -> OrderedSet:
+        return OrderedSet(self)
 
 
-_ASYNCIO = Group("asyncio", lambda: starmap(Patch, _CHANGES))
-_ANYIO = Group("anyio", _anyio_patches)
+def _import(name: str, importer: object) -> object:
+    module = _IMPORT.displaced(name, importer)
+    if name == _ANYIO_BACKEND and current.run is not None:
+        current.run.switch_on(_ANYIO)
+    return module
+
+
+def _asyncio_patches() -> Iterator[Patch]:
+    for module in "tasks", "taskgroups", "base_events", "staggered":
+        yield Patch(import_module(f"asyncio.{module}"), "set", OrderedSet)
+    ordered = SimpleNamespace(**{**vars(weakref), "WeakSet": _WeakSet})
+    yield Patch(asyncio.base_events, "weakref", ordered)
+    yield Patch(asyncio.tasks, "all_tasks", _all_tasks, copies=True)
+    yield Patch(asyncio.Lock, "acquire", _acquire)
+    yield Patch(asyncio.Semaphore, "__aenter__", _enter_semaphore)
+    yield Patch(asyncio.Semaphore, "__aexit__", _leave_semaphore)
+    yield Patch(simpy.Event, "__await__", _await_event)
+    yield _IMPORT
+
+
+_IMPORT = Patch(sys.modules["_frozen_importlib"], "_find_and_load_unlocked", _import)
+_ASYNCIO = Group("asyncio", _asyncio_patches, also_in=("asyncio",))
+# It cancels the scopes of a task group in the order of a set.
+_ANYIO_BACKEND = "anyio._backends._asyncio"
+_ANYIO = Group("anyio", lambda: [Patch(sys.modules[_ANYIO_BACKEND], "set", OrderedSet)])
 # An audit hook cannot be removed, so it acts only where a simulated loop is running.
 sys.addaudithook(_audit)
 
 
-def _finalize(generator: AsyncGenerator[Any, Any]) -> None:
-    if loop := _simulated_loop():
-        loop.close_generator(generator)
-
-
-@contextmanager
-def patched_asyncio() -> Iterator[None]:
-    hooks, outer = sys.get_asyncgen_hooks(), asyncio._get_running_loop()
-    # From Python 3.14 a thread has one current task for all loops, so the caller's must leave.
-    caller = asyncio.current_task(outer) if outer else None
-    with IMPORTS, NO_COLLECTION, _ASYNCIO, _ANYIO if "anyio" in sys.modules else nullcontext():
-        if outer and caller:
-            asyncio._leave_task(outer, caller)
-        try:
-            sys.set_asyncgen_hooks(firstiter=None, finalizer=_finalize)
-            yield
-        finally:
-            asyncio._set_running_loop(outer)
-            if outer and caller:
-                asyncio._enter_task(outer, caller)
-            sys.set_asyncgen_hooks(*hooks)
+def patch_asyncio(run: ActiveRun) -> None:
+    run.switch_on(_ASYNCIO)
+    if _ANYIO_BACKEND in sys.modules:
+        run.switch_on(_ANYIO)

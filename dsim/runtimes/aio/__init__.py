@@ -1,1 +1,1 @@
-"""An asyncio event loop for each boot of a host, driven by the simulation."""
+"""asyncio in a simulation: an async host's event loop, and those that threads make."""

@@ -1,26 +1,65 @@
 """Tells tasks that wait on each other for ever from a host that is only idle."""
 
+import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
+from traceback import walk_stack
+from typing import Any
 
-from dsim.runtimes.aio.loop import Loop
-from dsim.runtimes.aio.waits import Task, Wait, name_of, place_of, wait_of
+from dsim.runtimes.aio.ledger import Ledger
+from dsim.runtimes.aio.waits import Task, Wait, name_of, place_of, rests_for_good, wait_of
+from dsim.runtimes.threads.deadlock import deadlock_of, stuck_in, waits_of
+from dsim.runtimes.threads.owners import analysis_of
+from dsim.runtimes.threads.thread import Thread
+from dsim.runtimes.threads.waits import Wait as ThreadWait
 from dsim_traces.records import Evidence, Violation
 
 PROPERTY = "no deadlock"
 _MAX_LISTED = 20
+_FOR_SIGNAL = ThreadWait("a signal", "request")
+_FOR_THREAD = ThreadWait("its event loop to have work")
+
+Waits = dict[Task, Wait]
 
 
 def deadlock_among(
-    loops: Sequence[Loop], step: int, time: float, *, idle: bool
+    loops: Sequence[Ledger], step: int, time: float, *, idle: bool
 ) -> Violation | None:
     """`idle` says that nothing is left to happen in the run. What is in doubt is a warning."""
     hosts = {loop: {task: wait_of(task) for task in loop.tasks} for loop in loops}
     for loop, waits in hosts.items():
         if stuck := _stuck_on(loop, waits, time, idle=idle):
-            return _violation(loop.host.name, {task: waits[task] for task in stuck}, step, time)
+            violation = _violation(loop.host.name, {t: waits[t] for t in stuck}, step, time)
+            threads = [Evidence(*each) for each in waits_of(_at_work_beside(loop))]
+            return replace(violation, evidence=(*violation.evidence, *threads))
     if not idle:
         return None
-    # Each end of a connection may wait for the other.
+    return _between_threads(hosts, step, time) or _between_ends(hosts, step, time)
+
+
+def _between_threads(hosts: dict[Ledger, Waits], step: int, time: float) -> Violation | None:
+    """A loop that watches only its self-pipe waits for another thread, as a lock does."""
+    inner = [loop for loop in hosts if loop.main is None]
+    for loop in inner:
+        if loop.thread and _is_resting(loop):
+            if loop.loop._signal_handlers:
+                loop.thread.wait = _FOR_SIGNAL
+            elif not _listens(loop):
+                loop.thread.wait = _FOR_THREAD
+    for process in dict.fromkeys(loop.process for loop in inner):
+        threads = stuck_in(process)
+        resting = [loop for loop in inner if loop.thread in threads and _is_resting(loop)]
+        if tasks := {task: wait for loop in resting for task, wait in hosts[loop].items()}:
+            violation = _violation(process.host.name, tasks, step, time)
+            if len(threads) == 1:
+                return violation
+            whole = deadlock_of(threads)
+            return replace(whole, evidence=(*whole.evidence, *violation.evidence))
+    return None
+
+
+def _between_ends(hosts: dict[Ledger, Waits], step: int, time: float) -> Violation | None:
+    """Each end of a connection may wait for the other."""
     streams = {
         (wait.kind, wait.ends): (loop, task)
         for loop, waits in hosts.items()
@@ -41,11 +80,11 @@ def deadlock_among(
     return None
 
 
-def _stuck_on(loop: Loop, waits: dict[Task, Wait], time: float, *, idle: bool) -> list[Task]:
-    if loop.is_awake:
+def _stuck_on(loop: Ledger, waits: Waits, time: float, *, idle: bool) -> list[Task]:
+    if not _is_resting(loop):
         return []
     stuck = _beyond_help(waits)
-    if stuck and loop.deadlines and not _outlasts_timers(loop, stuck, time):
+    if stuck and _timers_of(loop) and not _outlasts_timers(loop, stuck, time):
         loop.host.sim.warn(
             f"Tasks on {loop.host.name} wait for each other, unless a timer would have ended it: "
             f"{_line(stuck[-1], waits[stuck[-1]])}."
@@ -58,13 +97,13 @@ def _stuck_on(loop: Loop, waits: dict[Task, Wait], time: float, *, idle: bool) -
     return [task for task, wait in waits.items() if wait.kind == "leak"]
 
 
-def _outlasts_timers(loop: Loop, stuck: list[Task], time: float) -> bool:
+def _outlasts_timers(loop: Ledger, stuck: list[Task], time: float) -> bool:
     """A time-out may yet cancel a wait, but not a heartbeat that has come and gone many times."""
     began = max(getattr(task, "_dsim_waits_from", -1) for task in stuck)
-    return began >= 0 and time - began > 10 * loop.longest_timer_us()
+    return began >= 0 and time - began > 10 * max(timer.length_us for timer in _timers_of(loop))
 
 
-def _beyond_help(waits: dict[Task, Wait]) -> list[Task]:
+def _beyond_help(waits: Waits) -> list[Task]:
     """Those that stay blocked even if every message, item and signal were to come."""
     stuck = dict(waits)
     while True:
@@ -79,17 +118,56 @@ def _beyond_help(waits: dict[Task, Wait]) -> list[Task]:
             del stuck[task]
 
 
-def _is_stranded(loop: Loop, waits: dict[Task, Wait]) -> bool:
+def _is_stranded(loop: Ledger, waits: Waits) -> bool:
     """Whether the host's function is unfinished, and nothing from outside can reach it."""
-    listens = loop.servers or loop.endpoints or loop.connections or loop.mailbox.waiters
-    if listens or loop.main not in waits:
+    if loop.main is None or loop.main not in waits or _listens(loop):
         return False
+    threads = [thread for thread in loop.process.threads if thread is not loop.thread]
+    if any(thread.wait and thread.wait.kind == "request" for thread in threads):
+        return False
+    if _at_work_beside(loop) and not rests_for_good(loop.main):
+        return True
     # `await asyncio.Event().wait()` is how programs say that they have nothing more to do.
     others = [wait for task, wait in waits.items() if task is not loop.main]
     return waits[loop.main].kind != "signal" or any(wait.kind != "work" for wait in others)
 
 
-def _violation(hosts: str, stuck: dict[Task, Wait], step: int, time: float) -> Violation:
+def _is_resting(loop: Ledger) -> bool:
+    """Whether its thread is waiting between callbacks, with none ready."""
+    thread = loop.thread
+    if thread is None or thread.wait is None or loop.loop._ready:
+        return False
+    for frame, _ in walk_stack(thread.frame):
+        if frame.f_code is asyncio.Handle._run.__code__:
+            return False
+    return True
+
+
+def _listens(loop: Ledger) -> bool:
+    """Whether anything from outside the process could wake it."""
+    inner = loop.loop
+    if loop.main is not None:
+        return bool(inner.listens())
+    return bool(len(inner._selector.get_map()) > inner._internal_fds)
+
+
+def _timers_of(loop: Ledger) -> list[Any]:
+    timers = loop.loop.timers() if loop.main is not None else loop.loop._scheduled
+    return [timer for timer in timers if not timer.cancelled()]
+
+
+def _at_work_beside(loop: Ledger) -> list[Thread]:
+    """The other threads of its process that wait in the user's code, as no idle worker does."""
+    return [
+        thread
+        for thread in loop.process.threads
+        if thread is not loop.thread
+        and thread.frame
+        and any(analysis_of(frame).role == "user" for frame, _ in walk_stack(thread.frame))
+    ]
+
+
+def _violation(hosts: str, stuck: Waits, step: int, time: float) -> Violation:
     who = f"{len(stuck)} tasks on {hosts} wait" if len(stuck) > 1 else f"A task on {hosts} waits"
     evidence = tuple(Evidence(step, _line(*each)) for each in list(stuck.items())[:_MAX_LISTED])
     return Violation(PROPERTY, step, f"{who} for ever.", time, evidence, recorded=True)

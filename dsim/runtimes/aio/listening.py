@@ -7,17 +7,24 @@ from types import AsyncGeneratorType, CoroutineType, FrameType, GeneratorType
 from typing import Any
 
 from dsim.patching.ownership import is_users
-from dsim.runtimes.aio.loop import Loop
+from dsim.runtimes.aio.ledger import Ledger
 from dsim.runtimes.aio.waits import wait_of
 from dsim.world.control_flow import position_in
-from dsim.world.unanswered import SENDING, Listening
+from dsim.world.unanswered import SENDING, Listening, warn_if_unanswered
 
 _RESTING = ("sleep", "serve", "serve_forever", "wait_closed", "run_forever")
 
 
-def listening_on(loop: Loop) -> Iterator[Listening]:
+def warn_if_still_waiting(ledger: Ledger, *, idle: bool) -> None:
+    dialled = ledger.loop.dialled()
+    has_dialled = any(dialled) if dialled else None
+    waits = _listening(ledger.main, is_connected=bool(dialled))
+    warn_if_unanswered(ledger.host, waits, idle=idle, has_dialled=has_dialled)
+
+
+def _listening(main: object, *, is_connected: bool) -> Iterator[Listening]:
     seen = set()
-    stack: list[tuple[Any, list[FrameType]]] = [(loop.main, [])]
+    stack: list[tuple[Any, list[FrameType]]] = [(main, [])]
     while stack:
         task, outer = stack.pop()
         if not isinstance(task, asyncio.Task) or task.done() or task in seen:
@@ -35,7 +42,7 @@ def listening_on(loop: Loop) -> Iterator[Listening]:
             stack.append((awaited, frames))  # Python 3.11 gives it a task of its own.
         elif wait.kind != "signal" or any(name in _RESTING for name in inside):
             continue
-        elif loop.connections and inside and inside != ["wait"]:
+        elif is_connected and inside and inside != ["wait"]:
             yield Listening(frames, any("request" in name for name in inside))
         elif frames and not inside and _awaits_reply(task, frames[-1]):
             yield Listening(frames)

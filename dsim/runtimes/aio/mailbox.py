@@ -4,14 +4,13 @@ import asyncio
 from collections import deque
 from typing import Any
 
-from dsim.runtimes.aio.datagrams import Datagram
-from dsim.runtimes.aio.networking import Networking
+from dsim.runtimes.aio.scheduling import Scheduler
 from dsim.world.inbox import Inbox
 from dsim_traces.durations import SECOND
 
 
 class Mailbox:
-    def __init__(self, loop: Networking, before_boot: Inbox) -> None:
+    def __init__(self, loop: Scheduler, before_boot: Inbox) -> None:
         self.waiters: deque[asyncio.Future[None]] = deque()
         self._loop = loop
         self._kept: deque[tuple[str, Any]] = deque(before_boot.take_all())
@@ -44,11 +43,8 @@ class Mailbox:
     def deliver(self, sender: str, message: int, payload: object) -> None:
         loop = self._loop
         loop.is_awake = True
-        if type(payload) is Datagram:
-            loop.call_soon(loop.on_datagram, sender, payload)
-        else:
-            self._kept.append((sender, payload))
-            self._wake_one()
+        self._kept.append((sender, payload))
+        self._wake_one()
         loop.run_ready()
 
     def unread(self) -> list[tuple[str, Any]]:

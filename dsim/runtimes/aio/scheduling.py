@@ -1,22 +1,31 @@
-"""The part of the event loop that runs callbacks, now or at a virtual time.
+"""The part of an async host's event loop that runs callbacks, now or at a virtual time.
 
 Callbacks run first come, first served, as asyncio promises, and take no time. One step runs them
 until none is ready. What real timing would decide, the seed decides: the order of timers with the
 same deadline, and whether they fire in the same turn of the loop.
+
+They run in the main thread of the host's process, so one may block. Between steps that thread is
+parked, and whatever gives the loop work resumes it within its own step. So it needs no self-pipe.
 """
 
 import asyncio
 import math
+import selectors
+import sys
 from asyncio import Handle, TimerHandle, _set_running_loop
 from collections import deque
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextvars import Context
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from dsim.kernel.timers import Timer
-from dsim.runtimes.aio.runtime import Runtime
-from dsim.world.host import Host
+from dsim.runtimes.aio.runtime import runtime_of
+from dsim.runtimes.system.descriptors import descriptors_of
+from dsim.runtimes.system.polling import watch
+from dsim.runtimes.threads.process import Process
+from dsim.runtimes.threads.thread import running
+from dsim.runtimes.threads.waits import Wait
 from dsim_traces.durations import MS, SECOND
 
 # A loop that is never at rest, as with `while not done: await sleep(0)`, must let time pass. It
@@ -26,6 +35,8 @@ _BUSY_US = 500
 _BUSY_STEPS = 1_000
 _LONG_BUSY_US = 200 * MS
 _MAX_BUSY_STEPS = 20_000
+# Whether the loop's tasks are stuck is for the check of tasks to say, and not that of threads.
+_AT_REST = Wait("its event loop to have work", "request")
 
 
 class _Timeout(TimerHandle):
@@ -38,21 +49,26 @@ class _Timeout(TimerHandle):
         return self is other
 
 
-class Scheduler(asyncio.AbstractEventLoop):
-    is_simulated = True
+class Scheduler(asyncio.SelectorEventLoop):
+    _debug = False
+    _ready: deque[Handle]
 
-    def __init__(self, host: Host, runtime: Runtime) -> None:
-        self.host = host
-        self.boot = host.boot
-        self.engine = host.sim.engine
-        self.runtime = runtime
-        self.rng = host.sim.rng(f"loop {host.name}")
+    def __init__(self, process: Process) -> None:
+        self.process, self.host = process, process.host
+        self.boot, self.engine = process.boot, process.engine
+        self.ledger = runtime_of(self.engine).add(self, process, self._fail)
+        self.rng = self.ledger.rng
+        self._thread = self.ledger.thread = process.add_main(self._serve)
+        self._thread.wait = _AT_REST
+        super().__init__(selectors.SelectSelector())
+        del self._selector  # Most hosts never need one.
         # Whether the ready callbacks will be run without a further step being queued.
         self.is_awake = False
         # An exception that ends the run, once the callback in hand returns.
         self.failure: BaseException | None = None
         self.deadlines: dict[int, tuple[Timer, dict[_Timeout, None]]] = {}
-        self._ready: deque[Handle] = deque()
+        # Whether a descriptor may be ready.
+        self._should_select = False
         self._busy_steps = 0
         self._is_continuing = False
 
@@ -64,13 +80,24 @@ class Scheduler(asyncio.AbstractEventLoop):
     ) -> Handle:
         handle = Handle(callback, args, self, context)
         self._ready.append(handle)
-        if not self.is_awake:
-            self.is_awake = True
-            if self.boot.alive:
-                self.engine.after(0, self._wake, None)
+        # As in a real loop, this does not wake it for another thread.
+        if not self.is_awake and not self._is_in_other_thread():
+            self._wake_soon()
         return handle
 
-    call_soon_threadsafe = call_soon  # type: ignore[assignment]
+    def call_soon_threadsafe(  # type: ignore[override]
+        self, callback: Callable[..., object], *args: Any, context: Context | None = None
+    ) -> Handle:
+        thread = running.thread
+        if thread is None or not self._is_in_other_thread():
+            return self.call_soon(callback, *args, context=context)
+        thread.synchronise("call_soon_threadsafe")
+        handle = self.call_soon(callback, *args, context=context)
+        if self._thread.wait is _AT_REST:
+            self.is_awake = True
+            self._thread.wake()
+        thread.synchronise("call_soon_threadsafe")
+        return handle
 
     def call_later(  # type: ignore[override]
         self, delay: float, callback: Callable[..., object], *args: Any, context: Any = None
@@ -99,22 +126,28 @@ class Scheduler(asyncio.AbstractEventLoop):
         self.deadlines[due_us][1][handle] = None
         return handle
 
-    def longest_timer_us(self) -> int:
-        """Of those that are pending, from when it was set."""
-        pending = (handle for _, handles in self.deadlines.values() for handle in handles)
-        return max((handle.length_us for handle in pending), default=0)
+    def timers(self) -> Iterator[TimerHandle]:
+        return (handle for _, handles in self.deadlines.values() for handle in handles)
 
     def run_ready(self) -> None:
-        """Runs callbacks within the open step. Set `is_awake` first, then make some ready."""
-        ready, boot, engine = self._ready, self.boot, self.engine
-        if engine.log.count >= self.runtime.attend_at:
-            self.runtime.attend()
-        self.is_awake = True
-        turns = 0
+        """Runs callbacks within the open step. Set `is_awake` first, then make some ready.
+
+        If the loop's thread is in the middle of a callback, they run when that has returned.
+        """
+        if self._thread.wait is _AT_REST:
+            self.process.run(self._thread)
+
+    def _serve(self) -> None:
         _set_running_loop(self)
-        try:
-            while ready and boot.running and turns < _TURNS_PER_STEP:
+        sys.set_asyncgen_hooks(firstiter=None, finalizer=_close_generator)
+        ready, boot, park = self._ready, self.boot, self._thread.park
+        while True:
+            self.is_awake = True
+            turns = 0
+            while (ready or self._should_select) and boot.running and turns < _TURNS_PER_STEP:
                 turns += 1
+                if self._should_select:
+                    self._select()
                 for _ in range(len(ready)):
                     handle = ready.popleft()
                     if not handle._cancelled and boot.alive:
@@ -122,13 +155,45 @@ class Scheduler(asyncio.AbstractEventLoop):
                     if self.failure is not None:
                         failure, self.failure = self.failure, None
                         raise failure
-        finally:
-            _set_running_loop(None)
-        if ready:
-            self._go_on_later()
-        else:
-            self.is_awake = False
-            self._busy_steps = 0
+                handle = None  # type: ignore[assignment]  # It would keep its arguments alive.
+            if ready or self._should_select:
+                self._go_on_later()
+            else:
+                self.is_awake = False
+                self._busy_steps = 0
+            park(_AT_REST)
+
+    @cached_property
+    def _selector(self) -> selectors.BaseSelector:
+        selector = selectors.EpollSelector()
+        watch(descriptors_of(self.process), selector, self._on_descriptor)
+        return selector
+
+    def _select(self) -> None:
+        self._should_select = False
+        if events := self._selector.select(0):
+            self._should_select = True  # What is not read in this turn stays ready.
+            self._process_events(events)  # type: ignore[attr-defined]
+
+    def _on_descriptor(self) -> None:
+        self._should_select = True
+        if not self.is_awake:
+            self._wake_soon()
+
+    def _make_self_pipe(self) -> None:
+        pass
+
+    def _fail(self, error: BaseException) -> None:
+        self.failure = self.failure or error
+
+    def _is_in_other_thread(self) -> bool:
+        thread = running.thread
+        return thread is not None and thread is not self._thread and thread.process is self.process
+
+    def _wake_soon(self) -> None:
+        self.is_awake = True
+        if self.boot.alive:
+            self.engine.after(0, self._wake, None)
 
     def _timer_handle_cancelled(self, handle: Any) -> None:
         timer, handles = self.deadlines.get(handle.due_us, (None, {}))
@@ -167,6 +232,12 @@ class Scheduler(asyncio.AbstractEventLoop):
     def _wake(self, _: None) -> None:
         if not self.boot.running:
             self.engine.hold(self.boot, self._wake, None)
-        elif self._ready:
+        elif (self._ready or self._should_select) and self._thread.wait is _AT_REST:
             self.engine.begin(self.boot, {"kind": "wake", "process": "asyncio"})
             self.run_ready()
+
+
+def _close_generator(generator: AsyncGenerator[Any, Any]) -> None:
+    loop = asyncio._get_running_loop()
+    if isinstance(loop, Scheduler) and loop.boot.alive:
+        loop.create_task(generator.aclose())

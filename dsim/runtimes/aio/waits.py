@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, Literal
 
-from dsim.runtimes.aio.addresses import Address
-
 Task = asyncio.Task[Any]
 
 
@@ -20,7 +18,7 @@ class Wait:
     # holder has ended.
     kind: Literal["work", "signal", "leak", "read", "drain", "other"] = "other"
     # This end of the stream and the other, for "read" and "drain".
-    ends: tuple[Address, Address] | None = None
+    ends: tuple[object, object] | None = None
 
 
 def wait_of(task: Any) -> Wait:
@@ -47,7 +45,20 @@ def wait_of(task: Any) -> Wait:
     awaited = task._fut_waiter
     if isinstance(awaited, asyncio.Task) or hasattr(awaited, "_children"):
         return _for_tasks(getattr(awaited, "_children", [awaited]), True)
+    if _is_from_thread(awaited):
+        return Wait("a function in another thread")
     return Wait("a future", kind="signal")
+
+
+def rests_for_good(task: Task) -> bool:
+    """Whether it waits, in the user's own code, for an event or a future that stands alone."""
+    modules = [str(frame.f_globals.get("__name__")) for frame in _frames(task)]
+    return wait_of(task).kind == "signal" and not any("anyio" in name for name in modules)
+
+
+def _is_from_thread(future: Any) -> bool:
+    callbacks = getattr(future, "_callbacks", None) or ()
+    return any(getattr(each, "__name__", "") == "_call_check_cancel" for each, _ in callbacks)
 
 
 def _for_holders(guard: asyncio.Lock | asyncio.Semaphore) -> Wait:
