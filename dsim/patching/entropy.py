@@ -18,7 +18,7 @@ from dsim.patching.patcher import Patch, during_runs
 
 _real_urandom = os.urandom
 _real_seed = _random.Random.seed
-_tempfile: Any = tempfile
+_tempfile = vars(tempfile)
 # What `uuid` remembers so that its ids only grow. It is of the real clock.
 _LAST_UUIDS = {"_last_timestamp_v6": None, "_last_timestamp_v7": None, "_last_counter_v7": 0}
 # The bit for multicast says that no network card has this address.
@@ -51,13 +51,13 @@ def _seed(run: ActiveRun, generator: Any, seed: object = None, /) -> None:
 def _temporary_name(names: Any) -> Any:
     run = current.run
     # Another sequence finds the temporary folder, once in a process.
-    if run is None or is_importing_library() or names is not _tempfile._name_sequence:
+    if run is None or is_importing_library() or names is not _tempfile["_name_sequence"]:
         return _TEMPORARY_NAME.displaced(names)
     drawn = _bytes_for_caller(run, "tempfile", 8)
     return "".join(names.characters[byte % len(names.characters)] for byte in drawn)
 
 
-_TEMPORARY_NAME = Patch(_tempfile._RandomNameSequence, "__next__", _temporary_name)
+_TEMPORARY_NAME = Patch(_tempfile["_RandomNameSequence"], "__next__", _temporary_name)
 
 
 def _urandom(run: ActiveRun, size: int) -> bytes:

@@ -68,11 +68,12 @@ def _is_of_a_program(kind: type) -> bool:
 
 def look_up_hashes() -> None:
     """A class that is defined while the stand-in is in place does so of its own accord."""
-    level = object.__subclasses__()
-    while level:
-        for kind in [kind for kind in level if id(kind) not in _seen]:
+    kinds: list[type] = [object]
+    # The list grows as it is read. This is most of the cost of a short run, so it is left to C.
+    kinds.extend(chain.from_iterable(map(type.__subclasses__, kinds)))
+    if not all(map(_seen.__contains__, map(id, kinds))):
+        for kind in [kind for kind in kinds if id(kind) not in _seen]:
             is_numbered(kind)
-        level = list(chain.from_iterable(map(type.__subclasses__, level)))
     for slot in list(_slots.values()):
         if slot.value == _BY_ADDRESS:
             slot.value = _BY_LOOKUP

@@ -2,6 +2,7 @@
 
 import os
 import sched
+import signal
 import socketserver
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from dsim.patching.imports import is_importing_library
 from dsim.patching.ownership import Owner, owner_of_module
 from dsim.patching.patcher import Group, Patch, real_of
 
+_real_kill = real_of(os.kill)
 PROCESSORS = 4
 # Linux gives out no id this high, so a signal that is sent to one reaches no real process.
 PARENT_ID = 2**22 + 1
@@ -56,6 +58,13 @@ def _needs_the_truth(name: str) -> bool:
     return owner_of_module(names) is Owner.DSIM
 
 
+def _kill(run: ActiveRun, process: int, number: int, /) -> None:
+    if process != process_id(run):
+        _real_kill(process, number)
+    elif number:
+        signal.raise_signal(number)
+
+
 def _is_in_thread() -> bool:
     return current.run is not None and current.run.thread is not None
 
@@ -80,6 +89,7 @@ def _begin_scheduler(self: Any, timefunc: Any = _monotonic, delayfunc: Any = _sl
 _SCHEDULER = Patch(sched.scheduler, "__init__", _begin_scheduler)
 _ANSWERS: dict[str, Callable[..., object]] = {
     "getpid": process_id,
+    "kill": _kill,
     "getppid": lambda _: PARENT_ID,
     "cpu_count": lambda _: PROCESSORS,
     "process_cpu_count": lambda _: PROCESSORS,

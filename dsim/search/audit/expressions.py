@@ -14,6 +14,7 @@ from itertools import islice
 from types import FrameType
 from typing import Any, Literal
 
+from dsim.patching.hashes import address_hash
 from dsim.search.audit.trials import Cause
 
 Use = Literal["iterate", "format", "hash", "pass"]
@@ -64,7 +65,8 @@ def _prints_address(kind: Any) -> bool:
 def _hashed_by(value: Any, depth: int = 0) -> Cause | None:
     kind: Any = type(value)
     if kind.__hash__ is object.__hash__:
-        return "address"
+        # In a simulated process, most objects get their hash from the seed instead.
+        return "address" if hash(value) == address_hash(value) else None
     if issubclass(kind, int | float) or depth > 4:
         return None
     if issubclass(kind, tuple | frozenset):

@@ -11,7 +11,9 @@ from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
 
-from dsim.patching.ownership import is_machinery, is_under_test
+from dsim.patching.current import current
+from dsim.patching.imports import is_importing_library
+from dsim.patching.ownership import Owner, is_machinery, is_under_test, owner_of_code
 from dsim.runs.runner import Run
 from dsim.search.audit import leftovers
 from dsim.search.audit.expressions import hazards_at
@@ -20,6 +22,8 @@ from dsim_traces.steps import Step
 
 # Following every line is slow, so it is done only for this many steps at each end.
 _STEPS_TRACED = 1_000
+# Libraries go through many sets to no effect, so only the steps just before the difference count.
+_STEPS_TRACED_IN_LIBRARIES = 20
 _CLOCKS = ("time", "monotonic", "perf_counter", "process_time", "thread_time", "clock_gettime")
 _FILE_TIMES = {f"{form}{letter}time" for form in ("st_", "get") for letter in "amc"}
 _SHARED_RANDOM = random.random.__self__  # type: ignore[attr-defined]
@@ -32,6 +36,7 @@ class Probe:
         self._run: Run | None = None
         self._is_seeded = False
         self._seen: dict[tuple[Cause, str, str, int], int] = {}
+        self._library_files: set[str] = set()
         self._changed: list[Sighting] = []
         self._last_called: dict[CodeType, int] = {}
 
@@ -64,11 +69,12 @@ class Probe:
             self._changed = leftovers.changes(before, after, self._last_called)
 
     def sightings(self) -> tuple[Sighting, ...]:
-        """The latest first."""
+        """Those in the code under test come before those in libraries, and the latest first."""
         seen = [
             Sighting(cause, what, step, file, line, linecache.getline(file, line).strip())
             for (cause, what, file, line), step in reversed(self._seen.items())
         ]
+        seen.sort(key=lambda each: each.file in self._library_files)
         return (*seen, *self._changed)
 
     @contextmanager
@@ -87,7 +93,7 @@ class Probe:
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
         if not self._is_own(frame):
-            return None
+            return self._on_line if self._is_watched_library(frame) else None
         self._last_called[frame.f_code] = self._step
         return self._on_line
 
@@ -105,6 +111,8 @@ class Probe:
             found = self._of_python(frame)
         if found and (caller := self._own_caller(frame)):
             self._note(*found, caller)
+        if found and self._is_watched_library(frame):
+            self._note(*found, frame)
 
     def _of_python(self, frame: FrameType) -> tuple[Cause, str] | None:
         if frame.f_code is threading.Thread.start.__code__:
@@ -113,7 +121,7 @@ class Probe:
             unseeded = frame.f_locals["a"] is None
             if frame.f_locals["self"] is _SHARED_RANDOM and self._own_caller(frame):
                 self._is_seeded = not unseeded
-            if unseeded:
+            if unseeded and (self._run is None or current.run is None):
                 return "unseeded random", "a generator is seeded by the operating system"
         return None
 
@@ -153,6 +161,15 @@ class Probe:
                 return None
             frame = frame.f_back
         return frame
+
+    def _is_watched_library(self, frame: FrameType) -> bool:
+        is_near = self._run is not None and self._step > self._until - _STEPS_TRACED_IN_LIBRARIES
+        if not is_near or is_importing_library() or self._is_own(frame):
+            return False
+        if owner_of_code(frame.f_code, frame.f_globals) is not Owner.LIBRARY:
+            return False
+        self._library_files.add(frame.f_code.co_filename)
+        return True
 
     def _is_own(self, frame: FrameType) -> bool:
         generated = frame.f_code.co_filename.startswith("<")

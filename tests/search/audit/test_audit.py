@@ -40,8 +40,8 @@ worker.join()
 value = n"""
 
 CAUSES = {
-    "datetime": ("wall clock", "", "value = str(datetime.datetime.now())  # here"),
-    "own generator": ("unseeded random", "", "value = random.Random().random()  # here"),
+    "datetime": ("wall clock", "BEGAN = datetime.datetime.now()  # here", "value = str(BEGAN)"),
+    "own generator": ("unseeded random", "OWN = random.Random()  # here", "value = OWN.random()"),
     "two objects": (
         "address",
         "",
@@ -59,6 +59,16 @@ def test_the_cause_and_its_line_are_named(cli, case):
     done = audit(cli, "--json", "--processes", 24)
     assert (done.status, done.json["verdict"], done.json["cause"]) == (4, "diverged", cause)
     assert done.json["left"]["step"] == done.json["step"]
+    assert done.json["sightings"][0]["source"].endswith("# here")
+
+
+def test_a_line_inside_a_library_is_named(cli):
+    Path("site-packages").mkdir()
+    Path("site-packages/fanout.py").write_text("def names(all):\n    return list(all)  # here\n")
+    top = "import sys\nsys.path.append('site-packages')\nimport fanout"
+    write("value = fanout.names(set('abcdefgh'))", top)
+    done = audit(cli, "--json", "--processes", 2)
+    assert (done.status, done.json["cause"]) == (4, "set order")
     assert done.json["sightings"][0]["source"].endswith("# here")
 
 
@@ -99,7 +109,7 @@ def test_the_probe_sees_nothing_in_code_that_follows_the_simulation(cli):
 
 
 def test_a_harmless_clock_is_not_blamed_for_a_sets_order(cli):
-    write("value = list({'b', 'c'})\ndatetime.datetime.now()")
+    write("value = list({'b', 'c'})\nos.path.getmtime('.')")
     done = audit(cli)
     assert "Likely cause: set order" in done.out
     assert "model.py, line 10: value = list(" in done.out
@@ -107,12 +117,12 @@ def test_a_harmless_clock_is_not_blamed_for_a_sets_order(cli):
 
 def test_a_deterministic_violation_passes_with_notes(cli):
     write(
-        "value = sorted({'b', 'c'}), time.time(), random.random()\nassert not time.process_time()"
+        "value = sorted({'b', 'c'}), time.time(), random.random()\nassert not os.stat('.').st_mtime"
     )
     done = audit(cli, "--processes", 2)
     assert done.status == 0
     assert "Seed 0 breaks no exception (AssertionError)" in done.out
-    assert "time.process_time() reads the real clock" in done.out
+    assert "a file's times come from the real clock" in done.out
 
 
 @pytest.mark.parametrize("name", ["raft", "rollback"])
