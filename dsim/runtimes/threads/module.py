@@ -75,22 +75,6 @@ class PerProcess(MutableMapping[Any, Any]):
         return list(self._items().values())
 
 
-def hashed_in_order(kind: type) -> Iterator[Patch]:
-    """Instances that simulated threads make hash by a count, so that their sets have one order."""
-    initialise = kind.__init__  # type: ignore[misc]
-
-    @wraps(initialise)
-    def number(self: Any, *arguments: Any, **keywords: Any) -> None:
-        if (thread := running.thread) and not is_importing_library():
-            vars(self).setdefault("_dsim_hash", next(_module_of(thread.process).hashes))
-        initialise(self, *arguments, **keywords)
-
-    yield Patch(kind, "__init__", number)
-    yield Patch(
-        kind, "__hash__", lambda self: vars(self).get("_dsim_hash") or object.__hash__(self)
-    )
-
-
 class _Handle:
     """Stands in for the operating system's thread behind a `threading.Thread`."""
 
@@ -121,7 +105,7 @@ class _Module:
     """What `threading` keeps in its globals."""
 
     def __init__(self, process: Process) -> None:
-        self.names, self.hashes = count(1), count(1)
+        self.names = count(1)
         self.active: dict[int, Any] = {}
         self.main: Any = _threading._MainThread.__new__(_threading._MainThread)
         self._process = process
@@ -245,7 +229,6 @@ _real_register = atexit.register
 
 
 def module_patches() -> Iterator[Patch]:
-    yield from hashed_in_order(threading.Thread)
     yield in_threads(threading.Thread, "start", _start)
     yield _by_handle("join", _join)
     yield _by_handle("is_alive", lambda public: not public._dsim_handle.is_done())
