@@ -25,8 +25,8 @@ _GRACE_S = 10
 
 
 class HostedTest:
-    def __init__(self, item: pytest.Function) -> None:
-        self._item = item
+    def __init__(self, item: pytest.Function, after_each_run: Callable[[], None]) -> None:
+        self._item, self._after_each_run = item, after_each_run
         self._last: Attempt | None = None
         # Set during a run.
         self.attempt: Attempt | None = None
@@ -62,6 +62,7 @@ class HostedTest:
         attempt, self.attempt = self.attempt, None
         if attempt is not None:
             attempt.close()
+            self._after_each_run()
 
 
 class _MainThread:

@@ -15,7 +15,7 @@ from dsim.adapters.binding import execute
 from dsim.adapters.hosted import HostedTest
 from dsim.adapters.seeded import SeededTest
 from dsim.adapters.settings import Marked
-from dsim.adapters.sharing import Sharing
+from dsim.adapters.sharing import Fixture, Sharing
 from dsim.runs.exercise import spoils_a_search
 from dsim.runs.failure_text import rows, verdict_lines
 from dsim.runs.runner import Recipe, Result, Run
@@ -80,16 +80,16 @@ class OrdinaryTests:
             failing.remark(item, f"not simulated, and run as usual: {cause.partition('. ')[0]}")
             return {}
         assert isinstance(item, pytest.Function)
-        shared: list[str] = []
+        shared: list[Fixture] = []
         return {
             "setup": lambda: shared.extend(self._sharing.set_up(item)),
             "runtest": lambda: self._run(item, shared),
             "teardown": lambda: None,
         }
 
-    def _run(self, item: pytest.Function, shared: list[str]) -> None:
+    def _run(self, item: pytest.Function, shared: list[Fixture]) -> None:
         __tracebackhide__ = True
-        self._hosted = HostedTest(item)
+        self._hosted = HostedTest(item, self._sharing.review)
         if borrower := item.config.stash.get(BORROWER, None):
             borrower(self._hosted.scenario())
             return
@@ -101,7 +101,7 @@ class OrdinaryTests:
 
 class _OrdinaryTest(SeededTest):
     def __init__(
-        self, item: pytest.Function, scenario: Callable[..., None], shared: list[str]
+        self, item: pytest.Function, scenario: Callable[..., None], shared: list[Fixture]
     ) -> None:
         marked = Marked.of(item)
         for marker in (each for each in item.own_markers if each.name == MARKER):
@@ -118,14 +118,14 @@ class _OrdinaryTest(SeededTest):
     def run(self) -> None:
         __tracebackhide__ = True
         item = self._item
-        if self._shared:
-            item.user_properties.append((SHARED, ", ".join(self._shared)))
         try:
             super().run()
         except pytest.fail.Exception as failure:
             if self._error is None or not item.config.getoption("usepdb"):
                 raise
             raise failure.with_traceback(self._error.__traceback__) from None
+        if names := self._still_shared():
+            item.user_properties.append((SHARED, names))
         for text in self._real_threads:
             failing.remark(item, text)
 
@@ -188,12 +188,15 @@ class _OrdinaryTest(SeededTest):
         )
 
     def _again(self, flag: str) -> list[str]:
-        names = f"; the fixtures {', '.join(self._shared)}" if self._shared else ""
+        names = f"; the fixtures {shared}" if (shared := self._still_shared()) else ""
         return [
             *rows("Shared", [f"by all seeds: modules and their globals{names}"]),
             *rows("Note", self._real_threads),
             *rows("Reproduce", [self._command(flag)]),
         ]
+
+    def _still_shared(self) -> str:
+        return ", ".join(each.argname for each in self._shared if each.cached_result)
 
     def _command(self, flag: str) -> str:
         return failing.pytest_command(self._item, "--dsim", flag)

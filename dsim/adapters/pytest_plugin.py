@@ -9,6 +9,7 @@ from dsim.adapters import MARKER, REMARK, SEEDS, SHARED
 if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
 
+_TESTS_NAMED = 5
 _ORDINARY = "dsim-ordinary"
 _SETTINGS = {
     "seed": ("N", "Run only this seed of each dsim test."),
@@ -95,7 +96,16 @@ def pytest_terminal_summary(terminalreporter: "TerminalReporter") -> None:
         for report in terminalreporter.stats.get(outcome, ())
         for name, value in getattr(report, "user_properties", ())
     ]
-    lines = sorted(f"{test}: {text}" for test, name, text in properties if name == REMARK)
+    remarks: dict[str, list[str]] = {}
+    for test, text in sorted((test, text) for test, name, text in properties if name == REMARK):
+        remarks.setdefault(text, []).append(test)
+    lines = sorted(
+        f"{who}: {text}"
+        for text, tests in remarks.items()
+        for who in (
+            tests if len(tests) <= _TESTS_NAMED else [f"{tests[0]} and {len(tests) - 1:,} more"]
+        )
+    )
     if seeds := [count for _, name, count in properties if name == SEEDS]:
         shared = {
             each for _, name, names in properties if name == SHARED for each in names.split(", ")

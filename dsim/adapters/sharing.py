@@ -4,11 +4,13 @@ A real thread or event loop is beyond the seed's control, and a simulated one en
 So a fixture that has either is not shared, whatever its scope, and nor are those that use it.
 """
 
+import gc
 import inspect
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 import pytest
@@ -20,12 +22,15 @@ _RUN_CODE = (
     ("asyncio", "Runner"),
     ("concurrent.futures", "Executor"),
 )
+# How far a fixture's value is searched for a thread, after each run.
+_MAX_OBJECTS = 2_000
 
 
 class Sharing:
     def __init__(self) -> None:
         # Each with the request that last set it up, which tearing it down needs.
         self._unshareable: dict[Fixture, Any] = {}
+        self._shareable: dict[Fixture, Any] = {}
 
     @contextmanager
     def watching(self, fixture: Fixture, request: Any) -> Iterator[None]:
@@ -35,9 +40,19 @@ class Sharing:
         value = fixture.cached_result[0] if fixture.cached_result else None
         if _is_async(fixture) or _runs_code(value) or not before.issuperset(threading.enumerate()):
             self._unshareable[fixture] = request
+        elif _is_worth_naming(fixture.argname, fixture):
+            self._shareable[fixture] = request
 
-    def set_up(self, item: pytest.Function) -> list[str]:
-        """Sets up what the seeds of `item` share, and returns the names of the user's part."""
+    def review(self) -> None:
+        """After a run. A fixture that started its thread on first use now has a dead one."""
+        for fixture, request in list(self._shareable.items()):
+            if fixture.cached_result and _holds_simulated_thread(fixture.cached_result[0]):
+                self._unshareable[fixture] = self._shareable.pop(fixture)
+                with suppress(Exception):  # With its thread alive, the next run judges that.
+                    fixture.finish(request)
+
+    def set_up(self, item: pytest.Function) -> list[Fixture]:
+        """Sets up what the seeds of `item` share, and returns the user's part of that."""
         wide = {
             name: fixture
             for name in item.fixturenames
@@ -54,7 +69,7 @@ class Sharing:
             if fixture.cached_result is not None:
                 fixture.finish(request)
         return [
-            name
+            fixture
             for name, fixture in wide.items()
             if fixture.cached_result is not None and _is_worth_naming(name, fixture)
         ]
@@ -83,6 +98,20 @@ def _is_async(fixture: Fixture) -> bool:
 def _runs_code(value: object) -> bool:
     kinds = (getattr(sys.modules.get(module), name, ()) for module, name in _RUN_CODE)
     return any(issubclass(type(value), kind) for kind in kinds)
+
+
+def _holds_simulated_thread(value: object) -> bool:
+    found, seen = [value], {id(value)}
+    for each in found:
+        kind = type(each)
+        if issubclass(kind, threading.Thread) and "_dsim_handle" in vars(each):
+            return True
+        if not issubclass(kind, type | ModuleType | FunctionType | FrameType):
+            for inner in gc.get_referents(each)[: _MAX_OBJECTS - len(found)]:
+                if gc.is_tracked(inner) and id(inner) not in seen:
+                    seen.add(id(inner))
+                    found.append(inner)
+    return False
 
 
 def _is_worth_naming(name: str, fixture: Fixture) -> bool:

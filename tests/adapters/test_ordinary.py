@@ -172,6 +172,43 @@ def test_a_wide_fixture_with_a_thread_is_simulated_and_then_real_again(session, 
     assert len(set(seen)) == 5
 
 
+def test_a_wide_fixture_that_starts_its_thread_late_is_not_left_with_a_dead_one(session):
+    source = """
+    class Service:
+        def __init__(self):
+            self.jobs, self.thread = queue.Queue(), None
+
+        def call(self):
+            if self.thread is None:
+                self.thread = threading.Thread(target=self.serve, daemon=True)
+                self.thread.start()
+            done = threading.Event()
+            self.jobs.put(done.set)
+            return done.wait(20)
+
+        def serve(self):
+            for job in iter(self.jobs.get, None): job()
+
+    @pytest.fixture(scope="module")
+    def service():
+        yield (service := Service())
+        service.jobs.put(None)
+        service.thread.join()
+
+    @pytest.mark.dsim
+    def test_it(service): assert service.call()
+    def test_after(service): assert service.call()
+    """
+    status, output = session(source)
+    assert (status, "the fixtures service" in output) == (0, False)
+
+
+def test_a_test_that_waits_for_a_client_hangs(session):
+    source = "import socket\ndef test_it(): socket.create_server(('127.0.0.1', 0)).accept()"
+    status, output = session(source, "--dsim")
+    assert (status, "no deadlock" in output) == (1, True)
+
+
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
