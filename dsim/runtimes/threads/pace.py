@@ -4,8 +4,9 @@ Code takes no virtual time at first. A thread that keeps looping without sleepin
 what a processor would take, and then ever more, so that spinning for a minute stays cheap.
 """
 
-# In units of 50 ns: one turn of a `for` loop, and one turn of a `while` loop or one poll.
-FOR_TURN = 1
+# In units of 50 ns: a turn of a counted loop, a use of a lock, and a poll or any other turn.
+COUNTED_TURN = 1
+SYNCHRONISATION = 2
 POLL = 20
 _UNITS_A_MICROSECOND = 20
 _LEAST_NAP_US = 100

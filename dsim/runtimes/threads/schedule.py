@@ -13,6 +13,11 @@ from dsim.runtimes.threads.strategies import Contender, draw_strategy
 
 # In place of a thread's number: run none until another is ready, as when the machine is busy.
 STALL = 0
+# The shares of seeds that may switch at incidental sites, and in which threads start level.
+_SHARE_WITH_INCIDENTAL = 0.2
+_SHARE_STARTING_LEVEL = 0.6
+# A thread that passes this many sites and starts no other has finished starting them.
+_SITES_BETWEEN_STARTS = 8
 
 
 def place_of(thread: Contender, site: Site, visit: int) -> str:
@@ -35,33 +40,64 @@ class Schedule(Protocol):
 
 
 class DrawnSchedule:
+    """In most seeds, a thread that is starting others keeps its turn until it has started them all.
+
+    Otherwise the first would often end before the last began, and a strategy would spend its few
+    decisions on the code that starts them.
+    """
+
     def __init__(self, rng: Stream, note: Callable[[str, int], None]) -> None:
-        self._strategy = strategy = draw_strategy(rng)
+        self._strategy = draw_strategy(rng)
         self._stalls = rng.chance(0.75)
         self._note = note
-        self.admit = strategy.admit
-        self.reconsiders = strategy.reconsiders
+        self._heeds_incidental = rng.chance(_SHARE_WITH_INCIDENTAL)
+        self._starts_level = rng.chance(_SHARE_STARTING_LEVEL)
+        self._latest: Contender | None = None
+        self._sites_left = 0
+
+    def admit(self, thread: Contender) -> None:
+        thread.heeds_incidental = self._heeds_incidental
+        self._sites_left = _SITES_BETWEEN_STARTS * self._starts_level
+        self._strategy.admit(thread)
+
+    def reconsiders(self, thread: Contender, site: Site, visit: int) -> bool:
+        self._latest = thread
+        if not self._sites_left:
+            return self._strategy.reconsiders(thread, site, visit)
+        self._sites_left -= not (site.in_library or site.is_incidental)
+        return not self._sites_left
 
     def choose(self, place: str, ready: Sequence[Contender], may_stall: bool) -> int | None:
+        if self._sites_left and ready[0] is self._latest:
+            return 0
+        self._sites_left = 0
         position = self._strategy.pick(ready)
-        if may_stall and self._stalls and ready[position].priority < 1:
+        if may_stall and self._stalls and self._should_wait(ready[position]):
             self._note(place, STALL)
             return None
         if position:
             self._note(place, ready[position].number)
         return position
 
+    def _should_wait(self, thread: Contender) -> bool:
+        """A thread that computes keeps its rank, or every long loop would let all others pass."""
+        latest = self._latest
+        is_outranked = latest and latest.is_computing and latest.priority > thread.priority
+        return thread.priority < 1 or bool(is_outranked)
+
 
 class ScriptedSchedule:
     def __init__(self, script: Mapping[str, int], note: Callable[[str, int], None]) -> None:
         self._script = script
+        # Most sites are in no place, and naming one is slow.
+        self._numbers = {part for place in script for part in place.split(":")[1:2]}
         self._note = note
 
     def admit(self, thread: Contender) -> None:
-        pass
+        thread.heeds_incidental = True
 
     def reconsiders(self, thread: Contender, site: Site, visit: int) -> bool:
-        return place_of(thread, site, visit) in self._script
+        return str(site.number) in self._numbers and place_of(thread, site, visit) in self._script
 
     def choose(self, place: str, ready: Sequence[Contender], may_stall: bool) -> int | None:
         wanted = self._script.get(place)

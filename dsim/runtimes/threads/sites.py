@@ -7,20 +7,23 @@ report, and a wrong one can hide no interleaving.
 
 import builtins
 import dis
-from collections import defaultdict
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import PurePath
 from types import CodeType
-from typing import Literal
+from typing import Any, Literal
 from zlib import crc32
 
-# An "idle loop" is a `while` that sets no local variable, and a "loop" is any other `while`.
-Action = Literal["read", "write", "call", "sync", "for", "loop", "idle loop"]
+# A "counted loop" is a `for`, or a `while` that changes what it tests. Of the other `while` loops,
+# an "idle loop" sets no local variable.
+Action = Literal["read", "write", "call", "sync", "counted loop", "loop", "idle loop"]
 
 _VARIABLES = ("GLOBAL", "NAME", "DEREF")
 _CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX")
 _ITEM_READS = ("BINARY_SUBSCR", "BINARY_SLICE")
 _ITEM_WRITES = {"STORE_SUBSCR": 2, "DELETE_SUBSCR": 2, "STORE_SLICE": 3}
+_TIDYING = ("POP_TOP", "LOAD_CONST", "STORE_FAST", "DELETE_FAST", "EXTENDED_ARG")
 _MAKES_A_VALUE = ("BUILD_", "BINARY_", "UNARY_", "LOAD_", "COMPARE_", "FORMAT_", "PUSH_NULL")
 # Calls that change nothing, so that a loop with no others is only waiting.
 _QUERIES = frozenset(
@@ -45,6 +48,9 @@ class Site:
     file: str
     line: int
     is_loop: bool
+    # A read on the way to another access, as of `cart` and `cart.add` in `cart.add(item)`. A switch
+    # here differs from one at that access only if another thread assigns the name itself.
+    is_incidental: bool = False
 
     @property
     def place(self) -> str:
@@ -61,7 +67,7 @@ def site_at(
     file = PurePath(code.co_filename).name
     number = crc32(f"{code.co_qualname} {action} {text} {tag}".encode(errors="replace"))
     is_query = action == "call" and _last_name(text) in _QUERIES
-    is_loop = action in ("for", "loop", "idle loop")
+    is_loop = action in ("counted loop", "loop", "idle loop")
     acts = action not in ("read", "idle loop") and not is_query
     return Site(action, text, key, acts, number, in_library, code.co_name, file, line, is_loop)
 
@@ -82,14 +88,30 @@ def sites_of(code: CodeType, *, in_library: bool) -> dict[int, Site]:
         if access is not None:
             action, text, key = access
             repeats[action, text] += 1
-            line = (instruction.positions and instruction.positions.lineno) or code.co_firstlineno
+            line = _line_of(instruction) or code.co_firstlineno
             # Python 3.11 reports a long instruction at its first prefix, and only there.
             offset = prefixes[0] if prefixes else instruction.offset
             sites[offset] = site_at(
                 code, line, action, text, key, repeats[action, text], in_library
             )
         prefixes = []
+    for offset, site in sites.items():
+        # A function that also tests or assigns a name expects it to change.
+        is_only_used = stack.gone_through[site.text] >= repeats["read", site.text]
+        if site.action == "read" and is_only_used and not repeats["write", site.text]:
+            sites[offset] = replace(site, is_incidental=_is_name(site.text))
     return sites
+
+
+def _is_name(text: str) -> bool:
+    return text.rpartition(".")[2].isidentifier()
+
+
+def literals_of(code: CodeType) -> list[Any]:
+    """From Python 3.14, a small integer is in its instruction and not among the constants."""
+    small = dis.opmap.get("LOAD_SMALL_INT")
+    pairs = zip(code.co_code[::2], code.co_code[1::2], strict=True)
+    return [*code.co_consts, *(argument for opcode, argument in pairs if opcode == small)]
 
 
 Access = tuple[Action, str, str]
@@ -101,18 +123,57 @@ def _loop(
     by_offset: dict[int, dis.Instruction],
     sites: dict[int, Site],
 ) -> Access | None:
-    """The jump that closes a loop. One that touches nothing shared cannot be waiting."""
+    """The jump that closes a loop. A counted one that touches nothing shared cannot be waiting."""
     if "JUMP_BACKWARD" not in jump.opname or jump.opname.endswith("NO_INTERRUPT"):
         return None
     start = jump.argval
-    if start < jump.offset and not any(start <= offset for offset in sites):
-        return None
+    body = [each for each in instructions if start <= each.offset <= jump.offset]
+    inner = [site for offset, site in sites.items() if start <= offset]
     while by_offset[start].opname == "EXTENDED_ARG":
         start += 2
-    if by_offset[start].opname == "FOR_ITER":
-        return "for", "", ""
-    body = (each for each in instructions if start <= each.offset < jump.offset)
+    if _ends_a_handler(body):
+        return None
+    if by_offset[start].opname == "FOR_ITER" or _counts(body, inner):
+        return ("counted loop", "", "") if inner else None
     return "loop" if any("STORE_FAST" in each.opname for each in body) else "idle loop", "", ""
+
+
+def _line_of(instruction: dis.Instruction) -> int:
+    return (instruction.positions and instruction.positions.lineno) or 0
+
+
+def _ends_a_handler(body: list[dis.Instruction]) -> bool:
+    """Python 3.12 puts handlers last, and so jumps back to reach the statement after a `try`."""
+    last = (each.opname for each in reversed(body[:-1]) if each.opname not in _TIDYING)
+    return next(last, "") == "POP_EXCEPT" and _line_of(body[0]) > _line_of(body[-1]) > 0
+
+
+def _counts(body: list[dis.Instruction], inner: list[Site]) -> bool:
+    """Whether a `while` loop works towards its own end, and so is not waiting for another thread."""
+    first_line = min(filter(None, map(_line_of, body)), default=0)
+    test = [each.opname for each in body if _line_of(each) == first_line]
+    if not any("_IF_" in name for name in test):
+        return False
+    tested = [site for site in inner if site.line == first_line]
+    rest = [site for site in inner if site.line != first_line]
+    # A flag that is only assigned, as in `self.is_running = False`, is no progress.
+    read = {site.key for site in rest if site.action == "read"}
+    changed = {
+        site.key for site in rest if site.acts and (site.action == "call" or site.key in read)
+    }
+    owners = {site.text.rpartition(".")[0] for site in tested}
+    values = {site.key for site in tested if site.action == "read" and site.text not in owners}
+    loads = (each for each in body if _line_of(each) == first_line and "LOAD_FAST" in each.opname)
+    values |= {name for each in loads for name in _names(each)} - owners
+    for before, each in pairwise(body):
+        if before.opname == "BINARY_OP" and before.argrepr != "[]" and "STORE_FAST" in each.opname:
+            changed.add(_names(each)[0])
+    return any(values & changed)
+
+
+def _names(instruction: dis.Instruction) -> tuple[str, ...]:
+    value = instruction.argval
+    return value if isinstance(value, tuple) else (value,)
 
 
 class _Stack:
@@ -121,6 +182,8 @@ class _Stack:
     def __init__(self) -> None:
         self._slots: dict[int, str] = defaultdict(str)
         self._depth = 0
+        # How often each expression was called, or had an attribute or an item taken from it.
+        self.gone_through: Counter[str] = Counter()
 
     def run(self, instruction: dis.Instruction) -> Access | None:
         slots, name, top = self._slots, instruction.opname, self._depth - 1
@@ -133,16 +196,20 @@ class _Stack:
         if noun in _VARIABLES and verb in ("STORE", "DELETE"):
             return "write", value, value
         if name in ("LOAD_ATTR", "LOAD_METHOD"):
+            self.gone_through[slots[top]] += 1
             self._fill(top, text := _member(slots[top], value))
             return "read", text, value
         if noun == "ATTR":
+            self.gone_through[slots[top]] += 1
             return "write", _member(slots[top], value), value
         if name in _ITEM_READS or (name == "BINARY_OP" and instruction.argrepr == "[]"):
             container = slots[new_top]
+            self.gone_through[container] += 1
             slots[new_top] = f"{container}[...]"
             return "read", slots[new_top], _last_name(container)
         if name in _ITEM_WRITES:
             container = slots[top + 1 - _ITEM_WRITES[name]]
+            self.gone_through[container] += 1
             return "write", f"{container}[...]", _last_name(container)
         if name in _CALLS:
             return self._call(new_top)
@@ -157,6 +224,7 @@ class _Stack:
     def _call(self, bottom: int) -> Access | None:
         slots = self._slots
         function = slots[bottom] or slots[bottom + 1]
+        self.gone_through[function] += 1
         slots[bottom] = f"{function}()"
         receiver = function.rpartition(".")[0]
         if not function or function == "range":
@@ -175,14 +243,14 @@ class _Stack:
     def _move(self, instruction: dis.Instruction, top: int, new_top: int) -> None:
         slots, name, value = self._slots, instruction.opname, instruction.argval
         if "LOAD_FAST" in name:
-            names = value if isinstance(value, tuple) else (value,)
-            loaded = names[-name.count("LOAD_FAST") :]
+            loaded = _names(instruction)[-name.count("LOAD_FAST") :]
             slots.update(enumerate(loaded, start=new_top + 1 - len(loaded)))
         elif name == "COPY":
             slots[new_top] = slots[new_top - value]
         elif name == "SWAP":
             slots[top], slots[top + 1 - value] = slots[top + 1 - value], slots[top]
         elif name in ("BEFORE_WITH", "LOAD_SPECIAL"):
+            self.gone_through[slots[top]] += 1
             self._fill(top, "")
         elif name.startswith(_MAKES_A_VALUE) or new_top > top:
             self._fill(min(top + 1, new_top), "")

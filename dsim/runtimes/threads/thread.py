@@ -32,6 +32,8 @@ _IDLE_TURNS_PER_NAP = 3
 # After the run, a thread gets this many chances to unwind. Then it is left as it is, for good.
 _CHANCES = 200
 _abandoned: list[greenlet] = []
+# A thread calls each of these whenever it has set its trace function.
+debuggers: list[Callable[["Thread"], None]] = []
 
 
 class _Running(threading.local):
@@ -77,6 +79,8 @@ class Thread:
         self.process = process
         self.number, self.name, self.daemon = number, name, daemon
         self.priority = 1.0
+        self.heeds_incidental = True
+        self.is_computing = False
         self.site: Site | None = None
         self.wait: Wait | None = None
         self.is_traced = self.is_done = self.is_doomed = False
@@ -107,12 +111,18 @@ class Thread:
         return self._greenlet.gr_frame
 
     @property
+    def recent(self) -> tuple[Site, ...]:
+        return tuple(self._recent)
+
+    @property
     def has_deadline(self) -> bool:
         return self._timer is not None
 
     def run(self) -> None:
         """Runs the thread within the open step, until it gives way. Only the engine calls this."""
         run, self._caller, self._outer_trace = current.run, getcurrent(), sys.gettrace()
+        for exchange in self.process.exchanges:
+            exchange()
         self._state.exchange()
         outer = current.swap((None if self._is_suspended else run, self._importing))
         before, running.thread = running.thread, self
@@ -129,6 +139,8 @@ class Thread:
             own_run, self._importing = current.swap(outer)
             self._is_suspended = own_run is None
             self._state.exchange()
+            for exchange in self.process.exchanges:
+                exchange()
 
     def unwind(self) -> None:
         """After the run, ends the thread with an exception, so that its memory is freed."""
@@ -142,11 +154,13 @@ class Thread:
         self.is_traced = is_traced
         if (function := self._scheduler.trace_function) is not None:
             sys.settrace(function if is_traced else self._outer_trace)
+        for debugger in debuggers:
+            debugger(self)
 
     def reach(self, site: Site) -> None:
         """The running thread is about to pass `site`, and may lose its turn first."""
         scheduler = self._scheduler
-        if current.run is None or current.importing not in (None, Owner.USER):
+        if current.run is None or (current.importing and current.importing is not Owner.USER):
             return
         if scheduler.has_ended:
             self._stop(must=False)
@@ -154,9 +168,14 @@ class Thread:
         if site.is_loop:
             self._go_round(site)
             return
-        visits, last = self._visits, self.site
+        visits = self._visits
         visits[site.number] = visit = visits.get(site.number, 0) + 1
-        self.site = site
+        if site.is_incidental:
+            # A replay heeds these though the run may not have, so they must leave no other mark.
+            if self.heeds_incidental and scheduler.reconsiders(self, site, visit) and may_switch():
+                self._offer_turn(site, visit)
+            return
+        last, self.site = self.site, site
         if scheduler.spinners and last and last.action == "write":
             for spinner in [each for each, keys in scheduler.spinners.items() if last.key in keys]:
                 spinner.wake()
@@ -175,7 +194,7 @@ class Thread:
             scheduler = self._scheduler
             if scheduler.is_concurrent and (scheduler.switches_in_libraries or not site.in_library):
                 self.reach(site)
-            self._add_work(pace.POLL // 4, site.in_library)
+            self._add_work(pace.SYNCHRONISATION, site.in_library)
         return site
 
     def poll(self) -> None:
@@ -203,7 +222,6 @@ class Thread:
         if scheduler.has_ended:
             self._stop(must=True)
         engine, gap = scheduler.engine, None
-        began = engine.now
         if timeout_us is not None:
             delay = scheduler.delay_us(timeout_us)
             self._timer = engine.timer(scheduler.boot, delay, None, self._time_out)
@@ -213,10 +231,6 @@ class Thread:
         self.park(wait)
         if gap is not None:
             scheduler.story.close(gap, engine.log.count)
-        if engine.now > began and wait is not _NAP:
-            self._has_acted = True
-            for work in self._work:
-                work.reset()
         return self._was_woken
 
     def park(self, wait: Wait) -> None:
@@ -225,7 +239,13 @@ class Thread:
         self._waits += 1
         self.waits_since = self._scheduler.engine.log.count
         self._scheduler.note_waiting(self, f"{self.number}:wait:{self._waits}")
+        began = self._scheduler.engine.now
         self._give_way()
+        if self._scheduler.engine.now > began and wait is not _NAP:
+            self._has_acted = True
+            for work in self._work:
+                if work.done:
+                    work.reset()
 
     def wake(self) -> None:
         """Does nothing unless the thread is waiting."""
@@ -301,8 +321,10 @@ class Thread:
                 self._give_way()
 
     def _go_round(self, loop: Site) -> None:
-        if loop.action == "for":
-            self._add_work(pace.FOR_TURN, loop.in_library)
+        if loop.action == "counted loop":
+            self.is_computing = True
+            self._add_work(pace.COUNTED_TURN, loop.in_library)
+            self.is_computing = False
         elif self._has_acted or loop.action == "loop":
             self._has_acted, self._idle_turns = False, 0
             self._add_work(pace.POLL, loop.in_library)
@@ -320,6 +342,8 @@ class Thread:
             del scheduler.spinners[self]
 
     def _add_work(self, amount: int, in_library: bool) -> None:
+        if not (self.process.clock_ticks or self._scheduler.is_concurrent):
+            return  # The code of an async host with no other thread takes no time.
         work = self._work[in_library]
         work.done += amount
         if work.done >= work.due and current.run and not current.importing and may_switch():

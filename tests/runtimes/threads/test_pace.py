@@ -1,0 +1,140 @@
+"""How much virtual time a thread's work takes."""
+
+import queue
+import threading
+import time
+from contextlib import suppress
+from types import SimpleNamespace
+
+import pytest
+
+import dsim
+
+TURNS = 20_000
+
+
+def run(main, seed):
+    def scenario(sim):
+        dsim.Network(sim).host("main", lambda _: main())
+
+    result = dsim.run(scenario, seed=seed)
+    assert result, result.violations
+
+
+def for_loop(shared):
+    for _ in range(TURNS):
+        shared.count += 1
+
+
+def local_counter(shared):
+    done = 0
+    while done < TURNS:
+        shared.count = done
+        done += 1
+
+
+def shared_counter(shared):
+    while shared.count < TURNS:
+        shared.count += 1
+
+
+def drained_list(shared):
+    jobs = list(range(TURNS))
+    while jobs:
+        shared.count = jobs.pop()
+
+
+@pytest.mark.parametrize("compute", [for_loop, local_counter, shared_counter, drained_list])
+def test_a_loop_that_computes_is_not_charged_more_than_a_processor_would_take(compute):
+    def main():
+        worker = threading.Thread(target=compute, args=[SimpleNamespace(count=0)])
+        worker.start()
+        worker.join(timeout=0.02)
+        assert not worker.is_alive()
+
+    run(main, 0)
+
+
+def on_flag(shared):
+    while not shared.is_over:
+        pass
+
+
+def on_flag_while_counting(shared):
+    while not shared.is_over:
+        shared.count += 1
+
+
+def on_copy_of_flag(shared):
+    is_over = False
+    while not is_over:
+        is_over = shared.is_over
+
+
+def on_lock(shared):
+    while not shared.lock.acquire(blocking=False):
+        pass
+
+
+def on_queue(shared):
+    while True:
+        with suppress(queue.Empty):
+            return shared.queue.get_nowait()
+
+
+def on_clock(shared):
+    deadline = time.monotonic() + 0.004
+    while time.monotonic() < deadline:
+        pass
+
+
+def with_zero_sleeps(shared):
+    while not shared.is_over:
+        time.sleep(0)
+
+
+@pytest.mark.parametrize(
+    "poll",
+    [
+        on_flag,
+        on_flag_while_counting,
+        on_copy_of_flag,
+        on_lock,
+        on_queue,
+        on_clock,
+        with_zero_sleeps,
+    ],
+)
+def test_a_loop_that_polls_lets_time_pass_and_ends_soon_after_its_cause(poll):
+    def main():
+        shared = SimpleNamespace(is_over=False, count=0, lock=threading.Lock(), queue=queue.Queue())
+        poller, began = threading.Thread(target=poll, args=[shared]), time.monotonic()
+        with shared.lock:
+            poller.start()
+            time.sleep(0.004)
+        shared.is_over = True
+        shared.queue.put(None)
+        poller.join()
+        assert 0.004 <= time.monotonic() - began < 0.012
+
+    run(main, 1)
+
+
+def burn():
+    while True:
+        pass
+
+
+def count_for_ever():
+    count = 0
+    while True:
+        count += 1
+
+
+@pytest.mark.parametrize("endless", [burn, count_for_ever])
+def test_an_endless_loop_that_touches_nothing_does_not_stop_the_clock(endless):
+    def main():
+        threading.Thread(target=endless, daemon=True).start()
+        time.sleep(0.01)
+
+    run(main, 0)

@@ -1,0 +1,65 @@
+"""dsim against interleave-test and frontrun, on the racy scripts in tools/races/catalogue.
+
+Install those two to measure them. They need Python 3.12. Each search is a process of its own, in
+race_finders.py, since all three patch `threading` and some searches never end.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import geometric_mean
+
+from timing import Row
+
+_FINDERS = Path(__file__).with_name("race_finders.py")
+_CATALOGUE = Path(__file__).parents[1] / "races/catalogue"
+_MODULES = {"dsim": "dsim", "interleave-test": "interleave_test", "frontrun": "frontrun"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--race-seconds", type=float, default=30, help="how long each search for a race may take"
+    )
+
+
+def measure(arguments: argparse.Namespace) -> Iterator[Row]:
+    names = sorted(file.stem for file in _CATALOGUE.glob("*.py") if file.stem != "together")
+    tools = [tool for tool, module in _MODULES.items() if find_spec(module)]
+    outcomes: dict[str, dict[str, dict]] = {tool: {} for tool in tools}
+    for name in names:
+        for tool in tools:
+            outcomes[tool][name] = outcome = _search(tool, name, arguments.race_seconds)
+            print(name, tool, outcome, file=sys.stderr, flush=True)
+    found = {tool: {name for name in names if outcomes[tool][name].get("found")} for tool in tools}
+    for tool in tools:
+        missed = ", ".join(sorted(set(names) - found[tool])) or "none"
+        yield Row(
+            f"Races that {tool} finds", len(found[tool]), f"of {len(names)}", detail=f"not {missed}"
+        )
+    for tool in tools[1:]:
+        only = found[tool] - found["dsim"]
+        yield Row(f"Races that {tool} finds and dsim does not", len(only), "races", at_most=0)
+    if "interleave-test" in tools:
+        ours, theirs = outcomes["dsim"], outcomes["interleave-test"]
+        both = [name for name in names if ours[name].get("speed") and theirs[name].get("speed")]
+        ratios = [ours[name]["speed"] / theirs[name]["speed"] for name in both]
+        detail = (
+            f"geometric mean of {len(both)} scripts, from {min(ratios):.1f} to {max(ratios):.1f}"
+        )
+        work = "Schedules a CPU second, against interleave-test"
+        yield Row(work, geometric_mean(ratios), at_least=3, detail=detail)
+
+
+def _search(tool: str, name: str, seconds: float) -> dict:
+    command = [sys.executable, str(_FINDERS), tool, name, str(seconds)]
+    if tool == "frontrun":  # It works only under its own launcher.
+        command.insert(0, str(Path(sys.executable).with_name("frontrun")))
+    done = subprocess.run(command, capture_output=True, text=True)
+    lines = [line for line in done.stdout.splitlines() if line.startswith("{")]
+    if not lines:
+        raise RuntimeError(f"{tool} could not be run on {name}:\n{done.stderr}")
+    return json.loads(lines[-1])
