@@ -1,4 +1,4 @@
-"""Refuses the calls that would end or copy the process."""
+"""Refuses the calls that would end or copy the process, or give a host a real thread."""
 
 import os
 import threading
@@ -7,8 +7,9 @@ from functools import wraps
 from typing import Any
 
 from dsim.patching.current import ActiveRun, active_runs, current
-from dsim.patching.patcher import Patch
-from dsim.patching.refusals import refuse
+from dsim.patching.imports import is_importing_library
+from dsim.patching.patcher import Patch, during_runs
+from dsim.patching.refusals import refusal, refuse
 
 _ENDS_PROCESS = "would end dsim itself. To end a host, return or call host.crash()"
 _COPIES_PROCESS = "would copy dsim itself. Make the other process a host"
@@ -19,8 +20,22 @@ _REFUSED = {
 }
 
 
+def _start_real_thread(run: ActiveRun, thread: threading.Thread) -> None:
+    """A simulated thread never comes here. The scenario's own set-up may start real ones."""
+    if run.sim.engine.boot.node is not None and not is_importing_library():
+        raise refusal(
+            "threading.Thread.start() in a generator or a timer's callback",
+            "Start threads from a host that is a plain function or an `async def`",
+        )
+    _real_start(thread)
+
+
+_real_start = threading.Thread.start
+
+
 def process_patches() -> Iterator[Patch]:
-    return (_refusing(name) for name in _REFUSED if hasattr(os, name))
+    yield from (_refusing(name) for name in _REFUSED if hasattr(os, name))
+    yield during_runs(threading.Thread, "start", _start_real_thread, copies=False)
 
 
 def _refusing(name: str) -> Patch:

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import threading
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,15 @@ def crowd(sim):
     network = dsim.Network(sim)
     for number in range(300):
         network.host(f"h{number}", member)
+
+
+@dsim.scenario
+def threaded(sim):
+    def main(host):
+        for name in "reader", "writer":
+            threading.Thread(target=host.sleep, args=[dsim.MS], name=name).start()
+
+    dsim.Network(sim).host("server", main)
 
 
 @pytest.fixture(scope="module")
@@ -248,3 +258,11 @@ def test_timeline_scrolls_to_the_step_among_hundreds_of_hosts(own_page, visit):
     drawn = words(page)
     assert "h288" in drawn
     assert "h1" not in drawn
+
+
+def test_threads_have_lanes_under_their_host(visit, own_page):
+    page = visit(own_page("threaded"))
+    page.get_by_role("tab", name="Timeline").click()
+    shown = words(page)
+    assert shown["server"]["y"] < shown["reader"]["y"] < shown["writer"]["y"]
+    assert shown["server"]["y"] < shown["ends"]["y"]

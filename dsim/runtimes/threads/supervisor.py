@@ -68,6 +68,10 @@ class Supervisor:
         self._engine.clean_ups.append(self._unwind)
         self._engine.properties.explainers.append(self._story)
 
+    @property
+    def has_started_threads(self) -> bool:
+        return self._tracer is not None
+
     def add(self, host: Host, boot: Boot) -> Process:
         process = Process(host, boot, self)
         process.slots.put(LockTable, self._locks)

@@ -7,7 +7,7 @@ from dsim.runs.runner import Recipe, Run
 from dsim.search.audit.probe import Probe
 
 MODEL = """
-import datetime, functools, itertools, os, random, threading, time
+import _thread, datetime, functools, itertools, os, random, threading, time
 import dsim
 {top}
 class Peer:
@@ -33,10 +33,10 @@ def audit(cli, *flags):
     return cli("audit", "model.py:model", "--seed", 0, *flags)
 
 
-THREAD = """n = []
-worker = threading.Thread(target=lambda: n.append(threading.get_native_id()))
-worker.start()  # here
-worker.join()
+# A generator host is refused a `threading.Thread`, but can still get a real thread this way.
+THREAD = """n, done = [], threading.Event()
+_thread.start_new_thread(lambda: (n.append(threading.get_native_id()), done.set()), ())  # here
+done.wait()
 value = n"""
 
 CAUSES = {

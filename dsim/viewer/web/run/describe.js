@@ -1,6 +1,7 @@
 // Steps, effects and faults in words.
 
 import { clipped, count, fieldsText, isRecord, nameText, valueText } from "../display/format.js";
+import { isOfThread } from "./run.js";
 
 /** @import { Run } from "./run.js" */
 /** @import { Effect, Step } from "../types.js" */
@@ -31,6 +32,7 @@ export function stepText(run, step) {
     case "timer":
       return `Timer “${step.name}” fires${node === undefined ? "" : ` on ${node}`}`;
     case "wake":
+      if (run.threads.has(run.rowOf(step))) return `${step.process} runs on ${node}`;
       return `${node ?? step.process} wakes`;
     case "callback":
       return `Callback ${step.name} runs`;
@@ -92,12 +94,25 @@ export function isOperation(effect) {
 }
 
 /**
+ * How a thread's turn ended.
+ * @param {Effect} effect
+ */
+export function turnText({ waits, preempted }) {
+  if (waits !== undefined) {
+    return `waits ${nameText(waits).endsWith("()") ? "in" : "for"} ${nameText(waits)}`;
+  }
+  if (preempted === undefined) return "ends";
+  return `loses its turn before it can ${nameText(preempted).replace(/^sync/, "call")}`;
+}
+
+/**
  * An effect as a heading and its details.
  * @param {Effect} effect
  * @param {number} most
  * @returns {[string, string]}
  */
 export function effectText(effect, most) {
+  if (isOfThread(effect)) return ["thread", clipped(turnText(effect), most)];
   if (effect.event !== undefined) return [effect.event, fieldsText(effect, ["event"], most)];
   if (effect.send === undefined) return ["raised", effect.raised ?? ""];
   const fate = effect.lost ? ` (lost: ${nameText(effect.lost)})` : effect.copies ? " (twice)" : "";

@@ -6,7 +6,7 @@ import { countBefore } from "./sorted.js";
 import { Spans } from "./spans.js";
 import { ClusterState, ownerOf } from "./state.js";
 
-/** @import { Flight, Point, RunInfo, Step } from "../types.js" */
+/** @import { Effect, Flight, Point, RunInfo, Step } from "../types.js" */
 
 export const LIVE_STEPS_KEPT = 20_000;
 export const LIVE_POINTS_KEPT = 500;
@@ -23,8 +23,10 @@ export class Run {
   flights = [];
   /** @type {Set<string>} In order of first appearance. */
   nodes = new Set();
-  /** @type {Set<string>} Every node, and every process that has no node. */
+  /** @type {Set<string>} Every node, every process that has no node, and every thread. */
   lanes = new Set();
+  /** @type {Map<string, string>} The name of the thread in each lane that is a thread's. */
+  threads = new Map();
   /** @type {Set<string>} The name of every event so far. */
   eventNames = new Set();
   /** The state after the last step. Read it, and do not change it. */
@@ -168,6 +170,15 @@ export class Run {
     return step.message === undefined ? undefined : this.#flightsById.get(step.message);
   }
 
+  /**
+   * The timeline's lane for a step. A main thread has its node's, and the others have their own.
+   * @param {Step} step
+   */
+  rowOf(step) {
+    if (this.threads.size === 0 || step.process === undefined) return laneOf(step);
+    return this.threads.has(threadLane(step)) ? threadLane(step) : laneOf(step);
+  }
+
   /** @param {number} id */
   flight(id) {
     return this.#flightsById.get(id);
@@ -203,6 +214,11 @@ export class Run {
   #name(step) {
     if (step.node !== undefined) this.#addNode(step.node);
     else if (step.process !== undefined) this.lanes.add(step.process);
+    const { node, process = "main" } = step;
+    if (node !== undefined && process !== "main" && step.effects.some(isOfThread)) {
+      this.threads.set(threadLane(step), process);
+      this.lanes.add(threadLane(step));
+    }
     for (const effect of step.effects) {
       if (effect.event !== undefined) this.eventNames.add(effect.event);
       else if (typeof effect.to === "string") this.#addNode(effect.to);
@@ -262,6 +278,19 @@ export class Run {
     this.version++;
     for (const listener of this.#listeners) listener();
   }
+}
+
+/**
+ * Whether an effect says how a thread's turn ended.
+ * @param {Effect} effect
+ */
+export function isOfThread(effect) {
+  return effect.event === "thread" && ["waits", "preempted", "ends"].some((key) => key in effect);
+}
+
+/** @param {Step} step */
+function threadLane(step) {
+  return `${step.node} › ${step.process}`;
 }
 
 /** @param {Step} step */

@@ -14,7 +14,7 @@ import {
   stroke,
 } from "../display/shapes.js";
 import { faultText, termWord } from "../run/describe.js";
-import { laneOf, WORLD } from "../run/run.js";
+import { WORLD } from "../run/run.js";
 import { countBefore } from "../run/sorted.js";
 import { AXIS, GUTTER } from "./frame.js";
 import { drawLabels } from "./labels.js";
@@ -70,6 +70,13 @@ function drawAxes({ pen, colors, width, height }, { run, frame }) {
     line(pen, { x: GUTTER, y }, { x: width, y });
     if (lane !== WORLD) stroke(pen, colors.line, 1.5);
     const world = run.nodes.size > 0 ? "faults" : "scenario";
+    const thread = run.threads.get(lane);
+    if (thread !== undefined) {
+      // Python adds the target's name in brackets, for which there is no room.
+      const name = thread.replace(/ \(.*\)/, "");
+      write(pen, name, 22, y, { color: colors.text, size: 11, most: GUTTER - 26, tail: 3 });
+      continue;
+    }
     const style = lane === WORLD ? { color: colors.muted } : { color: colors.text, weight: 600 };
     write(pen, lane === WORLD ? world : lane, 16, y, { ...style, most: GUTTER - 22, tail: 3 });
   }
@@ -198,7 +205,9 @@ function drawArrows({ pen, colors, width }, { run, frame, filters, past, selecte
     if (at.message !== undefined) chain.add(at.message);
   }
   for (const { id, from: sender, to: receiver, sent, ended, lost } of shown) {
-    const from = { x: frame.xOf(sent), y: frame.yOf(sender) ?? 0 };
+    const start =
+      sender === sent.node && frame.rows.has(run.rowOf(sent)) ? run.rowOf(sent) : sender;
+    const from = { x: frame.xOf(sent), y: frame.yOf(start) ?? 0 };
     const to = { x: ended ? frame.xOf(ended) : from.x + usual, y: frame.yOf(receiver) ?? 0 };
     const lit = ended && past?.has(ended.step);
     const color = lost ? colors.bad : lit ? colors.accent : colors.muted;
@@ -230,7 +239,7 @@ function drawSteps({ pen, colors, width, height }, { frame, filters, past }, ste
   /** @type {Map<string, number>} */
   const ringedTo = new Map();
   for (const step of steps) {
-    const lane = laneOf(step);
+    const lane = frame.run.rowOf(step);
     const x = frame.xOf(step);
     const found = filters.found?.has(step.step) && x >= (ringedTo.get(lane) ?? 0);
     if (dense && !found && x < (drawnTo.get(lane) ?? 0)) continue;
@@ -272,7 +281,7 @@ function drawEvidence({ pen, colors }, { run, frame, selected }) {
   const evidence = violations.flatMap((each) => [each, ...each.evidence].map(({ step }) => step));
   for (const number of new Set([...evidence, selected ?? 0])) {
     const step = run.step(number);
-    const y = step && frame.yOf(laneOf(step));
+    const y = step && frame.yOf(frame.run.rowOf(step));
     if (!step || y === undefined) continue;
     const at = { x: frame.xOf(step), y };
     circle(pen, at, 9);

@@ -3,7 +3,7 @@
 import { button, el, fill } from "../display/dom.js";
 import { byName, count, valueText } from "../display/format.js";
 import { effectText, stepText } from "../run/describe.js";
-import { laneOf, WORLD } from "../run/run.js";
+import { WORLD } from "../run/run.js";
 import { countBefore } from "../run/sorted.js";
 
 /** @import { Playhead } from "../run/playhead.js" */
@@ -140,7 +140,8 @@ export class Filters {
 
   /** @param {Step} step */
   shows(step) {
-    if (this.#kinds.hidden.has(step.kind) || this.#lanes.hidden.has(laneOf(step))) return false;
+    if (this.#kinds.hidden.has(step.kind) || this.#lanes.hidden.has(this.run.rowOf(step)))
+      return false;
     const flight = this.#types.hidden.size > 0 && this.run.flightOf(step);
     return !flight || this.showsFlight(flight);
   }

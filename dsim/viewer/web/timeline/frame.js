@@ -1,6 +1,5 @@
 // The part of a run that the timeline shows, and where each step falls on the canvas.
 
-import { laneOf } from "../run/run.js";
 import { countBefore } from "../run/sorted.js";
 
 /** @import { Playhead } from "../run/playhead.js" */
@@ -137,7 +136,7 @@ export class Frame {
       this.start = Math.max(latest, first - this.span * MARGIN);
     }
     const step = run.step(playhead.step);
-    const y = step && !rolling ? this.yOf(laneOf(step)) : undefined;
+    const y = step && !rolling ? this.yOf(run.rowOf(step)) : undefined;
     if (y !== undefined && (y < AXIS || y > this.height)) this.pan(0, y - this.height / 2);
   }
 
@@ -151,7 +150,8 @@ export class Frame {
       this.span = 60 * run.usualDelay || 200_000;
       return;
     }
-    this.even = run.startTime === run.endTime;
+    // Threads take many turns within one instant.
+    this.even = run.startTime === run.endTime || run.threads.size > 0;
     const evidence = run.info.violations?.[0]?.evidence.map((line) => line.step) ?? [];
     const near = evidence.filter((each) => each > step - OPENING_STEPS.most);
     const least = Math.max(OPENING_STEPS.least, 3 * run.lanes.size);

@@ -2,8 +2,8 @@
 
 import { write } from "../display/canvas.js";
 import { nameText } from "../display/format.js";
-import { faultText, isOperation, operationText } from "../run/describe.js";
-import { laneOf } from "../run/run.js";
+import { faultText, isOperation, operationText, turnText } from "../run/describe.js";
+import { isOfThread } from "../run/run.js";
 import { GUTTER } from "./frame.js";
 
 /** @import { Sheet } from "../display/canvas.js" */
@@ -35,7 +35,7 @@ export function drawLabels({ pen, colors, width }, { run, frame, filters, past }
   /** @type {Map<string, number>} */
   const freeTo = new Map();
   for (const step of steps.toReversed()) {
-    const lane = laneOf(step);
+    const lane = run.rowOf(step);
     const y = frame.yOf(lane);
     const text = labelOf(run, step);
     if (y === undefined || !text || !filters.shows(step)) continue;
@@ -63,8 +63,10 @@ function labelOf(run, step) {
     const hasBand = run.spans.faults.some((span) => span.struck === step.step);
     return step.kind === "fault" && !hasBand ? faultText(run, step.fault) : "";
   }
-  const effect = step.effects.findLast(({ event }) => event && !UNLABELLED.includes(event));
+  const labelled = step.effects.filter(({ event }) => event && !UNLABELLED.includes(event));
+  const effect = labelled.findLast((each) => !isOfThread(each)) ?? labelled.at(-1);
   if (!effect) return "";
+  if (isOfThread(effect)) return turnText(effect).replace("loses its turn before it can", "yet to");
   const outcome = effect.event === "invoke" ? "" : `${effect.event}: `;
   if (isOperation(effect)) return outcome + operationText(effect);
   return effect.index === undefined ? effect.event : `${effect.event} ${nameText(effect.index)}`;

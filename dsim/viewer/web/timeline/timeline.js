@@ -5,7 +5,6 @@ import { button, el, fill } from "../display/dom.js";
 import { count } from "../display/format.js";
 import { causalPast } from "../run/causality.js";
 import { stepText } from "../run/describe.js";
-import { laneOf } from "../run/run.js";
 import { registerView } from "../shell/views.js";
 import { drawTimeline } from "./drawing.js";
 import { Filters } from "./filters.js";
@@ -186,7 +185,7 @@ class TimelineView {
     let nearest;
     let least = HIT_PIXELS;
     for (const step of x < GUTTER ? [] : this.frame.stepsBetween(x - HIT_PIXELS, x + HIT_PIXELS)) {
-      const across = this.frame.yOf(laneOf(step));
+      const across = this.frame.yOf(this.run.rowOf(step));
       if (across === undefined || !this.filters.shows(step)) continue;
       const distance = Math.hypot(this.frame.xOf(step) - x, across - y);
       if (distance <= least) [nearest, least] = [step, distance];

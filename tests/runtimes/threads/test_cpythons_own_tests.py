@@ -1,0 +1,19 @@
+"""A quick part of what tools/cpython_thread_tests.py runs."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+RUNNER = Path(__file__).parents[3] / "tools/cpython_thread_tests.py"
+
+
+def test_cpythons_tests_of_conditions_and_sched_pass():
+    pytest.importorskip("test.support")
+    command = [sys.executable, RUNNER, "--seeds", "2", ".ConditionTests.", ".test_sched."]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode == 2:
+        pytest.skip(done.stderr)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert int(done.stdout.split()[0]) > 10
