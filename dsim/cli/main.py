@@ -125,10 +125,10 @@ def dispatch(arguments: list[str], *, owns_process: bool = False) -> int:
 
 def _start_again(arguments: list[str], owns_process: bool) -> int:
     code = "from dsim.cli.main import main; main()"
-    if not owns_process or sys.platform == "win32":
-        return run_with_hash_seed(code, arguments)
-    words, environment = python_with_hash_seed(code)
-    os.execve(words[0], [*words, *arguments], environment)
+    if owns_process and sys.platform != "win32":
+        words, environment = python_with_hash_seed(code)
+        os.execve(words[0], [*words, *arguments], environment)
+    return run_with_hash_seed(code, arguments)
 
 
 def _failed(status: int, message: str) -> int:

@@ -29,6 +29,7 @@ SetOption = Annotated[
 
 # Any other flag of ours yields to a parameter of the same name.
 _RESERVED = frozenset({"--seed", "--seeds", "--faults", "--drawn", "--set", "--json", "--help"})
+_SCRIPT_USAGES = {"args": "-- ARGS", "fresh": "--fresh PACKAGE"}
 _LOADED = "dsim.scenario"
 
 
@@ -52,7 +53,13 @@ class ScenarioCommand(TyperCommand):
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
         if (scenario := ctx.meta.get(_LOADED)) and scenario.parameters:
             with formatter.section("Options of the scenario"):
-                formatter.write_dl([describe(each) for each in scenario.parameters.values()])
+                usages = _SCRIPT_USAGES if is_script(scenario.name) else {}
+                formatter.write_dl(
+                    [
+                        (usages[name], each.option.help) if name in usages else describe(each)
+                        for name, each in scenario.parameters.items()
+                    ]
+                )
         super().format_epilog(ctx, formatter)
 
 

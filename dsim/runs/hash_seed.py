@@ -49,7 +49,7 @@ def python_with_hash_seed(code: str) -> tuple[list[str], dict[str, str]]:
     """The words and the environment of a Python that is like this one, and runs `code`."""
     import subprocess
 
-    flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
+    flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]  # noqa: SLF001
     # With these, Python would not read the variable.
     flags = [flag for flag in flags if flag not in ("-I", "-E", "-R")]
     code = f"import sys; sys.path[:] = {list(map(str, sys.path))!a}; {code}"

@@ -9,7 +9,7 @@ from pathlib import Path
 from dsim.runs.hash_seed import fixing_hash_seed, is_script
 from dsim.runs.loading import BUILT_IN, load_scenario
 from dsim.runs.runner import FilePath, Recipe, Result, Run, run_settled
-from dsim.runs.settling import MAX_ATTEMPTS, depends_on_caches, uses_threads
+from dsim.runs.settling import MAX_ATTEMPTS, depends_on_caches, uses_processes, uses_threads
 from dsim.runtimes.programs.echo import Echo
 from dsim_traces.difference import Difference
 from dsim_traces.errors import UsageError
@@ -191,6 +191,15 @@ def _why_it_differs(header: Header, run: Run) -> list[str]:
             f"The trace has revision {header.revision} of {header.scenario}, and today's is "
             f"{today.revision}, whose steps differ. It still verifies, and --rerun tries its "
             "seed, options and faults on today's code."
+        ]
+    if header.versions.get("dsim") == "0.1.0" and uses_processes(run.sim):
+        return [
+            "dsim 0.1.0 recorded this trace, with its own copies of asyncio's connections and "
+            "executor, and a time.sleep() that returned at once. Today Python's own code runs on "
+            "simulated sockets and threads, so a host that uses any of these takes other steps. "
+            "The trace still verifies, and --rerun tries its seed, options and faults on today's "
+            "code.",
+            "If no host uses them, then either the code has changed, or it is not deterministic.",
         ]
     python = header.versions.get("python")
     if uses_threads(run.sim) and python not in (None, today.versions["python"]):

@@ -17,6 +17,13 @@ ONLY_WHEN_COLD = (
 
 
 def uses_threads(sim: Simulation) -> bool:
+    """Whether any host has started a thread beside its main one."""
+    supervisor = _supervisor_of(sim)
+    return supervisor is not None and supervisor.has_started_threads
+
+
+def uses_processes(sim: Simulation) -> bool:
+    """Whether any host is an `async def`, a plain function or a program."""
     return _supervisor_of(sim) is not None
 
 

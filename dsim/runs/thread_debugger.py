@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Any
 
 from dsim.patching.current import suspended
-from dsim.runtimes.threads.thread import Thread, running
+from dsim.runtimes.threads.thread import Thread, debuggers, running
 
 
 class ThreadFollower:
@@ -29,11 +29,12 @@ class ThreadFollower:
 
     @contextmanager
     def following(self) -> Iterator[None]:
-        outer, running.on_trace = sys.gettrace(), self._join_in
+        outer = sys.gettrace()
+        debuggers.append(self._join_in)
         try:
             yield
         finally:
-            running.on_trace = None
+            debuggers.remove(self._join_in)
             sys.settrace(outer)
 
     @contextmanager

@@ -3,7 +3,6 @@
 from dsim.runtimes.threads.deadlock import deadlock_of, waits_of
 from dsim.runtimes.threads.process import Process
 from dsim.world.host import Host
-from dsim_traces.durations import format_time
 from dsim_traces.steps import Step
 
 # Threads that are not daemons may be at real work, and so get this many times the patience.
@@ -38,7 +37,7 @@ class _Watch:
             self._is_registered = True
             engine.at_end.append(self._conclude)
         if step["step"] == engine.max_steps and self._process:
-            engine.doubt(f"{self._title} had not ended at the limit on steps. {self._waits()}")
+            self._give_up(f"{self._title} had not ended at the limit on steps.")
         if engine.now != self._time:
             self._time = engine.now
             self._wakings += 1
@@ -56,16 +55,15 @@ class _Watch:
             if not thread.daemon
         )
         if only_daemons or self._wakings >= _ALLOWANCE_FOR_WORK * self._patience:
-            cause = "only daemon threads still run" if only_daemons else "it may never end"
-            engine.doubt(
-                f"{self._title} is still running at t = {format_time(engine.now)}, and {cause}. "
-                f"{self._waits()} If it does end, raise --patience."
-            )
+            cause = "waits while only daemon threads run" if only_daemons else "may never end"
+            self._give_up(f"{self._title} {cause}.", "If it does end, raise --patience.")
             engine.end("stopped")
 
-    def _waits(self) -> str:
+    def _give_up(self, reason: str, *advice: str) -> None:
+        """The text names no time, so that a search lists the seeds that are stuck alike as one."""
         threads = self._process.threads if self._process else ()
-        return " ".join(f"{text}." for _, text in waits_of(threads)[:_MAX_LISTED])
+        waits = [f"{text}." for thread in threads for _, text in waits_of([thread])]
+        self._engine.doubt(" ".join([reason, *waits[:_MAX_LISTED], *advice]))
 
     def _conclude(self, idle: bool) -> None:
         process = self._process

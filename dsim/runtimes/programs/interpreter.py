@@ -41,6 +41,7 @@ class Interpreter:
         added = {_environ.encodekey(name): _environ.encodevalue(text) for name, text in env.items()}
         self._variables = _environ._data | added
         process.slots.put(Interpreter, self)
+        process.on_end.append(lambda: setattr(self.modules, "looks_closely", True))
 
     def exchange(self) -> None:
         self.modules.exchange()

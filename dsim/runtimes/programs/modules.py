@@ -1,20 +1,43 @@
 """The entries of `sys.modules` that a program has for itself. All others are shared."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib.machinery import FrozenImporter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from dsim.patching.imports import around_library_imports
 from dsim.patching.ownership import Owner, owner_of
 
 # A thread may wait in the middle of an import, and holds the module's lock meanwhile.
 _import_locks: dict[str, object] = sys.modules["_frozen_importlib"]._module_locks
 # Whether each module is the user's, with the id of the module that the answer is for.
 _judged: dict[str, tuple[int, bool]] = {}
+# What came with the import of a library, which may make modules by hand as a program may.
+_from_libraries: set[str] = set()
 # A simulation cannot do without these, whatever files lie beside the program.
 ALWAYS_SHARED = frozenset({"dsim", "dsim_traces", "dsim_verify", "greenlet", "orjson", "simpy"})
+
+
+@contextmanager
+def _noting_library_import() -> Iterator[None]:
+    before = sys.modules.copy()
+    try:
+        yield
+    finally:
+        _from_libraries.update(
+            n for n, it in sys.modules.copy().items() if before.get(n, n) is not it
+        )
+
+
+around_library_imports.append(_noting_library_import)
+
+
+def _is_handmade(name: str, module: object) -> bool:
+    """As when a test puts a mock in a library's place."""
+    return name not in _from_libraries and _names_in(module).get("__spec__") is None
 
 
 def _package_of(name: str) -> str:
@@ -68,14 +91,18 @@ class OwnModules:
         # The names of what is in force, and the rest of sys.modules as it was last seen.
         self._names: list[str] = []
         self._shared: dict[str, Any] = {}
+        self._is_in_force = False
+        # Set it to have an exchange notice an entry that was only replaced.
+        self.looks_closely = False
 
     def is_fresh(self, name: str, file: str) -> bool:
         return f"{name}.".startswith(self._fresh) or owner_of(name, file) is Owner.USER
 
     def exchange(self) -> None:
         modules = sys.modules
-        leaving = {name: modules.pop(name) for name in self._names if name in modules}
-        if not self._is_unchanged():
+        names = (*self._names, *self._modules)
+        leaving = {name: modules.pop(name) for name in names if name in modules}
+        if self.looks_closely or not self._is_unchanged():
             self._sort_out(leaving)
         locks, self._locks = self._locks, {}
         if _import_locks:
@@ -85,6 +112,7 @@ class OwnModules:
         _import_locks.update(locks)
         modules.update(self._modules)
         self._names, self._modules = list(self._modules), leaving
+        self._is_in_force = not self._is_in_force
 
     def _is_unchanged(self) -> bool:
         """An import puts its module last. Looking at all would double the cost of a switch."""
@@ -98,6 +126,10 @@ class OwnModules:
         for name in new:
             if f"{name}.".startswith(fresh) or _is_users(name, modules[name]):
                 leaving[name] = modules.pop(name)
+            elif self._is_in_force and _is_handmade(name, modules[name]):
+                leaving[name] = modules.pop(name)
+                if name in shared:
+                    self._modules[name] = shared[name]
         for name in new:
             is_left = name in modules and "__file__" not in _names_in(modules[name])
             if is_left and _package_of(name) in leaving:
