@@ -3,10 +3,13 @@ import shlex
 import subprocess
 import sys
 import textwrap
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+
+from dsim.search.shrink import shrink
 
 HEAD = """\
 import asyncio, logging, os, queue, sys, threading, time, unittest
@@ -52,7 +55,7 @@ def seen(monkeypatch):
 @pytest.fixture
 def session(cli, capsys, monkeypatch, seen):
     """Runs pytest in this process, with three seeds unless the flags give others."""
-    monkeypatch.setattr("dsim.search.shrink.search._PATIENCE", 10)
+    monkeypatch.setattr("dsim.adapters.seeded.shrink", partial(shrink, budget=50))
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PYTEST_PLUGINS", "dsim.adapters.pytest_plugin")
     monkeypatch.setenv("COLUMNS", "200")
@@ -95,8 +98,8 @@ def test_a_race_is_told_as_a_story_and_its_commands_work(session):
         assert (status, "assert 1 == 2" in again) == (1, True)
     status, said = in_fresh_process("dsim", pasted("Debug", output), "p counter.n + 40\nc\n")
     assert (status, "(Pdb) 41" in said, "bit for bit" in said) == (1, True, True)
-    shrink = ["shrink", *pasted("Replay", output)[1:], "-o", "small.jsonl"]
-    assert in_fresh_process("dsim", shrink)[0] == 0
+    words = ["shrink", *pasted("Replay", output)[1:], "-o", "small.jsonl", "--step-budget=50"]
+    assert in_fresh_process("dsim", words)[0] == 0
 
 
 def test_a_name_for_several_tests_is_no_scenario(session):
@@ -107,6 +110,10 @@ def test_a_name_for_several_tests_is_no_scenario(session):
 
 def test_a_worker_reports_a_failure_in_junit_xml(session):
     Path("test_it.py").write_text(HEAD + RACE + "def test_fine(): pass")
+    Path("conftest.py").write_text(
+        "import functools\nfrom dsim.adapters import seeded\n"
+        "seeded.shrink = functools.partial(seeded.shrink, budget=50)"
+    )
     flags = ["-p", "xdist.plugin", "-n1", "--dsim", "--dsim-seeds=40", "--junit-xml=out.xml"]
     status, output = in_fresh_process("pytest", flags)
     race, fine = ElementTree.parse("out.xml").iter("testcase")
