@@ -5,6 +5,8 @@ from collections.abc import Coroutine
 
 from dsim.kernel.boots import Boot
 from dsim.kernel.engine import Task
+from dsim.patching.current import current
+from dsim.patching.no_sockets import NO_SOCKETS, WithoutSockets
 from dsim.world.host import Host, HostFunction
 
 
@@ -15,6 +17,9 @@ class Generators:
         return inspect.isgeneratorfunction(function)
 
     def start(self, host: Host, boot: Boot, function: HostFunction) -> None:
+        boot.slots.put(WithoutSockets, WithoutSockets())
+        if current.run is not None:
+            current.run.switch_on(NO_SOCKETS)
         boot.slots.put(Task, Task(host.sim.engine, boot, function(host), at_once=True))
 
 

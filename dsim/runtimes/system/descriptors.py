@@ -3,7 +3,7 @@
 import errno
 import fcntl
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
@@ -17,18 +17,32 @@ Listener = Callable[[], object]
 _real_open, _real_close, _real_fcntl = os.open, os.close, fcntl.fcntl
 
 
+def foremost(kinds: Iterable[Awaited]) -> Awaited:
+    """A thread that a new request could wake is idle, whatever else it waits for."""
+    found = set(kinds)
+    return "request" if "request" in found else "answer" if "answer" in found else "thread"
+
+
 class OpenThing:
     """What one or more descriptors refer to. No method waits: it raises BlockingIOError."""
 
     # It ends the sentence "the thread waits for ...", and goes into the hash.
     label = "a file"
     mode = 0o600
+    # Whether this end began the conversation, and the thread that last wrote to it.
+    is_client = False
+    last_writer: object = None
 
     def __init__(self) -> None:
         self.is_blocking = True
         self.references = 0
         # Called in order whenever `readiness` may have changed. They must not wait.
         self.listeners: dict[Listener, None] = {}
+
+    @property
+    def has_lost_peer(self) -> bool:
+        """Whether the other end has gone without a word, and nothing will find that out."""
+        return False
 
     def readiness(self) -> int:
         return READABLE | WRITABLE
@@ -106,6 +120,8 @@ class Descriptors:
     def __init__(self, process: Process) -> None:
         self.process = process
         self.things: dict[int, OpenThing] = {}
+        # Those that a call is blocked on, which stay open even if their descriptors are closed.
+        self.in_use: list[OpenThing] = []
         self.inheritable: set[int] = set()
         # Set by a call that found nothing and did not wait, so that time may pass after it.
         self.has_polled = False
@@ -150,13 +166,12 @@ class Descriptors:
         release(thing)
 
     def _close_all(self) -> None:
-        things, self.things = list(self.things.values()), {}
+        things, self.things = [*self.things.values(), *self.in_use], {}
         for thing in things:
             thing.listeners.clear()
-        for thing in things:
-            thing.references = 1
+            thing.references = 0
         for thing in dict.fromkeys(things):
-            release(thing)
+            thing.close()
 
 
 def release(thing: OpenThing) -> None:

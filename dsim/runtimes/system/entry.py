@@ -4,6 +4,7 @@ A thread keeps its turn while any other module of the package is on its stack. S
 which it may lose its turn, before a call and after one that found nothing, have to be here.
 """
 
+import errno
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -11,10 +12,11 @@ from typing import Any
 from dsim.patching.current import current
 from dsim.patching.patcher import Patch
 from dsim.patching.refusals import refusal
-from dsim.runtimes.system.descriptors import Descriptors, descriptors_of
+from dsim.runtimes.system.descriptors import Descriptors, descriptors_of, reservations
 from dsim.runtimes.threads.process import Process
 from dsim.runtimes.threads.thread import running
 from dsim.runtimes.threads.waits import Wait
+from dsim.world.net.readiness import os_error
 
 _NOTHING = Wait("nothing")
 # Finalizers call these, and must get through after their process has ended.
@@ -82,6 +84,8 @@ def on_descriptors(home: object, name: str, simulated: Callable[..., object]) ->
                 given = (given[0].fileno(), *given[1:])
             if table.covers(given[0] if given else named.get("fd", named.get("out_fd"))):
                 return call(table, name, simulated, table, *given, **named)
+        elif given and type(given[0]) is int and given[0] in reservations.numbers:
+            raise os_error(errno.EBADF)
         return real(*given, **named)
 
     return Patch(home, name, staticmethod(either), copies=True)

@@ -8,8 +8,8 @@ from typing import Any, Literal
 from dsim.runtimes.system.descriptors import Awaited, Descriptors
 from dsim.runtimes.system.names import parsed, shown
 from dsim.runtimes.system.sockets import Socket, StreamSocket
-from dsim.world.host import Host
 from dsim.world.net.addresses import ANY, ANY_V6, Address, is_loopback, is_v6
+from dsim.world.net.networked import Networked
 from dsim.world.net.ports import Binding, ports_of
 from dsim.world.net.readiness import FAILED, READABLE, WRITABLE, os_error
 from dsim.world.net.streams import Stream
@@ -49,7 +49,7 @@ class _InetSocket(Socket):
         self.binding = ports_of(self.host).bind(self._binding_for(ip, port))
         return self.binding
 
-    def _route(self, address: Any, call: str) -> tuple[Address, Host, Address]:
+    def _route(self, address: Any, call: str) -> tuple[Address, Networked, Address]:
         """This end, the peer's host and its end. The socket is bound first if it has to be."""
         ip, port = parsed(self.host, self.family, address, call)
         peer, ip, own_ip = ports_of(self.host).route(ip)
@@ -123,11 +123,13 @@ class TcpSocket(_InetSocket, StreamSocket):
             raise os_error(errno.ENOTCONN)
         return shown(self.family, self.stream.remote)
 
+    @property
+    def has_lost_peer(self) -> bool:
+        is_gone = self.stream is not None and self.stream.peer.has_vanished
+        return is_gone and not self.is_on(socket.SO_KEEPALIVE)
+
     def awaited(self, events: int) -> Awaited:
-        stream = self.stream
-        if stream is not None and stream.has_dialled and stream.peer.has_vanished:
-            return "answer"
-        return super().awaited(events)
+        return "answer" if self.is_client and self.has_lost_peer else super().awaited(events)
 
     def shutdown(self, how: int) -> None:
         if self.backlog is not None and self.binding is not None:
@@ -179,7 +181,7 @@ class UdpSocket(_InetSocket):
         super().__init__(table, family, kind, protocol)
         self._queue = DatagramQueue(self.notify)
         self._local: Address | None = None
-        self._is_client = self._has_asked = False
+        self._has_asked = False
         self._reading_is_over = self._writing_is_over = False
 
     def _bind(self, ip: str, port: int) -> Binding:
@@ -188,7 +190,7 @@ class UdpSocket(_InetSocket):
         return binding
 
     def connect(self, address: Any) -> None:
-        self._is_client |= self.binding is None
+        self.is_client |= self.binding is None
         self._local, _, self._queue.remote = self._route(address, "connect")
 
     def local_name(self) -> Any:
@@ -204,7 +206,7 @@ class UdpSocket(_InetSocket):
         return WRITABLE | READABLE * can_read | FAILED * bool(self._queue.error)
 
     def awaited(self, events: int) -> Awaited:
-        return "answer" if self._is_client and self._has_asked else "request"
+        return "answer" if self.is_client and self._has_asked else "request"
 
     def unread_bytes(self) -> int:
         return len(self._queue.waiting[0][0]) if self._queue.waiting else 0
@@ -230,7 +232,7 @@ class UdpSocket(_InetSocket):
         return self.send_to(data, self.peer_name())
 
     def send_to(self, data: memoryview, address: Any) -> int:
-        self._is_client |= self.binding is None
+        self.is_client |= self.binding is None
         source, peer, to = self._route(address, "sendto")
         if len(data) > MAX_DATAGRAM_BYTES:
             raise os_error(errno.EMSGSIZE)

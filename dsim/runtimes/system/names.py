@@ -137,7 +137,7 @@ def _name_of(asker: Host, ip: str) -> str | None:
     if ip in (LOOPBACK, LOOPBACK_V6):
         return "localhost"
     host = ports_of(asker).host_at(ip.removeprefix(_MAPPED))
-    return host and host.name
+    return host.name if host else None
 
 
 def _gethostbyname_ex(table: Descriptors, name: Any, /) -> tuple[str, list[str], list[str]]:

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import signal
 import struct
 import termios
 from collections.abc import Callable, Iterator, Sequence
@@ -142,5 +143,7 @@ def os_patches() -> Iterator[Patch]:
     for name, simulated in _CALLS.items():
         if hasattr(os, name):
             yield on_descriptors(os, name, simulated)
+    # No real signal is for a simulated process, so none is written to its descriptor.
+    yield in_processes(signal, "set_wakeup_fd", lambda table, number, **_: -1)
     yield on_descriptors(fcntl, "fcntl", _fcntl)
     yield on_descriptors(fcntl, "ioctl", _ioctl)

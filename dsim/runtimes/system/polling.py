@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any, Self
 
 from dsim.patching.refusals import refusal
-from dsim.runtimes.system.descriptors import Awaited, Descriptors, Listener, OpenThing
+from dsim.runtimes.system.descriptors import Awaited, Descriptors, Listener, OpenThing, foremost
 from dsim.runtimes.system.entry import system_call
-from dsim.runtimes.system.waiting import Patience, foremost
+from dsim.runtimes.system.waiting import Patience
 from dsim.world.net.readiness import ALWAYS, FAILED, HUNG_UP, READABLE, WRITABLE, os_error
 
 _URGENT, _NOT_OPEN = 0x2, 0x20
@@ -158,12 +158,18 @@ class Interests(OpenThing):
 
 
 class Epoll:
+    closed = True
+
     def __init__(self, table: Descriptors, sizehint: int = -1, flags: int = 0) -> None:
         if sizehint != -1 and sizehint <= 0:
             raise ValueError("negative sizehint")
         self._table, self._interests = table, Interests()
         self._number = table.add(self._interests)
         self.closed = False
+
+    def __del__(self) -> None:
+        if not self.closed and self._table.things.get(self._number) is self._interests:
+            self.close()
 
     def __enter__(self) -> Self:
         self.fileno()

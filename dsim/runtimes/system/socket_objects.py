@@ -10,6 +10,7 @@ import socket
 import struct
 import weakref
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 from dsim.patching.imports import is_importing_library
@@ -133,7 +134,8 @@ class Handle:
     def connect(self, address: Any, /) -> None:
         thing = self._socket
         try:
-            return thing.connect(address)
+            thing.connect(address)
+            return
         except BlockingIOError as error:
             is_waited_for = self.timeout or thing.is_blocking
             if error.errno != errno.EINPROGRESS or not is_waited_for:
@@ -225,10 +227,9 @@ class Handle:
             got = patience.until_done(thing, READABLE, lambda: thing.receive(size, peek=peek))
             data = more = got[0]
             while wants_all and thing.is_blocking and more and len(data) < size:
+                rest = partial(thing.read, size - len(data))
                 try:
-                    more = patience.until_done(
-                        thing, READABLE, lambda: thing.read(size - len(data))
-                    )  # noqa: B023
+                    more = patience.until_done(thing, READABLE, rest)
                 except OSError:
                     break
                 data += more

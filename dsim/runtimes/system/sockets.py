@@ -118,6 +118,7 @@ class StreamSocket(Socket):
 
     def attach(self, stream: Stream) -> None:
         self.stream, stream.on_change = stream, self.notify
+        self.is_client = stream.has_dialled
         self.apply_options()
 
     def readiness(self) -> int:

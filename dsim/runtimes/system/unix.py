@@ -103,7 +103,7 @@ class UnixDatagramSocket(_UnixSocket):
         super().__init__(table, family, kind, protocol)
         self.queue = DatagramQueue(self.notify)
         self.peer: UnixDatagramSocket | None = None
-        self._held_up: dict[Socket, None] = {}
+        self.held_up: dict[Socket, None] = {}
 
     def connect(self, address: Any) -> None:
         self.peer = self._find(address)
@@ -114,8 +114,8 @@ class UnixDatagramSocket(_UnixSocket):
         return self.peer.path
 
     def readiness(self) -> int:
-        is_held_up = self.peer is not None and self.peer.references and self.peer.queue.is_full
-        return READABLE * bool(self.queue.waiting) | WRITABLE * (not is_held_up)
+        isheld_up = self.peer is not None and self.peer.references and self.peer.queue.is_full
+        return READABLE * bool(self.queue.waiting) | WRITABLE * (not isheld_up)
 
     def awaited(self, events: int) -> Awaited:
         return "request" if self.path and not events & WRITABLE else "thread"
@@ -152,13 +152,13 @@ class UnixDatagramSocket(_UnixSocket):
         if len(data) > self.queue.capacity:
             raise os_error(errno.EMSGSIZE)
         if receiver.queue.is_full:
-            receiver._held_up[self] = None
+            receiver.held_up[self] = None
             raise os_error(errno.EAGAIN)
         receiver.queue.add(bytes(data), self.path)
         return len(data)
 
     def _release_senders(self) -> None:
-        senders, self._held_up = self._held_up, {}
+        senders, self.held_up = self.held_up, {}
         for sender in (*senders, *filter(None, [self.peer])):
             sender.notify()
 

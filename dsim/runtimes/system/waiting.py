@@ -1,39 +1,17 @@
 """Turns an operation that never waits into one that blocks its thread in virtual time."""
 
 import errno
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from dsim.patching.refusals import refusal
-from dsim.runtimes.system.descriptors import Awaited, Descriptors, OpenThing, release
+from dsim.runtimes.system.descriptors import Descriptors, OpenThing, release
+from dsim.runtimes.system.hangs import DescriptorWait, Watched
 from dsim.runtimes.threads.thread import running
-from dsim.runtimes.threads.waits import Wait
 from dsim.world.net.readiness import WRITABLE, os_error
 from dsim_traces.durations import SECOND
 
 T = TypeVar("T")
-Watched = Sequence[tuple[OpenThing, int]]
-
-
-def foremost(kinds: Iterable[Awaited]) -> Awaited:
-    """A thread that a new request could wake is idle, whatever else it waits for."""
-    found = set(kinds)
-    return "request" if "request" in found else "answer" if "answer" in found else "thread"
-
-
-class DescriptorWait(Wait):
-    """Its kind is worked out when it is asked for, since a peer can vanish during the wait."""
-
-    __slots__ = ("watched",)
-    watched: Watched
-
-    @property
-    def kind(self) -> Any:  # type: ignore[override]
-        return foremost(thing.awaited(events) for thing, events in self.watched)
-
-    @kind.setter
-    def kind(self, _: object) -> None:
-        pass
 
 
 class Patience:
@@ -43,15 +21,15 @@ class Patience:
         self._table = table
         self._left_us = None if seconds is None else seconds * SECOND
 
-    def wait(self, what: str, watched: Watched) -> bool:
+    def wait(self, what: str, watched: Watched, *, selects: bool = True) -> bool:
         """Waits until something changes. Returns False, at once, if the time has run out."""
         if self._left_us is not None and self._left_us <= 0:
             self._table.has_polled = True
             return False
         if (thread := running.thread) is None:
             raise refusal(f"Waiting for {what} in a callback", "Wait in a thread or a task")
-        wait, engine, wake = DescriptorWait(what), self._table.process.engine, thread.wake
-        object.__setattr__(wait, "watched", watched)
+        wait = DescriptorWait(what, thread, watched, selects=selects)
+        engine, wake = self._table.process.engine, thread.wake
         began = engine.now
         for thing, _ in watched:
             thing.listeners[wake] = None
@@ -68,6 +46,9 @@ class Patience:
         """Raises BlockingIOError if the time runs out."""
         # As on Linux, closing a descriptor does not end a call that is blocked on it.
         thing.references += 1
+        self._table.in_use.append(thing)
+        if events == WRITABLE:
+            thing.last_writer = running.thread
         try:
             while True:
                 try:
@@ -75,10 +56,11 @@ class Patience:
                 except BlockingIOError:
                     pass
                 what = f"room in {thing.label}" if events == WRITABLE else thing.label
-                if not self.wait(what, [(thing, events)]):
+                if not self.wait(what, [(thing, events)], selects=False):
                     raise os_error(errno.EAGAIN)
         finally:
             if not self._table.process.has_ended:
+                self._table.in_use.remove(thing)
                 release(thing)
 
     def write_all(self, thing: OpenThing, data: memoryview) -> int:

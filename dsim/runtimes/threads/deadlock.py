@@ -42,6 +42,8 @@ def stuck_in(process: Process) -> list[Thread]:
         if len(circle) > 1:
             return circle
     if any(thread.wait and thread.wait.kind == "request" for thread in threads):
+        if unanswered := [each for each in threads if each.wait and each.wait.kind == "answer"]:
+            return unanswered
         holds = ((thread, _hold_on(thread)) for thread in threads)
         return [thread for thread, hold in holds if hold and hold.thread.is_done and hold.since]
     return threads

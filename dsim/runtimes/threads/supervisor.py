@@ -14,6 +14,7 @@ from dsim.patching.garbage import NO_COLLECTION
 from dsim.patching.hashes import hash_by_seed
 from dsim.patching.machine import MACHINE
 from dsim.patching.patcher import Group, Patch
+from dsim.runtimes.system.hangs import hopeless_in, warn_of_clients
 from dsim.runtimes.system.patches import SYSTEM
 from dsim.runtimes.threads.deadlock import circle_from, deadlock_of, stuck_in
 from dsim.runtimes.threads.executors import Pools, executor_patches
@@ -86,6 +87,7 @@ class Supervisor:
             self._collections = number
             gc.collect((number % 10 == 0) + (number % 100 == 0))
             self._look_for_lasting_circles()
+            self._look_for_lost_peers()
 
     def start_tracing(self) -> Any:
         if self._tracer is None:
@@ -138,6 +140,12 @@ class Supervisor:
                     self._engine.report(deadlock_of(circle))
                 return
 
+    def _look_for_lost_peers(self) -> None:
+        for process in self.processes:
+            if not self._deadlocked and (stuck := hopeless_in(process)):
+                self._deadlocked = stuck
+                self._engine.report(deadlock_of(stuck))
+
     def _conclude(self, idle: bool) -> None:
         engine = self._engine
         for process in self.processes:
@@ -151,6 +159,8 @@ class Supervisor:
             if is_left and not engine.properties.broken and (stuck := stuck_in(process)):
                 self._is_stuck = True
                 engine.report(deadlock_of(stuck))
+            if not engine.properties.broken:
+                warn_of_clients(process, idle=idle)
 
     def _story(self) -> list[Evidence]:
         last = self.last_thread

@@ -1,4 +1,4 @@
-"""Hosts' addresses. Each has one on the network, from 10.0.0.1 up, and loopback in both families."""
+"""Hosts' addresses. Each has one on the network, from 10.0.0.1 up, and loopback."""
 
 from ipaddress import IPv4Address
 from typing import Protocol

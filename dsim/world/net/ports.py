@@ -4,7 +4,6 @@ import errno
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from dsim.world.host import Host
 from dsim.world.net.addresses import (
     ANY,
     ANY_V6,
@@ -16,6 +15,7 @@ from dsim.world.net.addresses import (
     is_loopback,
     is_v6,
 )
+from dsim.world.net.networked import Networked
 from dsim.world.net.readiness import os_error
 from dsim_traces.durations import SECOND
 
@@ -56,7 +56,7 @@ class Binding:
 class Ports:
     """It outlasts a crash, as the kernel outlasts a process."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Networked) -> None:
         self.host, self.ip = host, address_of(host)
         self.rng = host.sim.rng(f"sockets {host.name}")
         self._bound: dict[tuple[str, int], dict[Binding, None]] = {}
@@ -104,7 +104,7 @@ class Ports:
         """TIME_WAIT, which is why a server needs SO_REUSEADDR to start again at once."""
         binding.lasts_until = self.host.sim.engine.now + _TIME_WAIT_US
 
-    def receiver_at(self, protocol: str, address: Address, sender: Host) -> Any:
+    def receiver_at(self, protocol: str, address: Address, sender: Networked) -> Any:
         ip, port = address
         bound = [each for each in self._bound.get((protocol, port), ()) if each.receiver]
         found = [each for each in bound if each.ip == ip] or [b for b in bound if b.covers(ip)]
@@ -118,7 +118,7 @@ class Ports:
             )
         return None
 
-    def route(self, ip: str) -> tuple[Host, str, str]:
+    def route(self, ip: str) -> tuple[Networked, str, str]:
         """The host that has `ip`, the address that it is reached at, and this host's own."""
         ip = {ANY: LOOPBACK, ANY_V6: LOOPBACK_V6}.get(ip, ip)
         if is_loopback(ip):
@@ -130,7 +130,7 @@ class Ports:
             raise os_error(errno.ENETUNREACH)
         return host, ip, self.ip
 
-    def host_at(self, ip: str) -> Host | None:
+    def host_at(self, ip: str) -> Networked | None:
         number = host_number(ip)
         return next((h for h in self.host.network.hosts.values() if h.number == number), None)
 
@@ -150,5 +150,5 @@ class Ports:
         raise os_error(errno.EADDRNOTAVAIL)
 
 
-def ports_of(host: Host) -> Ports:
+def ports_of(host: Networked) -> Ports:
     return host.slots.find(Ports) or host.slots.put(Ports, Ports(host))

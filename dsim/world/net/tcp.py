@@ -7,8 +7,8 @@ import errno
 from dataclasses import dataclass
 
 from dsim.kernel.timers import Timer
-from dsim.world.host import Host
 from dsim.world.net.addresses import Address
+from dsim.world.net.networked import Networked
 from dsim.world.net.ports import Binding, Ports, ports_of
 from dsim.world.net.readiness import os_error
 from dsim.world.net.streams import Backlog, Stream, ignore
@@ -30,9 +30,9 @@ class KeepAlive:
 
 class Connection(Stream):
     peer: "Connection"
-    _wire: Wire
+    wire: Wire
 
-    def __init__(self, host: Host, local: Address, remote: Address) -> None:
+    def __init__(self, host: Networked, local: Address, remote: Address) -> None:
         super().__init__(local, remote)
         self.host, self.ports = host, ports_of(host)
         self.binding: Binding | None = None
@@ -40,19 +40,19 @@ class Connection(Stream):
         self.was_made = False
         # Whether this end has gone without a word, so that its peer may wait for ever.
         self.has_vanished = False
-        self._boot = host.boot
+        self.boot = host.boot
         self._keep_alive: KeepAlive | None = None
         self._probe: Timer | None = None
         self._heard_at = host.sim.engine.now
-        self._window = self._unread_by_peer = self._read_bytes = 0
+        self.window = self._unread_by_peer = self._read_bytes = 0
         self._splits = 0.0
         self._has_peers_end = self._ended_first = self._has_sent_reset = False
 
     @classmethod
-    def dial(cls, ports: Ports, local: Address, peer: Host, remote: Address) -> "Connection":
+    def dial(cls, ports: Ports, local: Address, peer: Networked, remote: Address) -> "Connection":
         near, far = cls(ports.host, local, remote), cls(peer, remote, local)
         near.peer, far.peer = far, near
-        near._wire, far._wire = Wire(near, far), Wire(far, near)
+        near.wire, far.wire = Wire(near, far), Wire(far, near)
         near.is_connecting = near.has_dialled = True
         near._tune()
         near._send("connect")
@@ -60,15 +60,15 @@ class Connection(Stream):
 
     @property
     def room(self) -> int:
-        return self._window - self._unread_by_peer
+        return self.window - self._unread_by_peer
 
     def limit_window(self, size: int) -> None:
-        """The peer reports what it has read at half a window, so there must be that much to read."""
-        self._window = max(size, self._unread_by_peer * 2)
+        """The peer reports its reading at half a window, which must still come."""
+        self.window = max(size, self._unread_by_peer * 2)
 
     def keep_alive(self, settings: KeepAlive | None) -> None:
         self._keep_alive = settings
-        self._plan_probe()
+        self.plan_probe()
 
     def write(self, data: memoryview) -> int:
         """The seed cuts the bytes up, as a real network may."""
@@ -104,7 +104,7 @@ class Connection(Stream):
         self.keep_alive(None)
         if not self.host.sim.engine.root.alive:  # The run is over.
             return
-        ending = "killed" if self._boot.alive else self.ports.crash_ending()
+        ending = "killed" if self.boot.alive else self.ports.crash_ending()
         if ending == "silent" and not self.is_broken:
             self._vanish()
         elif self.is_connecting or self.is_broken:
@@ -148,7 +148,7 @@ class Connection(Stream):
         kind, peer = segment["tcp"], self.peer
         if self.ports.is_silent or (kind == "connect" and self.host.up):
             if kind != "reset" and not (peer.is_closed or peer.is_broken):
-                peer._wire.send_again(segment)
+                peer.wire.send_again(segment)
         else:
             self._turn_away(segment)
 
@@ -157,46 +157,46 @@ class Connection(Stream):
         self._break(errno.ETIMEDOUT)
 
     def _answer(self, segment: Segment) -> None:
-        if self.peer.is_broken and not self.peer._boot.alive:
+        if self.peer.is_broken and not self.peer.boot.alive:
             return
         backlog: Backlog | None = self.ports.receiver_at("tcp", self.local, self.peer.host)
-        self._boot, self._wire = self.host.boot, Wire(self, self.peer)
+        self.boot, self.wire = self.host.boot, Wire(self, self.peer)
         if backlog is None:
             self._turn_away(segment)
         elif backlog.is_full:  # Linux says nothing, and the client tries again.
             if not self.peer.is_broken:
-                self.peer._wire.send_again(segment)
+                self.peer.wire.send_again(segment)
         else:
             self.was_made = True
             self._tune()
             self._send("accept")
             backlog.add(self)
-            self._plan_probe()
+            self.plan_probe()
 
     def _turn_away(self, segment: Segment) -> None:
         kind = segment["tcp"]
-        if kind in ("connect", "accept", "data") or (kind != "reset" and self.has_vanished):
-            # One reset is enough, unless it may have been lost with its host.
-            if not self._has_sent_reset or not self._boot.alive:
-                self.is_broken = True
-                self._wire.stop()
-                self._wire = Wire(self, self.peer) if self.has_vanished else self._wire
-                self._send("reset")
+        is_unwanted = kind in ("connect", "accept", "data") or self.has_vanished
+        # One reset is enough, unless it may have been lost with its host.
+        if is_unwanted and kind != "reset" and not (self._has_sent_reset and self.boot.alive):
+            self.is_broken = True
+            if self.has_vanished:
+                self.wire = Wire(self, self.peer)
+            self._send("reset")
 
     def _break(self, error: int) -> None:
         self.error = error
         self.is_broken = self.reading_is_over = self.writing_is_over = True
         self.is_connecting = False
-        self._wire.stop()
-        self._plan_probe()
+        self.wire.stop()
+        self.plan_probe()
         self.on_change()
 
     def _vanish(self) -> None:
         self.has_vanished = self.is_broken = True
-        self._wire.stop()
-        self.peer._plan_probe()
+        self.wire.stop()
+        self.peer.plan_probe()
 
-    def _plan_probe(self) -> None:
+    def plan_probe(self) -> None:
         """Probes that a peer answers change nothing, so only those of a lost peer are simulated."""
         if self._probe is not None:
             self._probe.cancel()
@@ -218,19 +218,19 @@ class Connection(Stream):
             if not (is_cut or self.peer.ports.is_silent):
                 self._send("probe")
 
-        self._probe = self.host.sim.engine.timer(self._boot, delay_us, "tcp keep-alive", probe)
+        self._probe = self.host.sim.engine.timer(self.boot, delay_us, "tcp keep-alive", probe)
 
     def _tune(self) -> None:
         self._splits = self.ports.rng.choice(_CHANCES_OF_A_SPLIT)
-        self._window = self.ports.rng.choice(_WINDOWS_BYTES)
+        self.window = self.ports.rng.choice(_WINDOWS_BYTES)
 
     def _note_read(self, size: int) -> None:
         self._read_bytes += size
-        if 2 * self._read_bytes >= self.peer._window and not self.is_broken:
+        if 2 * self._read_bytes >= self.peer.window and not self.is_broken:
             self._send("room", bytes=self._read_bytes)
             self._read_bytes = 0
 
     def _send(self, kind: str, **fields: object) -> None:
         self._has_sent_reset |= kind == "reset"
         ports = f"{self.local[1]}>{self.remote[1]}"
-        self._wire.transmit({"tcp": kind, "ports": ports, **fields})
+        self.wire.transmit({"tcp": kind, "ports": ports, **fields})

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from dsim.kernel.boots import Boot
-from dsim.world.host import Host
 from dsim.world.net.addresses import Address
 from dsim.world.net.link import Link
+from dsim.world.net.networked import Networked
 from dsim.world.net.ordered_link import OrderedLink
 from dsim.world.net.ports import ports_of
 from dsim.world.net.wire import LOOPBACK_DELAY_US
@@ -68,7 +68,7 @@ class _Loopback(OrderedLink):
 class _Path:
     """From one address to another. To its link it is the receiving host, and that host's inbox."""
 
-    def __init__(self, sender: Host, source_ip: str, receiver: Host, ip: str) -> None:
+    def __init__(self, sender: Networked, source_ip: str, receiver: Networked, ip: str) -> None:
         self.name, self.inbox = receiver.name, self
         self._sender, self._source_ip, self._receiver, self._ip = sender, source_ip, receiver, ip
         network = sender.network
@@ -101,7 +101,7 @@ class _Paths(dict[tuple[str, str], _Path]):
     pass
 
 
-def _path(sender: Host, source_ip: str, receiver: Host, ip: str) -> _Path:
+def _path(sender: Networked, source_ip: str, receiver: Networked, ip: str) -> _Path:
     if (paths := sender.slots.find(_Paths)) is None:
         paths = sender.slots.put(_Paths, _Paths())
     if (source_ip, ip) not in paths:
@@ -109,5 +109,7 @@ def _path(sender: Host, source_ip: str, receiver: Host, ip: str) -> _Path:
     return paths[source_ip, ip]
 
 
-def send_datagram(sender: Host, source: Address, receiver: Host, to: Address, data: bytes) -> None:
+def send_datagram(
+    sender: Networked, source: Address, receiver: Networked, to: Address, data: bytes
+) -> None:
     _path(sender, source[0], receiver, to[0]).link.send(Datagram(to[1], source[1], data))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from dsim.kernel.timers import Timer
-from dsim.world.host import Host
+from dsim.world.net.networked import Networked
 from dsim.world.net.ordered_link import OrderedLink
 from dsim_traces.durations import MS, SECOND
 
@@ -21,7 +21,7 @@ _GIVE_UP_US, _GIVE_UP_CONNECTING_US = 924 * SECOND, 127 * SECOND
 
 
 class End(Protocol):
-    host: Host
+    host: Networked
     user_timeout_us: int
 
     def on_segment(self, segment: Segment) -> None: ...
