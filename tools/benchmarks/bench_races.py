@@ -22,7 +22,7 @@ _MODULES = {"dsim": "dsim", "interleave-test": "interleave_test", "frontrun": "f
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--race-seconds", type=float, default=30, help="how long each search for a race may take"
+        "--race-seconds", type=float, default=30, help="the CPU time of each search"
     )
 
 

@@ -121,7 +121,10 @@ def main() -> None:
         os._exit(0)  # A search may leave threads that never end.
 
     def give_up(sleep: Callable[[float], None] = time.sleep) -> None:
-        sleep(float(seconds))
+        for _ in range(int(float(seconds) * 16)):  # A search that is stuck uses no CPU time.
+            sleep(0.25)
+            if process_time() > float(seconds):
+                break
         finish(ran_out_of_time=True)
 
     threading.Thread(target=give_up, daemon=True).start()

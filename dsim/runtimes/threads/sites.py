@@ -149,7 +149,7 @@ def _ends_a_handler(body: list[dis.Instruction]) -> bool:
 
 
 def _counts(body: list[dis.Instruction], inner: list[Site]) -> bool:
-    """Whether a `while` loop works towards its own end, and so is not waiting for another thread."""
+    """Whether a `while` loop works towards its own end, and so waits for no other thread."""
     first_line = min(filter(None, map(_line_of, body)), default=0)
     test = [each.opname for each in body if _line_of(each) == first_line]
     if not any("_IF_" in name for name in test):

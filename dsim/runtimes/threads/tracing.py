@@ -12,6 +12,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from dsim.runtimes.threads.owners import Analysis, analysed, analysis_of
+from dsim.runtimes.threads.sites import Site
 from dsim.runtimes.threads.thread import running
 from dsim_traces.errors import UsageError
 
@@ -71,6 +72,7 @@ if sys.version_info >= (3, 12):
             self._libraries = libraries
             self._watched: list[CodeType] = []
             self._tool = 0
+            self._latest: tuple[CodeType | None, dict[int, Site]] = None, {}
 
         def watch_running_frames(self) -> None:
             for frame, _ in walk_stack(sys._getframe()):
@@ -109,10 +111,13 @@ if sys.version_info >= (3, 12):
                 self._watched.append(code)
                 monitoring.set_local_events(self._tool, code, monitoring.events.INSTRUCTION)
 
-        @staticmethod
-        def _on_instruction(code: CodeType, offset: int) -> object:
-            analysis = analysed.get(id(code)) or analysis_of(sys._getframe(1))
-            if (site := analysis.sites.get(offset)) is None:
+        def _on_instruction(self, code: CodeType, offset: int) -> object:
+            # Even `id` is slow here, since it calls the audit hooks.
+            latest, sites = self._latest
+            if code is not latest:
+                sites = (analysed.get(id(code)) or analysis_of(sys._getframe(1))).sites
+                self._latest = code, sites
+            if (site := sites.get(offset)) is None:
                 return monitoring.DISABLE
             if (thread := running.thread) and thread.is_traced:
                 thread.reach(site)
