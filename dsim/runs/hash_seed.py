@@ -99,8 +99,8 @@ def _call_in_new_process(*request: object) -> Any:
     with tempfile.TemporaryDirectory(prefix="dsim-") as folder:
         try:
             Path(folder, "request").write_bytes(pickle.dumps(request))
-        except (pickle.PicklingError, AttributeError, TypeError) as error:
-            raise UsageError(f"a script's options and faults must be plain data: {error}") from None
+        except (pickle.PicklingError, AttributeError, TypeError) as cause:
+            raise UsageError(f"a script's options and faults must be plain data: {cause}") from None
         status = run_with_hash_seed(f"from {__name__} import serve; serve()", [folder])
         if not Path(folder, "reply").exists():
             raise UsageError(f"the process that ran the script died with status {status}")

@@ -89,7 +89,7 @@ def replay_with(
     There are several only if threads met libraries, whose caches were full when it was recorded.
     """
     can_reread = Path(os.fspath(trace).removesuffix(ORIGINAL_SUFFIX)).is_file()
-    recipe, warm_hash = None, None
+    recipe, warm_hash = None, ""
     for attempt in range(MAX_ATTEMPTS):
         with Source(trace) as source:
             reader = TraceReader(source, partial=True)

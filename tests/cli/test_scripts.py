@@ -147,3 +147,17 @@ def test_script_that_goes_through_a_set_replays_under_any_hash_seed(cli):
         capture_output=True,
     )
     assert json.loads(replayed.stdout)["hash"] == recorded.hash
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("def bank(sim): pass", "s.py:FUNCTION"),
+        ("import dsim\nmine = dsim.consensus.cluster(object)", "s.py:FUNCTION"),
+        ("def test_bank(): assert False", "pytest --dsim s.py"),
+    ],
+)
+def test_file_of_scenarios_or_tests_does_not_pass_as_a_script(cli, script, text, advice):
+    script(text)
+    done = cli("run", "s.py")
+    assert (done.status, advice in done.err) == (2, True)
