@@ -33,11 +33,11 @@ def microseconds(run: ActiveRun, *, of_day: bool) -> float:
             "a loop waits for the clock, which stands still until simulated code yields or "
             "awaits. Wait with `yield sim.timeout(...)` or `await asyncio.sleep(...)`",
         )
-    clock, slept = engine.boot.clock, lead_us + round((run.slept or 0) * SECOND)
+    clock = engine.boot.clock
     now = engine.now if type(engine.now) is int else float(engine.now)
     if of_day:
-        return EPOCH_US + slept + (clock.now() if clock else now)
-    return slept + (clock.monotonic() if clock else now)
+        return EPOCH_US + lead_us + (clock.now() if clock else now)
+    return lead_us + (clock.monotonic() if clock else now)
 
 
 def _seconds(run: ActiveRun) -> float:
@@ -58,8 +58,6 @@ def _monotonic(run: ActiveRun) -> float:
 def _sleep(run: ActiveRun, seconds: float) -> None:
     if run.thread is not None:
         run.thread.sleep(seconds)
-    elif run.slept is not None:
-        run.slept += seconds
     else:
         run.sim.warn(_SLEEP_WARNING)
 

@@ -27,8 +27,6 @@ class ActiveRun:
     def __init__(self, sim: "Simulation", names: dict[str, Any] | None = None) -> None:
         self.sim = sim
         self.caught = Caught(sim, sys.exception())
-        # Code that stands for a thread may block. This adds up for how long, in seconds.
-        self.slept: float | None = None
         # The one whose turn it is, if the running code is in one.
         self.thread: SimulatedThread | None = None
         self.clock_step = self.clock_readings = 0

@@ -35,6 +35,8 @@ AUDITED = {
 # Libraries do these on import to learn about the machine, as when `ctypes` looks for a C library.
 PROBES = ("socket.bind", "subprocess.Popen", "os.posix_spawn")
 _real_all_tasks = asyncio.all_tasks
+_LoopBound: Any = vars(asyncio.mixins)["_LoopBoundMixin"]
+_real_get_loop = _LoopBound._get_loop
 _real_acquire = asyncio.Lock.acquire
 
 
@@ -66,6 +68,9 @@ def _all_tasks(loop: Any = None) -> set[asyncio.Task[Any]]:
 async def _acquire(lock: Any) -> bool:
     """Notes who holds the lock, for the report of a deadlock."""
     task = _note_waiting()
+    _forget_the_dead(lock)
+    if any(_has_ended(each.get_loop()) for each in vars(lock).get("_dsim_holders", ()) if each):
+        lock._locked, lock._dsim_holders = False, []
     await _real_acquire(lock)
     lock._dsim_holders = [task]
     return True
@@ -74,14 +79,40 @@ async def _acquire(lock: Any) -> bool:
 async def _enter_semaphore(semaphore: Any) -> None:
     """Only `async with` makes a holder. A bare `acquire` is often a wait for a signal."""
     task = _note_waiting()
+    _forget_the_dead(semaphore)
+    holders = vars(semaphore).get("_dsim_holders", [])
+    while holders and holders[0] and _has_ended(holders[0].get_loop()):
+        del holders[0]
+        semaphore._value += 1
     await semaphore.acquire()
     vars(semaphore).setdefault("_dsim_holders", []).append(task)
 
 
 async def _leave_semaphore(semaphore: Any, *_: object) -> None:
+    loop = _simulated_loop()
+    if loop and _has_ended(loop):
+        return  # The next to enter takes its place back.
     semaphore.release()
     with suppress(AttributeError, ValueError, RuntimeError):
         semaphore._dsim_holders.remove(asyncio.current_task())
+
+
+def _has_ended(loop: Any) -> bool:
+    return hasattr(loop, "ledger") and bool(loop.ledger.process.has_ended)
+
+
+def _forget_the_dead(primitive: Any) -> None:
+    """A module's lock, event or queue outlives a process here, where a real one would be new."""
+    if _has_ended(primitive._loop):
+        primitive._loop = None
+        for name in "_waiters", "_getters", "_putters":
+            if waiters := vars(primitive).get(name):
+                waiters.clear()
+
+
+def _get_loop(primitive: Any) -> Any:
+    _forget_the_dead(primitive)
+    return _real_get_loop(primitive)
 
 
 def _note_waiting() -> Any:
@@ -124,6 +155,7 @@ def _asyncio_patches() -> Iterator[Patch]:
     ordered = SimpleNamespace(**{**vars(weakref), "WeakSet": _WeakSet})
     yield Patch(asyncio.base_events, "weakref", ordered)
     yield Patch(asyncio.tasks, "all_tasks", _all_tasks, copies=True)
+    yield Patch(_LoopBound, "_get_loop", _get_loop)
     yield Patch(asyncio.Lock, "acquire", _acquire)
     yield Patch(asyncio.Semaphore, "__aenter__", _enter_semaphore)
     yield Patch(asyncio.Semaphore, "__aexit__", _leave_semaphore)

@@ -8,6 +8,7 @@ ROOT = Path(__file__).parents[2]
 GOLDEN = ROOT / "traces" / "golden"
 TRACES = sorted(GOLDEN.glob("*.jsonl.gz"))
 HOMES = {"scenarios.py": GOLDEN, "tag.py": ROOT / "docs" / "examples"}
+ONLY_VERIFIED = ("physics.jsonl.gz", "connection.jsonl.gz")
 each_trace = pytest.mark.parametrize("trace", TRACES, ids=lambda path: path.name)
 
 
@@ -20,13 +21,20 @@ def test_golden_traces_hold_both_verdicts():
     assert {ends(trace)[1]["verdict"] for trace in TRACES} == {"ok", "violated"}
 
 
-@pytest.mark.parametrize("name", [path.name for path in TRACES if path.name != "physics.jsonl.gz"])
+@pytest.mark.parametrize("name", [path.name for path in TRACES if path.name not in ONLY_VERIFIED])
 def test_golden_trace_replays(cli, name):
     header, footer = ends(GOLDEN / name)
     file, _, function = header["scenario"].partition(":")
     code = ["--scenario", f"{HOMES[file] / file}:{function}"] if function else []
     replayed = cli("replay", GOLDEN / name, *code, "--json").json
     assert (replayed["verdict"], replayed["hash"]) == (footer["verdict"], footer["hash"])
+
+
+def test_replay_says_why_an_old_connection_takes_other_steps(cli):
+    words = GOLDEN / "connection.jsonl.gz", "--scenario", f"{GOLDEN / 'scenarios.py'}:connection"
+    replayed = cli("replay", *words, "--json").json
+    assert replayed["verdict"] == "diverged"
+    assert all(word in replayed["notes"][0] for word in ("0.1.0 recorded", "sockets", "--rerun"))
 
 
 @each_trace

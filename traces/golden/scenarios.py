@@ -36,6 +36,28 @@ def values(sim):
     network.host("b", receiver)
 
 
+def connection(sim):
+    """Recorded by 0.1.0, whose connections took other steps than today's."""
+
+    async def greet(reader, writer):
+        writer.write(b"hello " + await reader.readline())
+        writer.close()
+
+    async def server(host):
+        await asyncio.start_server(greet, "0.0.0.0", 80)
+
+    async def client(host):
+        await asyncio.sleep(1)
+        reader, writer = await asyncio.open_connection("server", 80)
+        writer.write(b"ada\n")
+        assert await reader.readline() == b"hello ada\n"
+        writer.close()
+
+    network = dsim.Network(sim)
+    network.host("server", server)
+    network.host("client", client)
+
+
 def queue(env):
     """A plain SimPy model, in its own unit of time."""
     desk = simpy.Resource(env)

@@ -34,7 +34,28 @@ def deadlock_among(
             return replace(violation, evidence=(*violation.evidence, *threads))
     if not idle:
         return None
-    return _between_threads(hosts, step, time) or _between_ends(hosts, step, time)
+    return (
+        _never_woken(loops, step, time)
+        or _between_threads(hosts, step, time)
+        or _between_ends(hosts, step, time)
+    )
+
+
+def _never_woken(loops: Sequence[Ledger], step: int, time: float) -> Violation | None:
+    for loop in loops:
+        if loop.loop._ready and _is_between_callbacks(loop):
+            message = (
+                f"An event loop on {loop.host.name} has work and was never woken. Another thread "
+                "gave it a callback or completed one of its futures without call_soon_threadsafe()."
+            )
+            ready = [task for task in loop.tasks if _has_been_answered(task)]
+            evidence = [Evidence(step, f"{name_of(t)} is ready{place_of(t)}") for t in ready]
+            return Violation(PROPERTY, step, message, time, tuple(evidence), recorded=True)
+    return None
+
+
+def _has_been_answered(task: Any) -> bool:
+    return task._fut_waiter is None or bool(task._fut_waiter.done())
 
 
 def _between_threads(hosts: dict[Ledger, Waits], step: int, time: float) -> Violation | None:
@@ -133,9 +154,12 @@ def _is_stranded(loop: Ledger, waits: Waits) -> bool:
 
 
 def _is_resting(loop: Ledger) -> bool:
-    """Whether its thread is waiting between callbacks, with none ready."""
+    return not loop.loop._ready and _is_between_callbacks(loop)
+
+
+def _is_between_callbacks(loop: Ledger) -> bool:
     thread = loop.thread
-    if thread is None or thread.wait is None or loop.loop._ready:
+    if thread is None or thread.wait is None:
         return False
     for frame, _ in walk_stack(thread.frame):
         if frame.f_code is asyncio.Handle._run.__code__:

@@ -155,7 +155,13 @@ def _reading(name: str) -> Patch:
     return Patch(Future, name, read)
 
 
+def _is_from_a_live_thread(_: object) -> bool:
+    """An idle worker logs the exception that unwinds it after the run."""
+    return running.thread is None or not running.thread.is_doomed
+
+
 def executor_patches() -> Iterator[Patch]:
+    yield Patch(_base.LOGGER, "filters", [*_base.LOGGER.filters, _is_from_a_live_thread])
     # `wait` and `as_completed` lock their futures in the order of this.
     yield Patch(_base, "id", lambda thing: hash(thing) if running.thread else id(thing))
     yield in_threads(Future, "set_exception", _fail)

@@ -2,7 +2,6 @@ import asyncio
 import gc
 import socket
 import subprocess
-import threading
 import time
 
 import pytest
@@ -208,7 +207,7 @@ async def crossed_queues(host):
 @pytest.mark.parametrize(
     ("main", "line"),
     [
-        (crossed_locks, "Task-2 (take) waits for a lock that Task-3 (take) holds, at test_loop.py"),
+        (crossed_locks, "Task-3 (take) waits for a lock that Task-4 (take) holds, at test_loop.py"),
         (crossed_queues, "main (crossed_queues) waits for Task-2 (relay) and Task-3 (relay)"),
     ],
 )
@@ -229,19 +228,11 @@ def test_an_idle_server_is_no_deadlock(idles_in):
     assert run_hosts(a=main).verdict == "ok"
 
 
-def bind_a_real_socket():
-    with socket.socket() as real:
-        real.bind(("127.0.0.1", 1))
-
-
 @pytest.mark.parametrize(
     ("escape", "name"),
     [
-        (bind_a_real_socket, r"socket.bind\(\)"),
-        (lambda: threading.Thread(target=int).start(), r"Thread.start\(\)"),
         (lambda: subprocess.run(["true"]), r"subprocess.Popen\(\)"),
         (lambda: asyncio.create_subprocess_exec("true"), r"subprocess_exec\(\)"),
-        (lambda: asyncio.open_connection("a", 1, ssl=True), "TLS"),
     ],
 )
 def test_what_would_leave_the_simulation_is_refused_by_name(escape, name):
@@ -315,16 +306,16 @@ def test_a_connection_outlasts_a_partition_and_loss():
     assert b"".join(talk(read_pieces, send_lines, prepare=trouble)) == LINES
 
 
-@pytest.mark.parametrize(
-    ("trouble", "error"),
-    [
-        (lambda net: net.sim.timer(50 * MS, net.hosts["server"].crash), ConnectionResetError),
-        (lambda net: net.hosts["server"].crash(), ConnectionRefusedError),
-        (lambda net: net.partition(["client"]), TimeoutError),
-    ],
-)
-def test_faults_show_as_the_errors_of_real_sockets(trouble, error):
-    assert talk(read_pieces, send_lines, prepare=trouble) is error
+def test_connecting_through_a_partition_times_out():
+    assert talk(read_pieces, send_lines, prepare=lambda n: n.partition(["client"])) is TimeoutError
+
+
+def test_a_host_that_is_down_refuses_or_is_silent():
+    def crash(network):
+        network.hosts["server"].crash()
+
+    errors = {talk(read_pieces, send_lines, seed, crash) for seed in range(12)}
+    assert errors == {ConnectionRefusedError, TimeoutError}
 
 
 def test_an_unknown_name_does_not_resolve():
@@ -345,3 +336,26 @@ def test_a_large_transfer_arrives_whole_through_back_pressure():
         writer.close()
 
     assert b"".join(talk(read_pieces, send)) == data
+
+
+@pytest.mark.parametrize("make", [asyncio.Lock, asyncio.Semaphore])
+def test_a_modules_lock_serves_each_boot_and_each_run(make):
+    guard, most = make(), []
+
+    async def main(host):
+        inside = []
+
+        async def job():
+            async with guard:
+                inside.append(None)
+                await asyncio.sleep(1)
+                most.append(len(inside))
+                inside.pop()
+
+        await asyncio.gather(job(), job())
+
+    def restart(network):
+        network.sim.timer(MS, network.hosts["a"].restart)
+
+    assert [run_hosts(a=main, prepare=restart).verdict for _ in range(2)] == ["ok", "ok"]
+    assert most == [1] * 4

@@ -4,7 +4,7 @@ import asyncio
 import gc
 import logging
 import sys
-import threading
+import subprocess
 import traceback
 from contextlib import suppress
 from functools import partial
@@ -232,21 +232,19 @@ def test_an_exception_handler_is_told_of_everything_and_excuses_all_but_an_asser
 
 def test_a_caught_refusal_makes_the_run_unknown_and_names_the_line():
     def start():
-        threading.Thread(target=int).start()
+        subprocess.run(["true"])
 
     result = run(a=catching(lambda _: log.exception("failed"), start))
     [reason] = result.warnings
     assert result.verdict == "unknown"
     assert f"on a, at test_lost_exceptions.py line {start.__code__.co_firstlineno + 1}," in reason
-    assert "asyncio.to_thread" in reason
+    assert "subprocess" in reason
 
 
 def test_a_refusal_inside_a_framework_names_the_function_that_it_was_to_call():
-    framework = {"__name__": "framework", "threading": threading}
+    framework = {"__name__": "framework", "subprocess": subprocess}
     source = (
-        "async def dispatch(call):\n"
-        "    try: threading.Thread(target=call).start()\n"
-        "    except Exception: pass\n"
+        "async def dispatch(call):\n    try: subprocess.run(['true'])\n    except Exception: pass\n"
     )
     exec(compile(source, "site-packages/framework.py", "exec"), framework)
     result = run(a=lambda host: framework["dispatch"](partial(print, fail)))
@@ -258,9 +256,9 @@ def test_a_refusal_inside_a_framework_names_the_function_that_it_was_to_call():
 def test_only_a_library_may_probe_while_it_is_imported(folder, verdict, tmp_path, monkeypatch):
     (tmp_path / folder).mkdir()
     (tmp_path / folder / "prober.py").write_text(
-        "import contextlib, threading\n"
+        "import contextlib, subprocess\n"
         "with contextlib.suppress(Exception):\n"
-        "    threading.Thread(target=int).start()\n"
+        "    subprocess.run(['true'])\n"
     )
     monkeypatch.syspath_prepend(tmp_path / folder)
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import queue
-import threading
+import subprocess
 from contextlib import suppress
 
 import pytest
@@ -136,7 +136,7 @@ def test_both_ends_draining_is_a_deadlock_and_both_reading_a_warning():
 def test_a_port_on_loopback_refuses_other_hosts():
     result = both_ends(print, "127.0.0.1")
     assert broken(result) == ["no exception (ConnectionRefusedError)"]
-    assert "bound to loopback" in result.warnings[0]
+    assert "Bind it to 0.0.0.0" in result.warnings[0]
 
 
 def logs_an_error(host):
@@ -148,7 +148,7 @@ def logs_an_error(host):
     [
         (lambda host: host.send("typo", 1), "no host 'typo'"),
         (lambda host: host.send("a", {1}), "cannot be recorded"),
-        (lambda host: threading.Thread(target=int).start(), "was refused"),
+        (lambda host: subprocess.run(["true"]), "was refused"),
         (logs_an_error, "KeyError: 'a bug'"),
     ],
 )
@@ -177,11 +177,8 @@ def test_a_loop_around_a_bare_except_is_closed_after_the_run(wait):
 
 
 @pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
-def test_what_would_block_for_ever_is_refused():
+def test_waiting_for_a_thread_that_waits_for_ever_is_a_deadlock():
     async def waits_in_a_thread(host):
         await asyncio.to_thread(queue.Queue().get)
 
-    with pytest.raises(dsim.UsageError, match="another thread"):
-        run(a=waits_in_a_thread)
-    with pytest.raises(dsim.UsageError, match="real event loop"):
-        run(a=lambda host: asyncio.run(asyncio.sleep(1)))
+    assert broken(run(a=waits_in_a_thread)) == ["no deadlock"]
