@@ -42,6 +42,7 @@ SUITES = {
 }
 # docs/threads.md has the same list.
 CANNOT_RUN = {
+    "test_hang_global_shutdown_lock": "it forks",
     "CRLockTests.test_locked_repr": "the repr of an RLock shows only a real owner",
     "ConditionAsRLockTests.test_locked_repr": "the repr of an RLock shows only a real owner",
 }
@@ -58,6 +59,7 @@ def cases() -> Iterator[unittest.TestCase]:
         try:
             module = importlib.import_module(name)
         except ImportError:
+            print(f"This Python does not ship {name}.", file=sys.stderr)
             continue
         for suite in unittest.defaultTestLoader.loadTestsFromModule(module):
             assert isinstance(suite, unittest.TestSuite)

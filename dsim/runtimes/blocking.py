@@ -61,7 +61,8 @@ def wait_for(event: Event) -> Any:
         _MESSAGE if isinstance(event, Receipt) else _TIME if isinstance(event, Timeout) else _DISK
     )
     if isinstance(event, Timeout):  # A timer belongs to the host, and a crash cancels it.
-        thread.process.engine.timer(thread.process.boot, event._delay, None, thread.wake)
+        delay = event._delay  # noqa: SLF001
+        thread.process.engine.timer(thread.process.boot, delay, None, thread.wake)
     elif not event.processed:
         event.callbacks.append(lambda _: thread.wake())
     while not event.processed:

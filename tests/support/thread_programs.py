@@ -176,7 +176,7 @@ def queues():
             lambda box=box: [box.put(number) for number in range(4)],
             lambda box=box: seen.append([box.get() for _ in range(4)]),
         )
-        seen += [error_of(box.get, timeout=0.001), error_of(box.get_nowait)]
+        seen.extend([error_of(box.get, timeout=0.001), error_of(box.get_nowait)])
         seen.append(error_of(box.get, timeout=-1))
     return seen
 

@@ -98,7 +98,8 @@ class _PoolState:
 
     @staticmethod
     def _state_of(pool: Any) -> dict[str, Any]:
-        thread, own = running.thread, vars(pool)
+        own: dict[str, Any] = vars(pool)
+        thread = running.thread
         if thread is None or ((maker := own.get("_dsim_process")) and maker() is thread.process):
             return own
         borrowed = _pools_of(thread.process).borrowed

@@ -114,7 +114,7 @@ def _leave_conditions(thread: Thread) -> None:
         if frame.f_code is _CONDITION_WAIT:
             names = frame.f_locals
             with suppress(ValueError):
-                names["self"]._waiters.remove(names.get("waiter"))
+                names["self"]._waiters.remove(names.get("waiter"))  # noqa: SLF001
 
 
 class _Tables(threading.local):

@@ -172,6 +172,8 @@ class Process:
 
     def shut_down(self) -> None:
         """Called by the main thread. Does what Python does when a program's code has ended."""
+        if self.has_ended:  # It is being unwound, and has caught the exception.
+            return
         while self.before_joining:
             self.before_joining.pop()()
         while others := [each for each in self.threads if not (each.daemon or each is self.main)]:

@@ -1,8 +1,10 @@
 """A plain function as a host, under faults and beside the other kinds of host."""
 
+import atexit
 import queue
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -80,6 +82,19 @@ def test_a_loop_that_catches_everything_does_not_outlive_a_crash(wait):
     dsim.run(hosts(a=main), faults=["at 10ms crash a"]).assert_ok()
 
 
+def test_a_crashed_host_that_catches_everything_once_does_not_go_on_to_exit():
+    called = []
+
+    def main(_):
+        atexit.register(called.append, "atexit")
+        threading.Thread(target=time.sleep, args=[1]).start()
+        with suppress(BaseException):
+            time.sleep(1)
+
+    dsim.run(hosts(a=main), faults=["at 10ms crash a"]).assert_ok()
+    assert not called
+
+
 def test_a_restarted_host_finds_no_lock_taken_and_no_dead_waiter():
     lock, box, simple, boots = threading.Lock(), queue.Queue(), queue.SimpleQueue(), []
 
@@ -93,7 +108,8 @@ def test_a_restarted_host_finds_no_lock_taken_and_no_dead_waiter():
         result = dsim.run(hosts(a=main), seed=seed, faults=["at 10ms restart a"])
         result.assert_ok()
     assert len(boots) == 6
-    assert not (lock.locked() or box.mutex.locked())
+    assert not lock.locked()
+    assert not box.mutex.locked()
 
 
 def test_no_thread_runs_while_its_host_is_paused():
