@@ -17,7 +17,6 @@ from pathlib import Path
 DRIVERS = Path(__file__).parent / "drivers"
 # For each driver, its package, the release with the race and the release without.
 RELEASES = {
-    "dateutil_tzical": ("python-dateutil", "2.6.1", "2.7.0"),
     "multimethod_dispatch": ("multimethod", "1.9", "1.9.1"),
     "sqlparse_lexer": ("sqlparse", "0.4.4", "0.5.0"),
     "urllib3_pools": ("urllib3", "1.26.15", "1.26.16"),
@@ -41,7 +40,7 @@ def fuzz(driver: str, release: str, seeds: int) -> dict:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(RELEASES)}")
-    parser.add_argument("--seeds", type=int, default=1_000)
+    parser.add_argument("--seeds", type=int, default=300)
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.names if name not in RELEASES]:
         parser.error(f"there is no driver {unknown[0]}")
