@@ -10,6 +10,7 @@ from functools import wraps
 from typing import Any
 
 from dsim.patching.current import current
+from dsim.patching.imports import is_importing_library
 from dsim.patching.patcher import Patch
 from dsim.patching.refusals import refusal
 from dsim.runtimes.system.descriptors import Descriptors, descriptors_of, reservations
@@ -21,6 +22,8 @@ from dsim.world.net.readiness import os_error
 _NOTHING = Wait("nothing")
 # Finalizers call these, and must get through after their process has ended.
 _CLOSING = ("close", "socket.close")
+# A library may run a real program on import, as `ctypes` does to find a C library, and read it so.
+_FOR_PROBES = ("pipe", "pipe2", "poll", "select")
 
 
 def current_table() -> Descriptors | None:
@@ -40,7 +43,8 @@ def call(
         return work(*given, **named)
     if thread.is_doomed or not thread.process.boot.alive:
         thread.block(_NOTHING)  # It does not come back.
-    thread.synchronise(name)
+    if not is_importing_library():
+        thread.synchronise(name)
     try:
         return work(*given, **named)
     finally:
@@ -64,7 +68,7 @@ def in_processes(home: object, name: str, simulated: Callable[..., object]) -> P
 
     @wraps(real, updated=())
     def either(*given: Any, **named: Any) -> Any:
-        if (table := current_table()) is None:
+        if (table := current_table()) is None or (name in _FOR_PROBES and is_importing_library()):
             return real(*given, **named)
         return call(table, name, simulated, table, *given, **named)
 

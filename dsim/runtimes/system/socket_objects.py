@@ -79,7 +79,8 @@ class Handle:
         return number
 
     def fileno(self) -> int:
-        return self.number
+        """The number of a process that has ended would mean something else in the next."""
+        return -1 if self.table.process.has_ended else self.number
 
     def gettimeout(self) -> float | None:
         return self.timeout

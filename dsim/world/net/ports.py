@@ -4,6 +4,7 @@ import errno
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from dsim.patching.imports import is_importing_library
 from dsim.world.net.addresses import (
     ANY,
     ANY_V6,
@@ -23,6 +24,7 @@ from dsim_traces.durations import SECOND
 Ending = Literal["killed", "reset", "silent"]
 _ENDINGS: tuple[Ending, ...] = ("killed", "reset", "silent")
 _EPHEMERAL = range(32_768, 61_000)
+_FOR_PROBES = range(61_000, 65_536)
 _TIME_WAIT_US = 60 * SECOND
 
 
@@ -102,6 +104,10 @@ class Ports:
 
     def release_later(self, binding: Binding) -> None:
         """TIME_WAIT, which is why a server needs SO_REUSEADDR to start again at once."""
+        for other in self._at(binding.protocol, binding.port):
+            is_alike = (other.ip, other.reuses_address) == (binding.ip, binding.reuses_address)
+            if is_alike and other.lasts_until is not None:  # The latest stands for them all.
+                self.release(other)
         binding.lasts_until = self.host.sim.engine.now + _TIME_WAIT_US
 
     def receiver_at(self, protocol: str, address: Address, sender: Networked) -> Any:
@@ -142,6 +148,8 @@ class Ports:
         return list(self._bound.get((protocol, port), ()))
 
     def _free_port(self, protocol: str) -> int:
+        if is_importing_library():  # Only a first run imports it, so it must move no later port.
+            return next(port for port in _FOR_PROBES if not self._at(protocol, port))
         for _ in _EPHEMERAL:
             port = _EPHEMERAL[self._turn % len(_EPHEMERAL)]
             self._turn += 1

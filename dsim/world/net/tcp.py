@@ -28,6 +28,10 @@ class KeepAlive:
     probes: int
 
 
+# A sender with no room probes its peer even without keep-alive.
+_WHILE_FULL = KeepAlive(60, 60, 15)
+
+
 class Connection(Stream):
     peer: "Connection"
     wire: Wire
@@ -134,6 +138,7 @@ class Connection(Stream):
         else:
             if kind == "accept":
                 self.is_connecting, self.was_made = False, True
+                self.wire.stop()
             elif kind == "data":
                 data = segment["data"]
                 self.received += data.encode() if isinstance(data, str) else data
@@ -201,19 +206,19 @@ class Connection(Stream):
         if self._probe is not None:
             self._probe.cancel()
             self._probe = None
-        settings, engine = self._keep_alive, self.host.sim.engine
+        is_full = self.was_made and self.room <= 0 and not self.is_closed
+        settings, engine = _WHILE_FULL if is_full else self._keep_alive, self.host.sim.engine
         if settings and self.peer.has_vanished and not self.is_broken:
             idle_us = settings.idle_s * SECOND
             delay_us = idle_us - (engine.now - self._heard_at) % idle_us
-            self._send_probe(delay_us, settings.probes)
+            self._send_probe(settings, delay_us, settings.probes)
 
-    def _send_probe(self, delay_us: float, left: int) -> None:
+    def _send_probe(self, settings: KeepAlive, delay_us: float, left: int) -> None:
         def probe() -> None:
-            assert self._keep_alive is not None
             if left == 0:
                 self.on_timeout()
                 return
-            self._send_probe(self._keep_alive.interval_s * SECOND, left - 1)
+            self._send_probe(settings, settings.interval_s * SECOND, left - 1)
             is_cut = self.host.network.is_cut(self.host.name, self.peer.host.name)
             if not (is_cut or self.peer.ports.is_silent):
                 self._send("probe")

@@ -52,6 +52,8 @@ class Wire(OrderedLink):
             self._on_sending = [each for each in self._on_sending if each.predicate]
 
     def transmit(self, segment: Segment) -> None:
+        if segment["tcp"] == "connect":  # Only an answer ends this wait.
+            self._start_deadline(segment)
         self._unsent.append(segment)
         if self._retry is None:
             self._flush()
@@ -118,7 +120,7 @@ class Wire(OrderedLink):
 
     def _hand_over(self, message: int, payload: Any) -> None:
         self._leave_if_empty()
-        if self._retry is None:
+        if self._retry is None and payload["tcp"] != "connect":
             self._end_waits()
         self._far.on_segment(payload)
 

@@ -1,6 +1,7 @@
 import os
 import select
 import socket
+import sys
 import threading
 import time
 from pathlib import Path
@@ -306,3 +307,42 @@ def test_loop_that_polls_lets_time_pass():
             select.select([sock], [], [], 0)
 
     assert run(serving(lambda sock: sock.send(b"x")), client).verdict == "ok"
+
+
+def test_writer_with_no_room_finds_out_that_its_peer_is_gone():
+    def client(host):
+        attempt(lambda: dial().sendall(bytes(1_100_000)))
+
+    seed = next(n for n in range(12) if run(serving(read_one), ask, n, crash()).violations)
+    assert run(serving(id), client, seed, crash()).verdict == "ok"
+
+
+def test_client_of_a_full_backlog_gives_up():
+    seen = []
+
+    def server(host):
+        with socket.create_server(("", 80), backlog=0):
+            time.sleep(1_000)
+
+    run(server, lambda host: seen.extend([dial() and None, attempt(dial), host.now // dsim.SECOND]))
+    assert seen == [None, "TimeoutError", 127]
+
+
+def test_probes_of_a_library_on_import_change_nothing(tmp_path, monkeypatch):
+    folder = tmp_path / "site-packages"
+    folder.mkdir()
+    (folder / "probing_library.py").write_text(
+        "import socket, subprocess\n"
+        "with socket.socket(socket.AF_INET6) as sock:\n"
+        "    sock.bind(('::1', 0))\n"
+        "said = subprocess.run(['echo', 'hello'], capture_output=True).stdout\n"
+    )
+    monkeypatch.syspath_prepend(folder)
+
+    def client(host):
+        assert __import__("probing_library").said == b"hello\n"
+        dial()
+
+    first, second = (run(serving(id), client) for _ in range(2))
+    del sys.modules["probing_library"]
+    assert (first.verdict, first.hash) == ("ok", second.hash), first.violations
