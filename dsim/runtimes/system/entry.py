@@ -47,6 +47,9 @@ def call(
         thread.synchronise(name)
     try:
         return work(*given, **named)
+    except OSError as error:
+        # Our frames hold views of the caller's buffer, which it must be able to resize at once.
+        raise error.with_traceback(None)  # noqa: B904
     finally:
         if table.has_polled:
             table.has_polled = False

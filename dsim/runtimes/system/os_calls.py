@@ -37,7 +37,8 @@ def read(table: Descriptors, number: int, size: int, /) -> bytes:
 
 def write(table: Descriptors, number: int, data: Any, /) -> int:
     thing = table.get(number)
-    return _patience(table, thing).write_all(thing, bytes_of(data))
+    with bytes_of(data) as view:
+        return _patience(table, thing).write_all(thing, view)
 
 
 def scatter(data: bytes, buffers: Sequence[memoryview]) -> int:
@@ -51,8 +52,8 @@ def scatter(data: bytes, buffers: Sequence[memoryview]) -> int:
 
 
 def _readv(table: Descriptors, number: int, buffers: Sequence[Any], /) -> int:
-    views = [bytes_of(buffer) for buffer in buffers]
-    return scatter(read(table, number, sum(map(len, views))), views)
+    data = read(table, number, sum(len(bytes_of(each)) for each in buffers))
+    return scatter(data, [bytes_of(each) for each in buffers])
 
 
 def _sendfile(table: Descriptors, out_fd: int, in_fd: int, offset: int | None, count: int) -> int:

@@ -163,35 +163,33 @@ class Handle:
         return self.recvfrom_into(buffer, nbytes, flags)[0] if nbytes or bytes_of(buffer) else 0
 
     def recvfrom_into(self, buffer: Any, nbytes: int = 0, flags: int = 0) -> tuple[int, Any]:
-        view = bytes_of(buffer)
-        if view and view.readonly:
-            raise TypeError("the buffer must be a read-write bytes-like object")
-        if nbytes > len(view):
-            raise ValueError("buffer too small for requested bytes")
-        data, source, _ = self._receive(nbytes or len(view), flags)
-        return scatter(data, [view]), source
+        with bytes_of(buffer) as view:
+            if view and view.readonly:
+                raise TypeError("the buffer must be a read-write bytes-like object")
+            if nbytes > len(view):
+                raise ValueError("buffer too small for requested bytes")
+            data, source, _ = self._receive(nbytes or len(view), flags)
+            return scatter(data, [view]), source
 
     def recvmsg(self, size: int, ancillary_size: int = 0, flags: int = 0, /) -> tuple[Any, ...]:
         data, source, whole = self._receive(size, flags)
         return data, [], _TRUNCATED * (whole > len(data)), source
 
     def recvmsg_into(self, buffers: Iterable[Any], size: int = 0, flags: int = 0, /) -> Any:
-        views = [bytes_of(buffer) for buffer in buffers]
-        data, *rest = self.recvmsg(sum(map(len, views)), size, flags)
-        return scatter(data, views), *rest
+        buffers = list(buffers)
+        data, *rest = self.recvmsg(sum(len(bytes_of(each)) for each in buffers), size, flags)
+        return scatter(data, [bytes_of(each) for each in buffers]), *rest
 
     def send(self, data: Any, flags: int = 0, /) -> int:
-        thing, view = self._socket, bytes_of(data)
-        if self.timeout or flags & _DONT_WAIT or not thing.is_blocking:
-            return self._run(
-                WRITABLE,
-                flags,
-                lambda it: it.until_done(thing, WRITABLE, lambda: thing.write(view)),
-            )
-        return self._run(WRITABLE, flags, lambda it: it.write_all(thing, view))
+        thing = self._socket
+        with bytes_of(data) as view:
+            if self.timeout or flags & _DONT_WAIT or not thing.is_blocking:
+                write = partial(thing.write, view)
+                return self._run(WRITABLE, flags, lambda it: it.until_done(thing, WRITABLE, write))
+            return self._run(WRITABLE, flags, lambda it: it.write_all(thing, view))
 
     def sendall(self, data: Any, flags: int = 0, /) -> None:
-        thing, view = self._socket, bytes_of(data)
+        thing, view = self._socket, memoryview(bytes(bytes_of(data)))
 
         def send_rest() -> None:
             nonlocal view
@@ -203,7 +201,8 @@ class Handle:
     def sendto(self, data: Any, /, *rest: Any) -> int:
         if len(rest) not in (1, 2):
             raise TypeError(f"sendto() takes 2 or 3 arguments ({len(rest) + 1} given)")
-        thing, view, flags = self._socket, bytes_of(data), rest[0] if rest[1:] else 0
+        thing, flags = self._socket, rest[0] if rest[1:] else 0
+        view = memoryview(bytes(bytes_of(data)))
         return self._run(
             WRITABLE,
             flags,

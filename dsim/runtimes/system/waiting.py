@@ -75,6 +75,7 @@ class Patience:
 
 
 def bytes_of(data: Any) -> memoryview:
+    """Release it before an error leaves, or the traceback would keep a bytearray from resizing."""
     try:
         view = memoryview(data)
     except TypeError:

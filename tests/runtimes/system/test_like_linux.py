@@ -282,6 +282,19 @@ def unix_sockets(keep):
 
 
 @program
+def a_buffer_can_be_resized_while_an_error_is_handled(keep):
+    s, seen = keep(socket.socket()), []
+    for call in s.send, s.sendall, s.recv_into, lambda data: os.write(s.fileno(), data):
+        buffer = bytearray(b"abc")
+        try:
+            call(buffer)
+        except OSError as error:
+            buffer.clear()
+            seen.append(error.errno)
+    return seen
+
+
+@program
 def pipes(keep):
     r, w = os.pipe()
     os.set_blocking(w, False)
