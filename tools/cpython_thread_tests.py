@@ -43,6 +43,16 @@ SUITES = {
 # docs/threads.md has the same list.
 CANNOT_RUN = {
     "test_hang_global_shutdown_lock": "it forks",
+    "test_idle_thread_reuse": "it has a race of its own, which dsim finds",
+    **dict.fromkeys(
+        (
+            "test_cancel_futures_wait_false",
+            "test_hang_gh83386",
+            "test_interpreter_shutdown",
+            "test_submit_after_interpreter_shutdown",
+        ),
+        "it starts another Python",
+    ),
     "CRLockTests.test_locked_repr": "the repr of an RLock shows only a real owner",
     "ConditionAsRLockTests.test_locked_repr": "the repr of an RLock shows only a real owner",
 }
@@ -84,7 +94,7 @@ def failure_of(case: unittest.TestCase, seed: int) -> str | None:
     except UsageError as error:
         return str(error)
     for _, traceback in outcome.errors + outcome.failures:
-        return traceback
+        return f"{traceback}The run's verdict: {result.verdict} {result.violations}"
     # CPython's tests let tasks fail on purpose, and do not always read their results.
     for violation in result.violations:
         if "nobody read" not in violation.message:
