@@ -129,7 +129,7 @@ def _await_event(event: simpy.Event) -> Any:
     return loop.future_of(event).__await__()
 
 
-class _WeakSet(weakref.WeakSet[Any]):
+class OrderedWeakSet(weakref.WeakSet[Any]):
     """For a loop's asynchronous generators and a server's clients, which are closed in turn."""
 
     def __init__(self) -> None:
@@ -152,7 +152,7 @@ def _import(name: str, importer: object) -> object:
 def _asyncio_patches() -> Iterator[Patch]:
     for module in "tasks", "taskgroups", "base_events", "staggered":
         yield Patch(import_module(f"asyncio.{module}"), "set", OrderedSet)
-    ordered = SimpleNamespace(**{**vars(weakref), "WeakSet": _WeakSet})
+    ordered = SimpleNamespace(**{**vars(weakref), "WeakSet": OrderedWeakSet})
     yield Patch(asyncio.base_events, "weakref", ordered)
     yield Patch(asyncio.tasks, "all_tasks", _all_tasks, copies=True)
     yield Patch(_LoopBound, "_get_loop", _get_loop)

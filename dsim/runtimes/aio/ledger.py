@@ -180,14 +180,15 @@ class Ledger:
 
     def _on_done(self, task: Any) -> None:
         del self.tasks[task]
-        if task is self.main and task.cancelled() and not task.cancelling():
+        is_main: bool = task is self.main
+        if is_main and task.cancelled() and not task.cancelling():
             try:  # Nobody cancelled the host's function: it awaited something that was cancelled.
                 task.result()
             except asyncio.CancelledError as error:
                 self.fail(error)
         if task.cancelled() or task._exception is None:
             return
-        if task is self.main or isinstance(task._exception, UsageError):
+        if is_main or isinstance(task._exception, UsageError):
             self.fail(task.exception())
         elif self.main is not None or self._handler is None:
             self._failed[task] = self.engine.log.count, self.engine.now

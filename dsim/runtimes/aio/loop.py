@@ -70,8 +70,5 @@ class Loop(Scheduler):
     def set_debug(self, enabled: bool) -> None:
         """Debug mode times callbacks, and here they take no time."""
 
-    async def shutdown_asyncgens(self) -> None:
-        """The loop lasts as long as its host."""
-
     def __del__(self) -> None:
         """There is nothing real to close."""

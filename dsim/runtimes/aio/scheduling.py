@@ -20,6 +20,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from dsim.kernel.timers import Timer
+from dsim.patching.patch_asyncio import OrderedWeakSet
 from dsim.runtimes.aio.runtime import runtime_of
 from dsim.runtimes.system.descriptors import descriptors_of
 from dsim.runtimes.system.polling import watch
@@ -139,7 +140,8 @@ class Scheduler(asyncio.SelectorEventLoop):
 
     def _serve(self) -> None:
         _set_running_loop(self)
-        sys.set_asyncgen_hooks(firstiter=None, finalizer=_close_generator)
+        self._asyncgens = OrderedWeakSet()
+        sys.set_asyncgen_hooks(firstiter=self._asyncgens.add, finalizer=_close_generator)
         ready, boot, park = self._ready, self.boot, self._thread.park
         while True:
             self.is_awake = True

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from dsim.patching.current import ActiveRun
 from dsim.patching.patch_asyncio import PROCESS, patch_asyncio
 from dsim.patching.patcher import Group, Patch
-from dsim.patching.refusals import refusing
+from dsim.patching.refusals import refusal, refusing
 from dsim.runtimes.aio.ledger import Ledger
 from dsim.runtimes.aio.policy import policy_patches
 from dsim.runtimes.aio.runtime import runtime_of
@@ -28,6 +28,7 @@ from dsim_traces.errors import UsageError
 
 _real: dict[str, Any] = {**vars(BaseEventLoop)}
 _real_accept: Any = vars(selector_events.BaseSelectorEventLoop)["_accept_connection2"]
+_TLS = "TLS draws its own random numbers: turn it off in the simulation"
 _THE_END = Wait("the end of the run")
 
 
@@ -155,6 +156,17 @@ def _in_simulated_loops(
     return Patch(home, name, either)
 
 
+def _without_tls(name: str, home: type = BaseEventLoop) -> Patch:
+    real = vars(home)[name]
+
+    def plain(ledger: Ledger, /, *arguments: Any, **keywords: Any) -> Any:
+        if keywords.get("ssl"):
+            raise refusal(f"loop.{name}(ssl=...)", _TLS)
+        return real(ledger.loop, *arguments, **keywords)
+
+    return _in_simulated_loops(name, plain, home)
+
+
 def _patches() -> Iterator[Patch]:
     yield Patch(BaseEventLoop, "__init__", _initialise)
     yield Patch(selector_events.BaseSelectorEventLoop, "_accept_connection2", _accept)
@@ -172,6 +184,10 @@ def _patches() -> Iterator[Patch]:
     )
     for name in "subprocess_exec", "subprocess_shell":
         yield _in_simulated_loops(name, refusing(f"loop.{name}()", PROCESS))
+    yield _in_simulated_loops("start_tls", refusing("loop.start_tls()", _TLS))
+    yield from map(_without_tls, ("create_connection", "create_server", "connect_accepted_socket"))
+    for name in "create_unix_connection", "create_unix_server":
+        yield _without_tls(name, asyncio.SelectorEventLoop)
     yield from policy_patches()
 
 

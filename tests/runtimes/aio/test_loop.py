@@ -233,6 +233,7 @@ def test_an_idle_server_is_no_deadlock(idles_in):
     [
         (lambda: subprocess.run(["true"]), r"subprocess.Popen\(\)"),
         (lambda: asyncio.create_subprocess_exec("true"), r"subprocess_exec\(\)"),
+        (lambda: asyncio.open_connection("a", 1, ssl=True), "TLS"),
     ],
 )
 def test_what_would_leave_the_simulation_is_refused_by_name(escape, name):
@@ -359,3 +360,16 @@ def test_a_modules_lock_serves_each_boot_and_each_run(make):
 
     assert [run_hosts(a=main, prepare=restart).verdict for _ in range(2)] == ["ok", "ok"]
     assert most == [1] * 4
+
+
+def test_a_reset_with_data_still_to_send_is_a_lost_connection():
+    async def aborts(reader, writer):
+        await asyncio.sleep(1)
+        writer.transport.abort()
+
+    async def floods(reader, writer):
+        writer.transport.pause_reading()
+        writer.write(bytes(3_000_000))
+        await writer.drain()
+
+    assert issubclass(talk(floods, aborts), ConnectionError)

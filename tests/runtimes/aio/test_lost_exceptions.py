@@ -3,8 +3,8 @@
 import asyncio
 import gc
 import logging
-import sys
 import subprocess
+import sys
 import traceback
 from contextlib import suppress
 from functools import partial

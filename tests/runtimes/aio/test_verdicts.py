@@ -121,7 +121,7 @@ def both_ends(talk, address="0.0.0.0"):
 
 def test_both_ends_draining_is_a_deadlock_and_both_reading_a_warning():
     async def floods(reader, writer):
-        writer.write(bytes(400_000) * 2)
+        writer.write(bytes(3_000_000))
         await writer.drain()
 
     async def listens(reader, writer):
