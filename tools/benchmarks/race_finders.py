@@ -77,7 +77,7 @@ def frontrun_fails(script: ModuleType, fixed: bool, executions: int) -> bool:
 
     class State:
         def __init__(self) -> None:
-            self.rest = greenlet(script.main)
+            self.rest, self.has_raised = greenlet(script.main), False
             self.functions = self.rest.switch(fixed)
 
     def holds(state: State) -> bool:
@@ -85,10 +85,13 @@ def frontrun_fails(script: ModuleType, fixed: bool, executions: int) -> bool:
             state.rest.switch()
         except AssertionError:
             return False
-        return True
+        return not state.has_raised
 
     def work(number: int, state: State) -> None:
-        state.functions[number]()
+        try:
+            state.functions[number]()
+        except (AssertionError, AttributeError, LookupError, RuntimeError, ZeroDivisionError):
+            state.has_raised = True  # frontrun would pass it on, and give no result.
 
     workers = [partial(work, number) for number in range(len(State().functions))]
     result = frontrun.explore(

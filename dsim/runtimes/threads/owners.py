@@ -127,7 +127,8 @@ def long_loop_turns() -> int:
         if analysis.role == "user" and any(site.is_loop for site in analysis.sites.values()):
             # Other globals may keep what an earlier run in this process left in them.
             named = (frame.f_globals.get(name) for name in code.co_names if name.isupper())
-            for value in (*literals_of(code), *named):
+            values: list[Any] = [*literals_of(code), *named]
+            for value in values:
                 size = len(value) if type(value) in (list, tuple, dict, range) else value
                 if type(size) is int and size in _LONG_LOOP_TURNS:
                     guess = max(guess, size)
