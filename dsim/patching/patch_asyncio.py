@@ -142,8 +142,8 @@ class _Members(OrderedSet):
         return OrderedSet(self)
 
 
-def _import(name: str, importer: object) -> object:
-    module = _IMPORT.displaced(name, importer)
+def _import(name: str, importer: object, **keywords: object) -> object:
+    module = _IMPORT.displaced(name, importer, **keywords)
     if name == _ANYIO_BACKEND and current.run is not None:
         current.run.switch_on(_ANYIO)
     return module

@@ -170,7 +170,9 @@ async def coroutine(host):
 
 @pytest.mark.parametrize("function", [generator, coroutine])
 def test_a_lambda_that_returns_a_hosts_code_runs_as_that_code_does(function):
-    assert dsim.run(hosts(a=lambda host: function(host))).hash == dsim.run(hosts(a=function)).hash
+    result = dsim.run(hosts(a=lambda host: function(host)))
+    result.assert_ok()
+    assert result.hash == dsim.run(hosts(a=function)).hash
 
 
 def test_a_thread_is_not_lost_silently_when_its_function_returns_a_generator():
