@@ -1,10 +1,10 @@
 """A host's disk: named files, of which only what was synced is sure to survive a crash."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, get_args
 
 from simpy import Event
 
@@ -16,7 +16,7 @@ from dsim_traces.errors import UsageError
 WRITE_TIME_US = 20
 SYNC_TIME_US = (200, 2_000)
 
-PowerLoss = Literal["lose", "keep", "tear"]
+PowerLoss = Literal["lose", "keep", "tear", "scatter"]
 
 
 class Damage(Enum):
@@ -34,12 +34,23 @@ class _Write:
     value: Any = None
 
 
+class Volume(Protocol):
+    """The files that the host's code reaches through `open` and `os`."""
+
+    def lose_power(self, mode: str) -> tuple[Counter[str], list[str]]: ...
+
+    def files(self) -> dict[str, bytes]: ...
+
+
 class Disk:
     def __init__(self, sim: Simulation, host: Endpoint) -> None:
         self.slowed_by = 0
-        self.syncs = 0
-        # Called with the host's name after each write.
-        self.on_write: Callable[[str], None] | None = None
+        self.syncs = self.failed_syncs = self.refused_writes = 0
+        # Each counts the faults of its kind that are in force.
+        self.is_full = self.fails_syncs = 0
+        # Called with the host's name after each write. It says whether that set a fault off.
+        self.on_write: Callable[[str], bool] | None = None
+        self.volume: Volume | None = None
         self._host = host
         self._sim = sim
         self._engine = sim.engine
@@ -73,6 +84,10 @@ class Disk:
     def delete(self, name: str) -> None:
         self._queue(_Write("delete", name))
 
+    def files(self) -> dict[str, bytes]:
+        """What the host has written with `open` and `os`, by absolute path, synced or not."""
+        return {} if self.volume is None else self.volume.files()
+
     def sync(self) -> Any:
         """An event to yield. When it fires, every write before this call is durable."""
         engine = self._engine
@@ -85,31 +100,47 @@ class Disk:
                 self._writes_synced += 1
             engine.resolve(done, None)
 
-        self.syncs += 1
-        duration_us = self._sim.rng(f"disk {self._host.name}").randint(*SYNC_TIME_US)
         writing_us = max(0, self._written_at - engine.now)
         boot = self._host.boot if engine.boot.alive else engine.boot
-        engine.timer(boot, writing_us + duration_us + self.slowed_by, "sync", finish)
+        engine.timer(boot, writing_us + self.time_to_sync(), "sync", finish)
         return done if engine.boot.block is None else engine.boot.block(done)
 
-    def lose_power(self, mode: PowerLoss) -> dict[str, int]:
-        """Counts what became of the unsynced writes. Each file keeps some first ones of its own."""
-        if mode not in ("lose", "keep", "tear"):
-            raise UsageError(f'unsynced writes are "lose", "keep" or "tear", not {mode!r}')
+    def time_to_sync(self) -> int:
+        self.syncs += 1
+        return self._sim.rng(f"disk {self._host.name}").randint(*SYNC_TIME_US) + self.slowed_by
+
+    def lose_power(self, mode: PowerLoss) -> dict[str, object]:
+        """Counts what became of the unsynced writes, and names the changes that files have lost."""
+        if mode not in get_args(PowerLoss):
+            raise UsageError(
+                f'unsynced writes are "lose", "keep", "tear" or "scatter", not {mode!r}'
+            )
+        counts = self._settle(mode)
+        if self.volume is None:
+            return {**counts}
+        more, changes = self.volume.lose_power(mode)
+        return {**(counts + more), **({"changes": changes} if changes else {})}
+
+    def _settle(self, mode: PowerLoss) -> Counter[str]:
+        """Each file keeps some first writes of its own."""
         unsynced, self._unsynced = self._unsynced, deque()
         self._visible = {}
         self._written_at = 0
         rng = self._sim.rng(f"power {self._host.name}")
-        counts = {"lost": 0, "kept": 0, "torn": 0}
+        counts = Counter[str]()
         stopped: set[str] = set()
         for write in unsynced:
             if mode == "lose" or write.name in stopped or (mode == "keep" and rng.chance(0.35)):
                 stopped.add(write.name)
                 counts["lost"] += 1
-            elif mode == "keep" or write is not unsynced[-1]:
+                continue
+            is_cut = rng.chance(0.35) if mode == "scatter" else write is unsynced[-1]
+            if mode == "keep" or not is_cut:
                 _apply(write, self._durable)
                 counts["kept"] += 1
-            elif write.action == "append":
+                continue
+            stopped.add(write.name)
+            if write.action == "append" and (mode == "tear" or rng.chance(0.7)):
                 record = write.value
                 is_text = isinstance(record, bytes | str) and len(record) > 0
                 torn = record[: rng.randrange(len(record))] if is_text else TORN
@@ -117,7 +148,7 @@ class Disk:
                 counts["torn"] += 1
             else:
                 counts["lost"] += 1
-        return {name: count for name, count in counts.items() if count}
+        return counts
 
     def _make_durable(self, write: _Write) -> None:
         _apply(write, self._durable)

@@ -14,6 +14,7 @@ from dsim.runtimes.threads.sites import Site, literals_of, site_at, sites_of
 Role = Literal["user", "library", "plumbing", "sealed"]
 
 _PLUMBING = (
+    *("genericpath.", "pathlib.", "shutil."),
     *("threading.", "queue.", "concurrent.", "asyncio.", "contextlib.", "sched.", "runpy."),
     *("socket.", "socketserver.", "selectors.", "http.server.", "dsim.runtimes.", "dsim.patching."),
 )
@@ -55,7 +56,7 @@ def analysis_of(frame: FrameType) -> Analysis:
         module = f"{frame.f_globals.get('__name__')}."
         role = _role(code, module, owner_of_code(code, frame.f_globals))
         is_sealed = role != "user" and module.startswith(_UNINTERRUPTIBLE)
-        is_sealed &= module != "dsim.runtimes.system.entry."
+        is_sealed &= not (module.startswith("dsim.runtimes.") and module.endswith(".entry."))
         is_import = code.co_filename.startswith("<frozen importlib")
         known = analysed[id(code)] = Analysis(code, role, is_sealed, is_import)
     return known

@@ -15,6 +15,7 @@ from dsim.patching.hashes import hash_by_seed
 from dsim.patching.machine import MACHINE
 from dsim.patching.patcher import Group, Patch
 from dsim.runtimes.system.hangs import hopeless_in, warn_of_clients
+from dsim.runtimes.system.files.patches import FILES
 from dsim.runtimes.system.patches import SYSTEM
 from dsim.runtimes.threads.deadlock import circle_from, deadlock_of, stuck_in
 from dsim.runtimes.threads.executors import Pools, executor_patches
@@ -116,6 +117,7 @@ class Supervisor:
         run.scope.enter_context(self._interrupts.noticed())
         run.switch_on(_THREADS)
         run.switch_on(SYSTEM)
+        run.switch_on(FILES)
         run.switch_on(NO_COLLECTION)
         run.switch_on(MACHINE)
         hash_by_seed(run)

@@ -110,8 +110,10 @@ class Injector:
             for host in self._network.hosts.values():
                 host.disk.on_write = self._on_write
 
-    def _on_write(self, node: str) -> None:
+    def _on_write(self, node: str) -> bool:
+        waiting = len(self._armed)
         self._trigger(node, "@write", "@write")
+        return len(self._armed) < waiting
 
     def _on_events(self, step: Step) -> None:
         for effect in step["effects"]:

@@ -1,0 +1,31 @@
+"""Warns of files that look like a run's results, since they were never really written."""
+
+import os
+import tempfile
+
+from dsim.patching.current import suspended
+from dsim.world.files.labels import label_of
+from dsim.world.files.nodes import File
+from dsim.world.files.volume import Volume
+
+_MAX_NAMED = 3
+
+
+def warn_of_results(volume: Volume) -> None:
+    labels = sorted({label_of(file) for file in volume.results() if not _is_scratch(file)})
+    if labels:
+        more = f" and {len(labels) - _MAX_NAMED} more" * (len(labels) > _MAX_NAMED)
+        volume.host.sim.warn(
+            f"{volume.host.name} wrote {', '.join(labels[:_MAX_NAMED])}{more} to its simulated "
+            "disk, and no real file was changed. host.disk.files() gives the contents. To write "
+            "a real file, open it in the scenario's function."
+        )
+
+
+def _is_scratch(file: File) -> bool:
+    folder = file.parent
+    while folder is not None and folder.real is None:
+        folder = folder.parent
+    with suspended():
+        is_temporary = folder is not None and folder.real == os.path.realpath(tempfile.gettempdir())
+    return is_temporary and "tmp*" in label_of(file)

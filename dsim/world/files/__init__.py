@@ -1,0 +1,1 @@
+"""The files of one host, and what a crash leaves of them."""
