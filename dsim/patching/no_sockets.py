@@ -1,5 +1,6 @@
 """Keeps hosts that are generators off the real network. They have no simulated sockets."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +22,8 @@ def _guard(home: Any, name: str) -> Patch:
     def guarded(*given: Any, **named: Any) -> Any:
         run = current.run
         is_barred = run and not run.thread and run.sim.engine.boot.slots.find(WithoutSockets)
+        # A pair reaches no network. Refusing it would leave an event loop half made.
+        is_barred = is_barred and sys._getframe(1).f_code.co_name != "socketpair"
         # Libraries make a socket on import, to see whether the machine has IPv6.
         if is_barred and not (name == "__init__" and is_importing_library()):
             raise refusal(f"socket.{name.replace('__init__', 'socket')}()", _ADVICE)
