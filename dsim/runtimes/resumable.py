@@ -7,6 +7,9 @@ from dsim.kernel.boots import Boot
 from dsim.kernel.engine import Task
 from dsim.patching.current import current
 from dsim.patching.no_sockets import NO_SOCKETS, WithoutSockets
+from dsim.patching.subprocesses import SUBPROCESSES
+from dsim.runtimes.generator_files import watch_files_of
+from dsim.runtimes.surviving_globals import watch_globals
 from dsim.world.host import Host, HostFunction
 
 
@@ -20,6 +23,8 @@ class Generators:
         boot.slots.put(WithoutSockets, WithoutSockets())
         if current.run is not None:
             current.run.switch_on(NO_SOCKETS)
+            current.run.switch_on(SUBPROCESSES)
+        watch_files_of(function)
         boot.slots.put(Task, Task(host.sim.engine, boot, function(host), at_once=True))
 
 
@@ -32,6 +37,7 @@ class Coroutines:
     def start(self, host: Host, boot: Boot, function: HostFunction) -> None:
         from dsim.runtimes.aio.booting import start  # asyncio is slow to import.
 
+        watch_globals(host, boot, function)
         start(host, function(host))
 
 

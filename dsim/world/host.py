@@ -73,7 +73,9 @@ class Host:
 
     @property
     def healthy(self) -> bool:
-        return self.boot.running and not self.clock.drift and not self.disk.slowed_by
+        disk = self.disk
+        is_ailing = self.clock.drift or disk.slowed_by or disk.is_full or disk.fails_syncs
+        return self.boot.running and not is_ailing
 
     @property
     def now(self) -> float:
@@ -115,12 +117,17 @@ class Host:
     def crash(self, disk: PowerLoss = "lose") -> None:
         """Ends the host's processes and timers with no clean-up. Does nothing if it is down.
 
-        `disk` says what becomes of unsynced writes: "lose" all, "keep" some, or "tear" one.
+        `disk` says what becomes of unsynced writes: "lose" all, "keep" some, "tear" the last, or
+        "scatter", which keeps, loses and tears any.
         """
         if self.up:
-            self._engine.emit("crash", {"node": self.name, **self.disk.lose_power(disk)})
-            self._engine.end_boot(self.boot)
-            self.network.note_change()
+            self._end_boot(self.disk.lose_power(disk))
+
+    def kill(self) -> None:
+        """Like `crash`, but the machine stays on, so unsynced writes stay as they are."""
+        if self.up:
+            self.was_killed = True
+            self._end_boot({"killed": True})
 
     def restart(self) -> None:
         """Boots the host again. One that is up crashes first."""
@@ -166,7 +173,13 @@ class Host:
         span = delay if type(delay) is int else self.sim.checked_delay(delay)
         return self.clock.span(span) if self.clock.drift else span
 
+    def _end_boot(self, details: dict[str, object]) -> None:
+        self._engine.emit("crash", {"node": self.name, **details})
+        self._engine.end_boot(self.boot)
+        self.network.note_change()
+
     def _begin_boot(self) -> None:
+        self.was_killed = False
         self.boot = self._engine.new_boot(self.name)
         self.boot.clock = self.clock
         self.inbox: Receiver = Inbox(self._engine, self.boot)

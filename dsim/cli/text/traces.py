@@ -122,8 +122,21 @@ def _thread_text(effect: Json) -> str | None:
     return None
 
 
+def _file_text(effect: Effect) -> str | None:
+    match effect:
+        case {"event": "file", "write": str(file), "at": int(at), "bytes": int(size)}:
+            return f"writes {size:,} byte{'s' * (size != 1)} to {file!r} at {at:,}"
+        case {"event": "file", "truncate": str(file), "to": int(size)}:
+            return f"truncates {file!r} to {size:,}"
+        case {"event": "file", "rename": str(old), "to": str(new)}:
+            return f"renames {old!r} to {new!r}"
+        case {"event": "file", "sync": str(file)}:
+            return f"{'fails to sync' if effect.get('failed') else 'has synced'} {file!r}"
+    return None
+
+
 def _effect_text(effect: Effect) -> str:
-    if text := _thread_text(effect):
+    if text := _thread_text(effect) or _file_text(effect):
         return text
     if "event" in effect:
         return f"event {effect['event']} {fields_text(effect, without=('event',))}".rstrip()

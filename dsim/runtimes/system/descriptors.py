@@ -29,6 +29,7 @@ class OpenThing:
     # It ends the sentence "the thread waits for ...", and goes into the hash.
     label = "a file"
     mode = 0o600
+    flags = os.O_RDWR
     # Whether this end began the conversation, and the thread that last wrote to it.
     is_client = False
     last_writer: object = None

@@ -3,7 +3,6 @@
 import errno
 import fcntl
 import os
-import signal
 import struct
 import termios
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +15,8 @@ from dsim.runtimes.system.entry import in_processes, on_descriptors
 from dsim.runtimes.system.pipes import new_pipe
 from dsim.runtimes.system.waiting import Patience, bytes_of
 from dsim.world.net.readiness import READABLE, os_error
+
+_STATUS_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_SYNC
 
 
 def _patience(table: Descriptors, thing: OpenThing) -> Patience:
@@ -93,9 +94,10 @@ def _fcntl(table: Descriptors, number: int, command: int, argument: Any = 0, /) 
     thing = table.get(number)
     match command:
         case fcntl.F_GETFL:
-            return os.O_RDWR | os.O_NONBLOCK * (not thing.is_blocking)
+            return thing.flags & _STATUS_FLAGS | os.O_NONBLOCK * (not thing.is_blocking)
         case fcntl.F_SETFL:
             thing.is_blocking = not argument & os.O_NONBLOCK
+            thing.flags = thing.flags & ~os.O_APPEND | argument & os.O_APPEND
         case fcntl.F_GETFD:
             return fcntl.FD_CLOEXEC * (number not in table.inheritable)
         case fcntl.F_SETFD:
@@ -144,7 +146,5 @@ def os_patches() -> Iterator[Patch]:
     for name, simulated in _CALLS.items():
         if hasattr(os, name):
             yield on_descriptors(os, name, simulated)
-    # No real signal is for a simulated process, so none is written to its descriptor.
-    yield in_processes(signal, "set_wakeup_fd", lambda table, number, **_: -1)
     yield on_descriptors(fcntl, "fcntl", _fcntl)
     yield on_descriptors(fcntl, "ioctl", _ioctl)

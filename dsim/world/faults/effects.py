@@ -60,6 +60,14 @@ def _crash(host: Host, fault: kinds.Crash) -> Strike | None:
     return Strike(fault, lambda: host.restart() if host.boot is boot else None, lambda: True)
 
 
+def _kill(host: Host, fault: kinds.Kill) -> Strike | None:
+    if not host.up:
+        return None
+    boot = host.boot
+    host.kill()
+    return Strike(fault, lambda: host.restart() if host.boot is boot else None, lambda: True)
+
+
 def _pause(host: Host, fault: kinds.Pause) -> Strike | None:
     boot = host.boot
     if not boot.running:
@@ -91,8 +99,33 @@ def _slow_disk(host: Host, fault: kinds.SlowDisk) -> Strike:
     return Strike(fault, lambda: slow_down(-fault.by), lambda: disk.syncs > syncs)
 
 
+def _full_disk(host: Host, fault: kinds.FullDisk) -> Strike:
+    disk, refused = host.disk, host.disk.refused_writes
+
+    def count(change: int) -> None:
+        disk.is_full += change
+        host.network.note_change()
+
+    count(1)
+    return Strike(fault, lambda: count(-1), lambda: disk.refused_writes > refused)
+
+
+def _failed_sync(host: Host, fault: kinds.FailedSync) -> Strike:
+    disk, failed = host.disk, host.disk.failed_syncs
+
+    def count(change: int) -> None:
+        disk.fails_syncs += change
+        host.network.note_change()
+
+    count(1)
+    return Strike(fault, lambda: count(-1), lambda: disk.failed_syncs > failed)
+
+
 _ON_HOST: dict[type[Fault], Callable[[Host, Any], Strike | None]] = {
     kinds.Crash: _crash,
+    kinds.Kill: _kill,
+    kinds.FullDisk: _full_disk,
+    kinds.FailedSync: _failed_sync,
     kinds.Pause: _pause,
     kinds.Skew: _skew,
     kinds.SlowDisk: _slow_disk,

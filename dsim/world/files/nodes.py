@@ -111,7 +111,7 @@ class Folder(Node):
 
     def get(self, name: str) -> Node | None:
         if self.real is not None and name not in self._entries:
-            if (node := real_node(os.path.join(self.real, name))) is None:  # noqa: PTH118
+            if (node := real_node(os.path.join(self.real, name))) is None:
                 return None
             node.parent, node.name, self._entries[name] = self, name, node
         return self._entries.get(name)
@@ -130,7 +130,7 @@ class Folder(Node):
     def listed(self) -> dict[str, Node]:
         if self.real is not None and not self._is_listed:
             with suspended():
-                names = os.listdir(self.real)  # noqa: PTH208
+                names = os.listdir(self.real)
             for name in names:
                 self.get(name)
             self._is_listed = True
@@ -162,7 +162,7 @@ def real_node(path: str) -> Node | None:
             found.st_ino, found.st_mode, found.st_mtime_ns
         )
         if isinstance(node, Link):
-            node.target = os.readlink(path)  # noqa: PTH115
+            node.target = os.readlink(path)
     if isinstance(node, File):
         node.real_size = found.st_size
     node.real, node.links = path, 1

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import stat
 from collections import Counter
 from collections.abc import Iterator
 from hashlib import blake2b
@@ -94,14 +93,14 @@ class Volume:
             folder.touch(self.now_ns)
             if node is not None:
                 node.changed_ns = self.now_ns
-            if isinstance(node, File) and node.real is None:
+            if isinstance(node, File):
                 self._written[node] = None
         self._tell({**fields})
 
     def begin_sync(self, node: Node | None) -> tuple[int, float]:
         """Gives what to pass to `end_sync`, and how long to wait first. None is the whole disk."""
-        for file in self.mapped:
-            if node in (None, file):
+        for file in self.mapped if node is None else [node]:
+            if isinstance(file, File):
                 file.gather()
         return self.cache.serial, self._disk.time_to_sync()
 
@@ -119,12 +118,20 @@ class Volume:
         self._engine.emit("file", {"sync": label})
 
     def lose_power(self, mode: str) -> tuple[Counter[str], list[str]]:
-        for file in self.mapped:
-            file.gather()
+        self.unmap_all()
         return self.cache.lose_power(mode, self.rng)
 
+    def unmap_all(self) -> None:
+        for file in self.mapped:
+            file.gather()
+            file.mappings.clear()
+        self.mapped.clear()
+
+    def has_written(self, file: File) -> bool:
+        return file in self._written
+
     def files(self) -> dict[str, bytes]:
-        return {path: bytes(file.cached) for path, file in sorted(self._own_files())}
+        return {path: file.read(0, file.size) for path, file in sorted(self._own_files())}
 
     def results(self) -> list[File]:
         """The files that the host has written, and has neither read nor synced."""
@@ -137,7 +144,7 @@ class Volume:
             for name, node in folder.known():
                 if isinstance(node, Folder):
                     folders.append(node)
-                elif isinstance(node, File) and node in self._written and stat.S_ISREG(node.mode):
+                elif isinstance(node, File) and node in self._written:
                     yield f"{path_of(folder).rstrip('/')}/{name}", node
 
     def _check_for_room(self) -> None:

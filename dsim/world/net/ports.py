@@ -67,6 +67,8 @@ class Ports:
 
     def crash_ending(self) -> Ending:
         """For a host that is down. It is drawn once for each crash."""
+        if self.host.was_killed:
+            return "killed"
         if self._crash is None or self._crash[0] is not self.host.boot:
             self._crash = (
                 self.host.boot,

@@ -26,7 +26,12 @@ class HostFault(_Kind):
 class Crash(HostFault, kind="crash"):
     blocks = True
     ended_by = "restart"
-    disk: Annotated[Literal["lose", "keep", "tear"], schema.DISK] = "lose"
+    disk: Annotated[Literal["lose", "keep", "tear", "scatter"], schema.DISK] = "lose"
+
+
+class Kill(HostFault, kind="kill"):
+    blocks = True
+    ended_by = "restart"
 
 
 class Pause(HostFault, kind="pause"):
@@ -48,6 +53,14 @@ class Skew(HostFault, kind="clock"):
 class SlowDisk(HostFault, kind="slow-disk"):
     is_weather = True
     by: Annotated[int, schema.SLOWNESS]
+
+
+class FullDisk(HostFault, kind="full-disk"):
+    pass
+
+
+class FailedSync(HostFault, kind="failed-sync"):
+    pass
 
 
 class NetworkFault(_Kind):

@@ -16,6 +16,10 @@ MAX_VALUE_NESTING = 64
 
 SELECTORS = ("@leader", "@follower", "@trigger", "@rest", "@all")
 PROFILES = ("lan", "wan", "global")
+SIGNALS = (
+    *("SIGTERM", "SIGINT", "SIGKILL", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM"),
+    *("SIGABRT", "SIGCHLD", "SIGWINCH"),
+)
 
 # What a member is to code that edits faults of any kind. More of a "strength" is worse, and faults
 # that differ in a "mode" cannot be compared.
@@ -94,8 +98,11 @@ GROUPS = Member(
     ("groups",),
 )
 DISK = Member(
-    lambda value: value in ("lose", "keep", "tear"), '"lose", "keep" or "tear"', ("mode",)
+    lambda value: value in ("lose", "keep", "tear", "scatter"),
+    '"lose", "keep", "tear" or "scatter"',
+    ("mode",),
 )
+SIGNAL = Member(lambda value: value in SIGNALS, f"one of {', '.join(SIGNALS)}", ("mode",))
 OFFSET = Member(
     lambda value: type(value) is int and abs(value) <= MAX_INTEGER,
     "whole microseconds, within 2**53 of 0",

@@ -94,7 +94,13 @@ def _details(words: Words, verb: str) -> _Fault:
     match verb:
         case "crash":
             return {"kind": verb, "hosts": _hosts(words), **_unsynced_writes(words)}
-        case "pause" | "resume" | "restart":
+        case "fill":
+            words.need("disk of", "disks of")
+            return {"kind": "full-disk", "hosts": _hosts(words)}
+        case "fail":
+            words.need("syncs of", "fsyncs of")
+            return {"kind": "failed-sync", "hosts": _hosts(words)}
+        case "kill" | "pause" | "resume" | "restart":
             return {"kind": verb, "hosts": _hosts(words)}
         case "skew" | "reset":
             words.need("clock of", "clocks of")
@@ -144,6 +150,10 @@ def _unsynced_writes(words: Words) -> _Fault:
     if how is None:
         return {}
     disk = _DISK[how.removeprefix(", ")]
+    if disk == "tear" and words.take("any"):
+        words.take("unsynced")
+        words.need("write", "writes")
+        return {"disk": "scatter"}
     words.take({"lose": "all", "keep": "some", "tear": "last"}[disk])
     words.take("unsynced")
     words.need("write" if disk == "tear" else "writes")

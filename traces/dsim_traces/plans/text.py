@@ -21,6 +21,7 @@ _DISK = {
     "lose": " losing unsynced writes",
     "keep": " keeping some unsynced writes",
     "tear": " tearing the last write",
+    "scatter": " tearing any unsynced write",
 }
 
 
@@ -65,6 +66,10 @@ def _deed(fault: Fault) -> str:
             return f"skew the clock of {_hosts(fault.hosts)} by {' and '.join(amounts)}"
         case kinds.SlowDisk():
             return f"slow the disk of {_hosts(fault.hosts)} by {_time(fault.by)}"
+        case kinds.FullDisk():
+            return f"fill the disk of {_hosts(fault.hosts)}"
+        case kinds.FailedSync():
+            return f"fail the syncs of {_hosts(fault.hosts)}"
         case kinds.HostFault():
             return f"{fault.kind} {_hosts(fault.hosts)}"
         case kinds.Partition():

@@ -14,12 +14,15 @@ from dsim_traces.steps import Json
 # Each verb, with the sentence that its errors show.
 VERBS = {
     "crash": "crash n2 and n3 for 500ms",
+    "kill": "kill n2 for 500ms",
     "restart": "restart n2",
     "pause": "pause the leader for 1s",
     "resume": "resume n2",
     "skew": "skew the clock of n1 by -50ms and +1%",
     "reset": "reset the clock of n1",
     "slow": "slow the disk of n1 by 20ms",
+    "fill": "fill the disk of n1 for 1s",
+    "fail": "fail the syncs of n1 for 1s",
     "isolate": "isolate the leader",
     "partition": "partition n1 n2 | n3 n4 n5",
     "cut": "cut n1 -> n2",
@@ -35,7 +38,7 @@ VERBS = {
     "do": 'do submit with {"key": "x"}',
 }
 # A name that is one of these needs quotes. Adding one would break plans that people have written.
-KEYWORDS = frozenset(VERBS).union(
+KEYWORDS = frozenset(VERBS.keys() - {"kill", "fill", "fail"}).union(
     ("at", "for", "when", "wait", "then", "after", "until", "and", "or", "the", "of", "with"),
     ("from", "to", "between", "by", "both", "one", "one-way", "emits", "emit", "writes", "write"),
     ("losing", "keeping", "tearing", "all", "any", "every", "everyone", "except", "not"),

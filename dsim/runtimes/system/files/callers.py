@@ -8,6 +8,8 @@ from dsim.patching.imports import is_importing_library
 from dsim.patching.ownership import Owner, owner_of
 from dsim.runtimes.system.descriptors import Descriptors
 from dsim.runtimes.system.entry import current_table
+from dsim.runtimes.threads.thread import running
+from dsim.world.files.volume import Volume
 
 _TOOLS = (
     *("importlib._bootstrap.", "importlib._bootstrap_external.", "zipimport.", "linecache."),
@@ -22,10 +24,19 @@ _AGENTS = (
 )
 
 
+def has_no_process(table: Descriptors) -> bool:
+    """The host's function has returned, and left a generator or a timer behind."""
+    return table.process.has_ended and running.thread is None
+
+
 def table_for_files() -> Descriptors | None:
     """None if the caller is to have the real files."""
     if (table := current_table()) is None or is_importing_library():
         return None
+    if has_no_process(table):
+        volume = table.process.host.slots.find(Volume)
+        if volume is None or not volume.cache.serial:
+            return None
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         is_tool = _is_tool(str(frame.f_globals.get("__name__")), frame.f_code.co_filename)

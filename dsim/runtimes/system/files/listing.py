@@ -16,7 +16,7 @@ class Entry:
         self._descriptor = folder if isinstance(folder, int) else None
         prefix: Any = "" if isinstance(folder, int) else os.fspath(folder)
         self.name: Any = os.fsencode(name) if isinstance(prefix, bytes) else name
-        self.path = os.path.join(prefix, self.name)  # noqa: PTH118
+        self.path = os.path.join(prefix, self.name)
         self._node = node
         self._stats: dict[bool, os.stat_result] = {}
 

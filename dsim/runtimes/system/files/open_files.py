@@ -12,12 +12,18 @@ from dsim.world.files.volume import Volume
 from dsim.world.net.readiness import os_error
 
 _SEEK_DATA, _SEEK_HOLE = 3, 4
+
+
+def _entropy(size: int) -> bytes:
+    return os.urandom(size)  # noqa: TID251  It follows the seed during a run.
+
+
 # What a read of each gives. All but the last swallow what is written.
 DEVICES: dict[str | None, Callable[[int], bytes]] = {
     "/dev/null": lambda _: b"",
     "/dev/zero": bytes,
-    "/dev/random": lambda size: os.urandom(size),  # noqa: PLW0108  It is patched later.
-    "/dev/urandom": lambda size: os.urandom(size),  # noqa: PLW0108
+    "/dev/random": _entropy,
+    "/dev/urandom": _entropy,
     "/dev/full": bytes,
 }
 

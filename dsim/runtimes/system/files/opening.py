@@ -13,7 +13,7 @@ from dsim.world.files.nodes import BLOCK_BYTES
 _real_open = io.open
 
 
-class _Checked(Exception):  # noqa: N818
+class _Checked(Exception):
     pass
 
 

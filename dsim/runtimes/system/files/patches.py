@@ -3,6 +3,7 @@
 import builtins
 import fcntl
 import io
+import mmap
 import os
 import shutil  # noqa: F401  It probes the real functions when it is imported.
 import tempfile
@@ -13,9 +14,12 @@ from contextlib import contextmanager, suppress
 from dsim.patching.current import suspended
 from dsim.patching.patcher import Group, Patch
 from dsim.runtimes.system.files.descriptor_calls import LOCKS, OS_CALLS
-from dsim.runtimes.system.files.entry import on_files
+from dsim.runtimes.system.files.entry import class_on_files, on_files
+from dsim.runtimes.system.files.escapes import escape_patches, written_modules_refused
+from dsim.runtimes.system.files.mapping import MappedFile
 from dsim.runtimes.system.files.opening import open_stream
 from dsim.runtimes.system.files.path_calls import PATH_CALLS
+from dsim.runtimes.system.files.raw_file import RawFile
 
 _ABILITIES = os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks
 _OS_PATCHES = [
@@ -31,6 +35,9 @@ def _patches() -> Iterator[Patch]:
     yield from (on_files(fcntl, name, simulated) for name, simulated in LOCKS.items())
     yield _OPEN
     yield Patch(io, "open", _OPEN.stand_in, copies=True)
+    yield class_on_files(io, "FileIO", RawFile)
+    yield class_on_files(mmap, "mmap", MappedFile)
+    yield from escape_patches()
 
 
 @contextmanager
@@ -42,7 +49,8 @@ def _prepared() -> Iterator[None]:
     for functions, stand_in in added:
         functions.add(stand_in)  # type: ignore[arg-type]
     try:
-        yield
+        with written_modules_refused():
+            yield
     finally:
         for functions, stand_in in added:
             functions.discard(stand_in)

@@ -251,9 +251,9 @@ PATH_CALLS: dict[str, Callable[..., object]] = {
     **{name: _refused(name) for name in ("mkfifo", "mknod", "chroot", "chflags", "lchflags")},
     "open": open_descriptor,
     "access": _access,
-    "fchmod": lambda files, fd, mode: _chmod(files, fd, mode),  # noqa: PLW0108
-    "fchown": lambda files, fd, uid, gid: _chown(files, fd, uid, gid),  # noqa: PLW0108
-    "fchdir": lambda files, fd: _chdir(files, fd),  # noqa: PLW0108
+    "fchmod": lambda files, fd, mode: _chmod(files, fd, mode),
+    "fchown": lambda files, fd, uid, gid: _chown(files, fd, uid, gid),
+    "fchdir": lambda files, fd: _chdir(files, fd),
     "fstatvfs": _statvfs,
     "getcwd": _getcwd,
     "getcwdb": lambda files: os.fsencode(_getcwd(files)),

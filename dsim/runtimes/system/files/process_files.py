@@ -30,11 +30,12 @@ class ProcessFiles:
             self.process.engine.at_end.append(lambda _: warn_of_results(volume_of(host)))
         self.volume = volume_of(host)
         with suspended():
-            folder = os.getcwd()  # noqa: PTH109
+            folder = os.getcwd()
         self.tree = Tree(self.volume, folder)
         # What `open` has returned, oldest first.
         self.streams: WeakKeyDictionary[Any, None] = WeakKeyDictionary()
         self.process.at_exit.insert(0, self._flush_streams)
+        self.process.on_end.append(self.volume.unmap_all)
 
     def path(self, given: Any, dir_fd: int | None = None) -> Path:
         text = os.fsdecode(given)

@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import stat
+import sys
 from collections.abc import Callable
 from operator import index
 from typing import Any
@@ -77,6 +78,9 @@ class RawFile(io.RawIOBase):
 
     def fileno(self) -> int:
         self._check()
+        # NumPy would hand the number to C. Told that there is none, it calls our methods.
+        if sys._getframe(1).f_code.co_name == "isfileobj":
+            raise io.UnsupportedOperation("fileno")
         return self._number
 
     def readable(self) -> bool:

@@ -1,0 +1,32 @@
+"""Warns when a generator changes a real file. It has no process, and so no simulated files."""
+
+import os
+import sys
+from typing import Any
+
+from dsim.patching.current import ActiveRun, current
+from dsim.patching.ownership import Owner, owner_of_module
+from dsim.patching.real_files import listen
+from dsim.world.host import HostFunction
+
+
+def watch_files_of(function: HostFunction) -> None:
+    """Listening slows the whole process a little, which the built-in scenarios are spared."""
+    if owner_of_module(getattr(function, "__globals__", {})) is Owner.USER:
+        listen(warn_of_change)
+
+
+def warn_of_change(run: ActiveRun, call: str, path: Any) -> None:
+    boot = run.sim.engine.boot
+    if current.importing or boot.node is None or run.thread or path == os.devnull:
+        return
+    frame: Any = sys._getframe(2)
+    while frame.f_back and owner_of_module(frame.f_globals) is Owner.STANDARD:
+        if "importlib" in frame.f_code.co_filename:
+            return
+        frame = frame.f_back
+    if owner_of_module(frame.f_globals) in (Owner.USER, Owner.LIBRARY):
+        run.sim.warn(
+            f"A generator or a callback on {boot.node} changed a real file, which no fault can "
+            "reach. Only a plain function or an `async def` has simulated files."
+        )
