@@ -1,0 +1,1 @@
+"""Runs the real SQLite on a host's simulated files and clock."""
