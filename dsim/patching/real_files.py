@@ -27,7 +27,8 @@ def listen(listener: Listener) -> None:
 
 
 def _hear(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in _CHANGES or (run := current.run) is None:
+    # Python still calls this as it exits, when the module's globals have become None.
+    if event not in (_CHANGES or ()) or (run := current.run) is None:
         return
     # A real descriptor was opened outside the host, by someone who meant it to be real.
     if not isinstance(arguments[0], int) and (event != "open" or arguments[2] & _WRITING):

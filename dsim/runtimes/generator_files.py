@@ -16,12 +16,17 @@ def watch_files_of(function: HostFunction) -> None:
         listen(warn_of_change)
 
 
+def _only_passes_on(names: dict[str, Any]) -> bool:
+    is_stand_in = str(names.get("__name__")).startswith("dsim.runtimes.system.")
+    return is_stand_in or owner_of_module(names) is Owner.STANDARD
+
+
 def warn_of_change(run: ActiveRun, call: str, path: Any) -> None:
     boot = run.sim.engine.boot
     if current.importing or boot.node is None or run.thread or path == os.devnull:
         return
     frame: Any = sys._getframe(2)
-    while frame.f_back and owner_of_module(frame.f_globals) is Owner.STANDARD:
+    while frame.f_back and _only_passes_on(frame.f_globals):
         if "importlib" in frame.f_code.co_filename:
             return
         frame = frame.f_back

@@ -1,12 +1,16 @@
-"""Unix sockets. Their paths are names that a host keeps, and are not on any disk."""
+"""Unix sockets. A path is a name on the host's disk, which stays until it is removed."""
 
 import errno
 import os
 import socket
+import stat
 from typing import Any
 
 from dsim.runtimes.system.descriptors import Awaited, Descriptors
+from dsim.runtimes.system.files.process_files import files_of
 from dsim.runtimes.system.sockets import Socket, StreamSocket
+from dsim.world.files.nodes import Node
+from dsim.world.files.tree import Path
 from dsim.world.net.readiness import READABLE, WRITABLE, os_error
 from dsim.world.net.streams import UnixStream
 from dsim.world.net.udp import DatagramQueue
@@ -14,7 +18,7 @@ from dsim.world.net.udp import DatagramQueue
 _MAX_PATH_BYTES = 107
 
 
-class _Paths(dict[str | bytes, "_UnixSocket"]):
+class _Paths(dict[Node | bytes, "_UnixSocket"]):
     pass
 
 
@@ -39,17 +43,25 @@ class _UnixSocket(Socket):
         path = _path_of(address) or b"\0%05x" % len(self._paths)
         if self.path:
             raise os_error(errno.EINVAL)
-        if path in self._paths and self._paths[path].references:
+        key = path if isinstance(path, bytes) else self._make_node(path)
+        if key in self._paths and self._paths[key].references:
             raise os_error(errno.EADDRINUSE)
-        self._paths[path], self.path = self, path
+        self._paths[key], self.path = self, path
+
+    def _make_node(self, path: str) -> Node:
+        try:
+            return files_of(self.table).tree.make_node(Path(path), stat.S_IFSOCK | 0o777)
+        except FileExistsError:
+            raise os_error(errno.EADDRINUSE) from None
 
     def local_name(self) -> Any:
         return self.path
 
     def _find(self, address: Any) -> Any:
-        found = self._paths.get(path := _path_of(address))
-        if found is None and isinstance(path, str):
-            raise os_error(errno.ENOENT)
+        path = _path_of(address)
+        found = self._paths.get(
+            path if isinstance(path, bytes) else files_of(self.table).node(path)
+        )
         if found is None or not found.references:
             raise os_error(errno.ECONNREFUSED)
         if found.kind != self.kind:

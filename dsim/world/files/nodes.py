@@ -70,7 +70,7 @@ class File(Node):
         super().__init__(number, mode, now_ns)
         # What a read sees, and what is sure to survive a crash.
         self.cached, self.durable = bytearray(), bytearray()
-        self.real_size = 0
+        self.real_size = self.real_modified_ns = 0
         self.mappings: list[Mapping] = []
         # Whether the host has read or synced it, which it would not do to a mere result.
         self.is_used = False
@@ -86,6 +86,13 @@ class File(Node):
             return bytes(self.cached[offset : offset + size])
         with suspended(), FileIO(self.real) as real:
             return os.pread(real.fileno(), max(0, min(size, self.real_size - offset)), offset)
+
+    def refresh(self) -> None:
+        """The scenario may have changed the real file."""
+        if self.real is not None and isinstance(now := real_node(self.real), File):
+            self.real_size = now.real_size
+            if now.real_modified_ns != self.real_modified_ns:
+                self.modified_ns = self.real_modified_ns = now.real_modified_ns
 
     def load(self) -> None:
         if self.real is not None:
@@ -103,13 +110,14 @@ class Folder(Node):
         super().__init__(number, mode, now_ns)
         # None hides a real entry. A real one that is not here has not been asked for yet.
         self._entries: dict[str, Node | None] = {}
-        self._is_listed = False
 
     @property
     def size(self) -> int:
         return BLOCK_BYTES
 
     def get(self, name: str) -> Node | None:
+        if isinstance(known := self._entries.get(name), File):
+            known.refresh()
         if self.real is not None and name not in self._entries:
             if (node := real_node(os.path.join(self.real, name))) is None:
                 return None
@@ -128,12 +136,11 @@ class Folder(Node):
             self._entries[name] = node
 
     def listed(self) -> dict[str, Node]:
-        if self.real is not None and not self._is_listed:
+        if self.real is not None:
             with suspended():
                 names = os.listdir(self.real)
             for name in names:
                 self.get(name)
-            self._is_listed = True
         return dict(self.known())
 
     def known(self) -> Iterator[tuple[str, Node]]:
@@ -164,7 +171,7 @@ def real_node(path: str) -> Node | None:
         if isinstance(node, Link):
             node.target = os.readlink(path)
     if isinstance(node, File):
-        node.real_size = found.st_size
+        node.real_size, node.real_modified_ns = found.st_size, found.st_mtime_ns
     node.real, node.links = path, 1
     return node
 

@@ -162,6 +162,36 @@ def test_a_kill_keeps_the_page_cache_and_loses_pythons_buffer():
     assert run(main, ["at 1s kill a for 1s", "at 3s crash a"])[1] == {}
 
 
+def test_a_fault_that_waits_for_a_write_can_strike_between_two_calls():
+    Path("f").touch()
+
+    def main(host):
+        time.sleep(0.1)
+        number = os.open("f", os.O_WRONLY)
+        os.write(number, b"head")
+        os.write(number, b"body")
+
+    plan = ["at 0s when a host writes, kill it"]
+    assert {run(main, plan, seed)[1]["f"] for seed in range(15)} == {b"head", b"headbody"}
+
+
+def test_a_host_sees_what_the_scenario_does_to_a_real_file():
+    seen = []
+
+    def main(host):
+        for _ in range(2):
+            seen.append(Path("f").read_text())
+            time.sleep(1)
+
+    def scenario(sim):
+        Path("f").write_text("old")
+        sim.timer(MS, lambda: Path("f").write_text("longer"))
+        dsim.Network(sim).host("a", main)
+
+    dsim.run(scenario)
+    assert seen == ["old", "longer"]
+
+
 def test_only_flushed_stores_to_a_map_are_sure_to_survive():
     Path("f").write_bytes(b"....")
 

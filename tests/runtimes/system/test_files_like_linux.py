@@ -6,6 +6,7 @@ import io
 import mmap
 import os
 import shutil
+import socket
 import stat
 import tempfile
 from pathlib import Path
@@ -19,8 +20,10 @@ import dsim
 pytestmark = pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="compares with Linux")
 
 paths = st.sampled_from(
-    ["a", "b", "old", "d", "e", "d/a", "d/e", "d/old", "e/a", "l", "l/a", "a/", "d/", "l/", "d/."]
-    + ["d/../a", "d/e/a", "a/b", ""]
+    [
+        *("a", "b", "old", "d", "e", "d/a", "d/e", "d/old", "e/a", "l", "l/a", "a/", "d/", "l/"),
+        *("d/.", "d/../a", "d/e/a", "a/b", ""),
+    ]
 )
 targets = st.sampled_from(["a", "d", "old", "l", "e", "d/a", "nowhere"])
 slots, sizes = st.integers(0, 1), st.sampled_from([0, 1, 3, 9, 5000])
@@ -206,6 +209,17 @@ def shelving():
         return dict(shelf)
 
 
+def unix_socket():
+    with socket.socket(socket.AF_UNIX) as first, socket.socket(socket.AF_UNIX) as second:
+        first.bind("s")
+        first.close()
+        with pytest.raises(OSError, match="already in use"):
+            second.bind("s")
+        os.remove("s")
+        second.bind("s")
+        os.chmod("s", 0o666)
+
+
 def mistakes():
     messages = []
     for arguments in ("a", "rw"), ("old", "r", 0), ("a", "wb", -1, "utf-8"), ("a\0",), (None,):
@@ -217,7 +231,7 @@ def mistakes():
 
 
 @pytest.mark.parametrize(
-    "program", [copying, paths_and_text, temporary_files, mapping, shelving, mistakes]
+    "program", [copying, paths_and_text, temporary_files, mapping, shelving, unix_socket, mistakes]
 )
 def test_the_standard_library_works_as_on_a_real_folder(program):
     compare(program)

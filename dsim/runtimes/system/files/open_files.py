@@ -39,12 +39,16 @@ class Locks:
 class OpenNode(OpenThing):
     label = "a lock on a file"
 
-    def __init__(self, volume: Volume, node: Node, flags: int, sync: Callable[[Node], None]):
+    def __init__(
+        self, volume: Volume, node: Node, flags: int, after_write: Callable[["OpenNode"], None]
+    ) -> None:
         super().__init__()
         self.volume, self.node, self.flags, self.offset = volume, node, flags, 0
         self.can_read = flags & 3 != os.O_WRONLY and not flags & O_PATH
         self.can_write = flags & 3 != os.O_RDONLY and not flags & O_PATH
-        self._sync = sync
+        # Whether a buffer of Python's writes to it, which holds a real lock while it does.
+        self.is_buffered = False
+        self._after_write = after_write
         slots = volume.host.slots
         self._locks = slots.find(Locks) or slots.put(Locks, Locks())
 
@@ -68,11 +72,9 @@ class OpenNode(OpenThing):
     def write(self, data: memoryview) -> int:
         if self.flags & os.O_APPEND and data and self.can_write:
             self.offset = self.node.size
-        written = self.write_at(self.offset, data)
-        self.offset += written
-        return written
+        return self.write_at(self.offset, data, advances=True)
 
-    def write_at(self, offset: int, data: memoryview) -> int:
+    def write_at(self, offset: int, data: memoryview, *, advances: bool = False) -> int:
         node = self.node
         if offset < 0 or not self.can_write:
             raise os_error(errno.EINVAL if offset < 0 else errno.EBADF)
@@ -83,8 +85,8 @@ class OpenNode(OpenThing):
         # On Linux, pwrite(2) appends too.
         at = node.size if self.flags & os.O_APPEND else offset
         written = self.volume.write(node, at, bytes(data))
-        if self.flags & os.O_DSYNC:  # O_SYNC includes it.
-            self._sync(node)
+        self.offset += written * advances
+        self._after_write(self)
         return written
 
     def seek(self, offset: int, whence: int) -> int:

@@ -5,12 +5,13 @@ import os
 from typing import Any
 
 from dsim.patching.current import suspended
+from dsim.runtimes.system.files.open_files import OpenNode
 from dsim.runtimes.system.files.path_calls import STANDARD_STREAMS
 from dsim.runtimes.system.files.process_files import ProcessFiles
 from dsim.runtimes.system.files.raw_file import Opener, RawFile
 from dsim.world.files.nodes import BLOCK_BYTES
 
-_real_open = io.open
+_real_open: Any = io.open
 
 
 class _Checked(Exception):
@@ -49,6 +50,8 @@ def open_stream(
     stream: Any = RawFile(files, file, mode.replace("t", ""), closefd, opener)
     try:
         if buffering:
+            if isinstance(opened := files.table.get(stream.fileno()), OpenNode):
+                opened.is_buffered = True
             kind: Any = io.BufferedReader if "r" in mode else io.BufferedWriter
             kind = io.BufferedRandom if "+" in mode else kind
             stream = kind(stream, buffering if buffering > 1 else BLOCK_BYTES)

@@ -46,7 +46,7 @@ def _open(files: Files, path: Any, flags: int, mode: int = 0o777, *, dir_fd: Sta
         raise os_error(errno.ENXIO)
     if not isinstance(node, File | Folder | Link) and node.real not in DEVICES:
         raise refusal(f"Opening the device or named pipe {path}", "Use a file or os.pipe()")
-    return files.table.add(OpenNode(files.volume, node, flags, files.sync))
+    return files.table.add(OpenNode(files.volume, node, flags, files.after_write))
 
 
 def _stat(files: Files, path: Any, *, dir_fd: Start = None, follow_symlinks: bool = True) -> Any:

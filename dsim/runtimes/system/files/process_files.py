@@ -65,6 +65,12 @@ class ProcessFiles:
             self._wait(duration_us)
         self.volume.end_sync(node, serial)
 
+    def after_write(self, opened: OpenNode) -> None:
+        if opened.flags & os.O_DSYNC:  # O_SYNC includes it.
+            self.sync(opened.node, waits=not (opened.is_buffered and self.process.is_concurrent))
+        elif not opened.is_buffered:
+            self.let_fault_strike()
+
     def let_fault_strike(self) -> None:
         """Calls take no time, so a fault that one has set off could never come between two."""
         volume = self.volume
