@@ -12,6 +12,7 @@ class Networked(Endpoint, Protocol):
     sim: Simulation
     network: Fabric[Any]
     slots: Slots
+    was_killed: bool
 
     @property
     def up(self) -> bool: ...
