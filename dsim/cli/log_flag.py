@@ -29,6 +29,9 @@ def printing_logs(level: str | None, source: str | None = None) -> Iterator[None
     from dsim.patching.logging import text_of
 
     class Printer(logging.Handler):
+        # A program has its own root logger, and passes its records on to a handler that asks.
+        hears_programs = level is not None
+
         def emit(self, record: logging.LogRecord) -> None:
             time, host = getattr(record, "sim_time", "-"), getattr(record, "sim_host", "-")
             warn(f"{time:>14}  {host:<8}  {record.levelname} {record.name}: {text_of(record)}")

@@ -45,7 +45,7 @@ class Boot:
 
     __slots__ = (
         *("alive", "block", "clock", "code", "held", "node"),
-        *("on_end", "on_wait", "running", "slots"),
+        *("on_end", "on_signal", "on_wait", "running", "slots"),
     )
 
     def __init__(self, node: str | None) -> None:
@@ -61,6 +61,8 @@ class Boot:
         self.on_wait: Callable[[], None] | None = None
         # Called in order, within the step that ends it.
         self.on_end: list[Callable[[], None]] = []
+        # A runtime whose code can handle signals sets this. It is given the signal's number.
+        self.on_signal: Callable[[int], None] | None = None
         # A runtime whose code blocks sets this. When that code calls `host.sleep`, `host.receive`
         # or `disk.sync`, this gets the event, and the call returns whatever this returns.
         self.block: Callable[[Any], Any] | None = None

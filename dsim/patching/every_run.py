@@ -12,6 +12,7 @@ from dsim.patching.entropy import entropy_patches, seeded_generators
 from dsim.patching.imports import IMPORTS
 from dsim.patching.patcher import Group
 from dsim.patching.processes import process_patches
+from dsim.patching.unsimulated import guard_libraries
 
 # They are made now, since by the first run a test may have put a mock in a function's place.
 _PATCHES = [*clock_patches(), *date_patches(), *entropy_patches(), *process_patches()]
@@ -35,6 +36,7 @@ def patched_for(sim: Simulation, names: dict[str, Any]) -> Iterator[ActiveRun]:
         try:
             run.switch_on(_BASICS)
             run.switch_on(IMPORTS)
+            guard_libraries()
             with run.scope:
                 yield run
         finally:

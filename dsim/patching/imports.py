@@ -14,6 +14,8 @@ from dsim.patching.patcher import Group, Patch, real_of
 
 # Each is entered while a module that is not the user's is imported, with all that it imports.
 around_library_imports: list[Callable[[], AbstractContextManager[object]]] = []
+# Each is called with the name of a module that has just been imported.
+after_imports: list[Callable[[str], None]] = []
 
 
 def is_importing_library() -> bool:
@@ -30,6 +32,8 @@ def _load(spec: ModuleSpec) -> object:
             module = _LOAD.displaced(spec)
         if current.importing in (Owner.STANDARD, Owner.DSIM):
             _give_real_clocks(getattr(module, "__dict__", {}))
+        for hook in after_imports:
+            hook(spec.name)
         return module
     finally:
         current.importing = outer

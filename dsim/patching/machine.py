@@ -1,5 +1,6 @@
 """Shows simulated threads the same machine everywhere: process ids, processors and clocks."""
 
+import errno
 import os
 import sched
 import signal
@@ -15,8 +16,8 @@ from dsim.patching.current import ActiveRun, current
 from dsim.patching.imports import is_importing_library
 from dsim.patching.ownership import Owner, owner_of_module
 from dsim.patching.patcher import Group, Patch, real_of
+from dsim.patching.refusals import refusal
 
-_real_kill = real_of(os.kill)
 PROCESSORS = 4
 # Linux gives out no id this high, so a signal that is sent to one reaches no real process.
 PARENT_ID = 2**22 + 1
@@ -59,10 +60,12 @@ def _needs_the_truth(name: str) -> bool:
 
 
 def _kill(run: ActiveRun, process: int, number: int, /) -> None:
-    if process != process_id(run):
-        _real_kill(process, number)
-    elif number:
+    if process in (0, process_id(run)):
         signal.raise_signal(number)
+    elif number:
+        raise refusal("os.kill() of another process", "Use host.signal() in the scenario")
+    elif process != PARENT_ID:  # A host has no other process, as a stale lock file may name.
+        raise ProcessLookupError(errno.ESRCH, os.strerror(errno.ESRCH))
 
 
 def _is_in_thread() -> bool:
@@ -90,6 +93,9 @@ _SCHEDULER = Patch(sched.scheduler, "__init__", _begin_scheduler)
 _ANSWERS: dict[str, Callable[..., object]] = {
     "getpid": process_id,
     "kill": _kill,
+    "killpg": _kill,
+    "getpgrp": process_id,
+    "getpgid": lambda run, pid: process_id(run),
     "getppid": lambda _: PARENT_ID,
     "cpu_count": lambda _: PROCESSORS,
     "process_cpu_count": lambda _: PROCESSORS,

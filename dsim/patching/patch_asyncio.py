@@ -45,11 +45,17 @@ def _simulated_loop() -> Any:
     return loop if getattr(loop, "is_simulated", False) else None
 
 
-def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in AUDITED and _simulated_loop():
+def _audit(
+    event: str,
+    arguments: tuple[Any, ...],
+    _audited: Any = AUDITED,
+    _loop: Any = asyncio._get_running_loop,
+) -> None:
+    # Its defaults keep it working when the interpreter has cleared this module's globals.
+    if event in _audited and (loop := _loop()) and getattr(loop, "is_simulated", False):
         if event == "socket.bind" and arguments[1][:2] == ("::1", 0):
             return  # Libraries do this on import, to see whether the machine has IPv6.
-        if event in PROBES and is_importing_library():
+        if event in PROBES and (is_importing_library() or current.run is None):
             return
         raise refusal(*AUDITED[event])
 

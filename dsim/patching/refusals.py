@@ -4,12 +4,13 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from types import FrameType, FunctionType, MethodType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from dsim.kernel.caught import JUDGED
 from dsim.patching.current import ActiveRun, current
 from dsim.patching.imports import is_importing_library
 from dsim.patching.ownership import is_users, place
+from dsim.patching.patcher import Patch
 from dsim_traces.errors import UsageError
 
 
@@ -41,6 +42,28 @@ def refusing(call: str, advice: str) -> Callable[..., NoReturn]:
         raise refusal(call, advice)
 
     return stand_in
+
+
+def runs_on_host() -> bool:
+    run = current.run
+    return run is not None and (run.thread is not None or run.sim.engine.boot.node is not None)
+
+
+def refused_on_hosts(
+    home: object, name: str, call: str, advice: str, *, copies: bool = False
+) -> Patch:
+    """The scenario's own code may still make the call, and so may a library as it is imported."""
+    real = getattr(home, name)
+
+    def stand_in(*given: Any, **named: Any) -> Any:
+        if runs_on_host() and not is_importing_library():
+            raise refusal(call, advice)
+        return real(*given[is_bound:], **named)
+
+    is_bound = isinstance(real, MethodType)
+    if isinstance(home, type):
+        return Patch(home, name, classmethod(stand_in) if is_bound else stand_in)
+    return Patch(home, name, staticmethod(stand_in), copies=copies)
 
 
 def _callers() -> list[FrameType]:

@@ -7,6 +7,7 @@ from simpy import Event, Timeout
 
 from dsim.kernel.boots import Boot
 from dsim.runtimes.resumable import hand_on, is_resumable
+from dsim.runtimes.surviving_globals import watch_globals
 from dsim.runtimes.threads.process import Process
 from dsim.runtimes.threads.supervisor import new_process
 from dsim.runtimes.threads.thread import running
@@ -24,13 +25,17 @@ def start(host: Host, boot: Boot, function: HostFunction) -> None:
     """A function may turn out to return a generator or a coroutine, which is then run instead."""
     process = new_process(host, boot)
     boot.block = wait_for
+    watch_globals(host, boot, function)
     returned: list[object] = []
 
     def main() -> None:
         try:
             returned.append(function(host))
         except SystemExit as exit:
-            if exit.code not in (None, 0):
+            if exit.code not in (None, 0) and not process.excuses(exit):
+                raise
+        except KeyboardInterrupt as interrupt:
+            if not process.excuses(interrupt):
                 raise
         if not (returned and is_resumable(returned[0])):
             process.shut_down()
@@ -47,7 +52,7 @@ def start(host: Host, boot: Boot, function: HostFunction) -> None:
 
 def _hand_on(process: Process, returned: list[object]) -> None:
     if returned and is_resumable(returned[0]):
-        process.boot.block = None
+        process.boot.block = process.boot.on_signal = None
         process.end()
         hand_on(process.host, process.boot, returned.pop())
 

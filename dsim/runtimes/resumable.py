@@ -10,6 +10,7 @@ from dsim.patching.no_sockets import NO_SOCKETS, WithoutSockets
 from dsim.patching.subprocesses import SUBPROCESSES
 from dsim.runtimes.generator_files import watch_files_of
 from dsim.runtimes.surviving_globals import watch_globals
+from dsim.runtimes.system.sqlite.switch import switch_on_for_generator
 from dsim.world.host import Host, HostFunction
 
 
@@ -25,6 +26,7 @@ class Generators:
             current.run.switch_on(NO_SOCKETS)
             current.run.switch_on(SUBPROCESSES)
         watch_files_of(function)
+        switch_on_for_generator(host, function)
         boot.slots.put(Task, Task(host.sim.engine, boot, function(host), at_once=True))
 
 

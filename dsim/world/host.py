@@ -14,6 +14,7 @@ from dsim.world.inbox import Inbox, Receiver
 from dsim.world.net.fabric import Fabric
 from dsim.world.net.link import Link
 from dsim.world.net.ordered_link import OrderedLink
+from dsim.world.signals import HARMLESS, signal_named
 from dsim_traces.errors import UsageError
 
 HostFunction = Callable[["Host"], Any]
@@ -60,7 +61,7 @@ class Host:
         """Only what docs/api.md lists. The rest is for dsim's own layers."""
         return [
             *("crash", "disk", "name", "now", "pause", "paused", "receive", "restart", "resume"),
-            *("send", "set_clock", "sim", "sleep", "timer", "up"),
+            *("send", "set_clock", "signal", "sim", "sleep", "timer", "up"),
         ]
 
     @property
@@ -128,6 +129,16 @@ class Host:
         if self.up:
             self.was_killed = True
             self._end_boot({"killed": True})
+
+    def signal(self, signal: int | str) -> None:
+        """Sends its process a signal, such as "SIGTERM". Does nothing if it is down."""
+        number = signal_named(signal)
+        if self.up:
+            self._engine.emit("program", {"node": self.name, "sent": number.name})
+            if self.boot.on_signal is not None and number.name != "SIGKILL":
+                self.boot.on_signal(number)
+            elif number not in HARMLESS:
+                self.kill()
 
     def restart(self) -> None:
         """Boots the host again. One that is up crashes first."""

@@ -15,6 +15,7 @@ def start(host: Host, code: Coroutine[Any, Any, Any]) -> None:
     process = new_process(host, host.boot)
     process.clock_ticks = False
     loop = Loop(process)
+    process.call_soon = loop.call_soon_threadsafe
     assert isinstance(host.inbox, Inbox)
     host.inbox = loop.mailbox = Mailbox(loop, host.inbox)
     loop.is_awake = True

@@ -15,11 +15,12 @@ from typing import Any, NoReturn
 from dsim.patching.current import ActiveRun
 from dsim.patching.patch_asyncio import PROCESS, patch_asyncio
 from dsim.patching.patcher import Group, Patch
-from dsim.patching.refusals import refusal, refusing
+from dsim.patching.refusals import refusing
 from dsim.runtimes.aio.ledger import Ledger
 from dsim.runtimes.aio.policy import policy_patches
 from dsim.runtimes.aio.runtime import runtime_of
 from dsim.runtimes.aio.signals import add_signal_handler, remove_signal_handler
+from dsim.runtimes.aio.unawaited import unawaited_patches
 from dsim.runtimes.threads.process import Process
 from dsim.runtimes.threads.thread import running
 from dsim.runtimes.threads.waits import Wait
@@ -28,16 +29,19 @@ from dsim_traces.errors import UsageError
 
 _real: dict[str, Any] = {**vars(BaseEventLoop)}
 _real_accept: Any = vars(selector_events.BaseSelectorEventLoop)["_accept_connection2"]
-_TLS = "TLS draws its own random numbers: turn it off in the simulation"
 _THE_END = Wait("the end of the run")
 
 
 class _Timer(TimerHandle):
-    """asyncio leaves the order of timers with one deadline undefined, so the seed decides it."""
+    """A real clock moves between two readings, so of two equal delays the later ends later.
+
+    Only timers that are given the very same deadline tie. asyncio leaves their order undefined: it
+    depends on which other timers are pending. So the seed decides it.
+    """
 
     __slots__ = ("length_us", "rank")
     length_us: float
-    rank: tuple[float, float]
+    rank: tuple[float, int, float]
 
     def __lt__(self, other: Any) -> bool:
         return bool(self.rank < other.rank)
@@ -80,7 +84,10 @@ def _call_at(ledger: Ledger, when: Any, callback: Any, *args: Any, context: Any 
         loop._check_thread()
         loop._check_callback(callback, "call_at")
     timer: Any = _Timer(when, callback, args, loop, context)
-    timer.rank = when, ledger.rng.random()
+    if when is not ledger.last_deadline:
+        ledger.last_deadline = when
+        ledger.deadline_count += 1
+    timer.rank = when, ledger.deadline_count, ledger.rng.random()
     timer.length_us = when * SECOND - ledger.host.clock.monotonic()
     timer._scheduled = True
     heappush(loop._scheduled, timer)
@@ -156,17 +163,6 @@ def _in_simulated_loops(
     return Patch(home, name, either)
 
 
-def _without_tls(name: str, home: type = BaseEventLoop) -> Patch:
-    real = vars(home)[name]
-
-    def plain(ledger: Ledger, /, *arguments: Any, **keywords: Any) -> Any:
-        if keywords.get("ssl"):
-            raise refusal(f"loop.{name}(ssl=...)", _TLS)
-        return real(ledger.loop, *arguments, **keywords)
-
-    return _in_simulated_loops(name, plain, home)
-
-
 def _patches() -> Iterator[Patch]:
     yield Patch(BaseEventLoop, "__init__", _initialise)
     yield Patch(selector_events.BaseSelectorEventLoop, "_accept_connection2", _accept)
@@ -184,11 +180,8 @@ def _patches() -> Iterator[Patch]:
     )
     for name in "subprocess_exec", "subprocess_shell":
         yield _in_simulated_loops(name, refusing(f"loop.{name}()", PROCESS))
-    yield _in_simulated_loops("start_tls", refusing("loop.start_tls()", _TLS))
-    yield from map(_without_tls, ("create_connection", "create_server", "connect_accepted_socket"))
-    for name in "create_unix_connection", "create_unix_server":
-        yield _without_tls(name, asyncio.SelectorEventLoop)
     yield from policy_patches()
+    yield from unawaited_patches()
 
 
 _LOOPS = Group("event loops", _patches, also_in=("asyncio",))

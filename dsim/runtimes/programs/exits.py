@@ -39,11 +39,11 @@ class Exit:
 
     def _report(self) -> None:
         process = self._process
-        if not process.boot.alive:
+        if not process.boot.alive or process.killed_by:
             return
         engine, streams = process.engine, process.slots.find(Streams)
         engine.emit("program", {"exits": self._status})
-        if self._status:
+        if self._status and not process.excuses(SystemExit(self._status)):
             console = streams and streams.pipes
             said = console.last_errors if isinstance(console, Console) else ()
             ending = f": {self._reason}" if self._reason else "."

@@ -1,7 +1,6 @@
 """`dsim.program`"""
 
 import builtins
-import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -17,6 +16,7 @@ from dsim.runtimes.programs.exits import EXITS, Exit
 from dsim.runtimes.programs.interpreter import INTERPRETERS, Interpreter
 from dsim.runtimes.programs.launch import Launch
 from dsim.runtimes.programs.modules import ALWAYS_SHARED, shadowed_in
+from dsim.runtimes.programs.settings import LOGGERS, Settings
 from dsim.runtimes.programs.streams import Console, Pipes, Streams
 from dsim.runtimes.threads.process import Process
 from dsim.runtimes.threads.thread import running
@@ -91,9 +91,9 @@ class Program:
         assert run is not None
         run.switch_on(INTERPRETERS)
         run.switch_on(EXITS)
+        run.switch_on(LOGGERS)
         if self._fresh:
             process.engine.emit("program", {"fresh": list(self._fresh)})
-        run.scope.callback(_restore_logging, logging.root.handlers[:], logging.root.level)
         main = ModuleType("__main__")
         vars(main)["__builtins__"] = builtins
         added = self._env.get("PYTHONPATH", "").split(os.pathsep)
@@ -105,16 +105,10 @@ class Program:
             env=self._env,
             fresh=(*self._fresh, *shadowed_in(Path(launch.folder).absolute())),
         )
-        for part in interpreter, Streams(process, self._connect):
+        for part in interpreter, Streams(process, self._connect), Settings(process):
             part.exchange()
             process.exchanges.append(part.exchange)
         return main
-
-
-def _restore_logging(handlers: list[logging.Handler], level: int) -> None:
-    """Otherwise `logging.basicConfig` would do nothing in the next run."""
-    logging.root.handlers = handlers
-    logging.root.setLevel(level)
 
 
 def _is_from_loading(error: BaseException) -> bool:

@@ -94,7 +94,12 @@ class _Handle:
             waiter.poll()
         elif thread := self.thread:
             wait = Wait(f"{thread.name} to end", hold=lambda: Hold(thread) if self.thread else None)
-            self._joiners.wait(waiter, wait, None if timeout is None else timeout * SECOND)
+            clock = waiter.process.host.clock
+            left_us = None if timeout is None else timeout * SECOND
+            due_us = clock.monotonic() + (left_us or 0)
+            while self._joiners.wait(waiter, wait, left_us) and self.thread:  # A signal came.
+                if left_us is not None:
+                    left_us = max(0, due_us - clock.monotonic())
 
     def finish(self) -> None:
         self.thread = None

@@ -58,7 +58,7 @@ class Process:
         # Those that have not finished, oldest first.
         self.threads: dict[Thread, None] = {}
         self.is_concurrent = self.has_ended = self.has_news = False
-        self.switches_in_libraries = False
+        self.switches_in_libraries = self.has_met_library = False
         # False where time is exact, as it is for a host that is an `async def`.
         self.clock_ticks = True
         self.trace_function: Any = None
@@ -72,6 +72,11 @@ class Process:
         self.on_main_end: Callable[[], object] | None = None
         # Each is called before and after a turn, to swap what the process has for itself.
         self.exchanges: list[Callable[[], None]] = []
+        # Whether an exception out of the main thread is only the way in which a signal ends it.
+        self.excuses: Callable[[BaseException], bool] = lambda _: False
+        self.killed_by: int | None = None
+        # An async host sets this, since its main thread at rest wakes only for callbacks.
+        self.call_soon: Callable[[Callable[[], object]], object] | None = None
         self.slots = Slots()
         self._supervisor = supervisor
         self._numbers = host.slots.find(Numbers) or host.slots.put(Numbers, Numbers())
@@ -126,6 +131,11 @@ class Process:
             self._finish(thread)
         if self._ready and self._stall is None:
             self._queue_turn()
+
+    def interrupt_main(self, run_handlers: Callable[[], object]) -> None:
+        self.main.interrupt(run_handlers)
+        if self.call_soon is not None:
+            self.call_soon(run_handlers)
 
     def make_ready(self, thread: Thread) -> None:
         if self.has_ended:
@@ -211,7 +221,9 @@ class Process:
         if thread is not self.main:
             self.engine.emit("thread", {"ends": True})
         if error is not None and self.boot.alive:
-            raise error
+            if thread is not self.main or not self.excuses(error):
+                raise error
+            self.end()
         if thread is self.main and self.on_main_end is not None:
             self.on_main_end()
         thread.joiners.wake()

@@ -14,10 +14,17 @@ from dsim.patching.garbage import NO_COLLECTION
 from dsim.patching.hashes import hash_by_seed
 from dsim.patching.machine import MACHINE
 from dsim.patching.patcher import Group, Patch
-from dsim.runtimes.system.hangs import hopeless_in, warn_of_clients
+from dsim.patching.subprocesses import SUBPROCESSES
 from dsim.runtimes.system.files.patches import FILES
+from dsim.runtimes.system.hangs import hopeless_in, warn_of_clients
 from dsim.runtimes.system.patches import SYSTEM
-from dsim.runtimes.threads.deadlock import circle_from, deadlock_of, stuck_in
+from dsim.runtimes.system.signals import send
+from dsim.runtimes.threads.deadlock import (
+    circle_from,
+    deadlock_of,
+    may_wait_for_real_thread,
+    stuck_in,
+)
 from dsim.runtimes.threads.executors import Pools, executor_patches
 from dsim.runtimes.threads.interrupts import Interrupts
 from dsim.runtimes.threads.locks import LockTable, between_turns, lock_patches
@@ -34,7 +41,11 @@ STEPS_PER_COLLECTION = 4_096
 # Watching libraries is slow, and their caches make a first run differ from later ones.
 _SHARE_WITH_LIBRARIES = 0.4
 # Each builds on threads, so it is named and not imported. It has a `switch_on(run)`.
-_LAYERS = ("dsim.runtimes.aio.thread_loops",)
+_LAYERS = (
+    "dsim.runtimes.aio.thread_loops",
+    "dsim.runtimes.trio_runs",
+    "dsim.runtimes.system.sqlite.switch",
+)
 
 
 def _patches() -> Iterator[Patch]:
@@ -78,6 +89,7 @@ class Supervisor:
         process = Process(host, boot, self)
         process.slots.put(LockTable, self._locks)
         process.on_end.append(lambda: self._locks.forget(process))
+        boot.on_signal = lambda number: send(process, number)
         self.processes.append(process)
         return process
 
@@ -120,6 +132,7 @@ class Supervisor:
         run.switch_on(FILES)
         run.switch_on(NO_COLLECTION)
         run.switch_on(MACHINE)
+        run.switch_on(SUBPROCESSES)
         hash_by_seed(run)
         for layer in self._layers:
             layer.switch_on(run)
@@ -160,7 +173,8 @@ class Supervisor:
             is_left = idle and process.boot.running and not process.has_ended
             if is_left and not engine.properties.broken and (stuck := stuck_in(process)):
                 self._is_stuck = True
-                engine.report(deadlock_of(stuck))
+                if not may_wait_for_real_thread(stuck):
+                    engine.report(deadlock_of(stuck))
             if not engine.properties.broken:
                 warn_of_clients(process, idle=idle)
 

@@ -55,6 +55,8 @@ class Scheduler(Protocol):
     # Whether a thread has become ready since the schedule was last asked.
     has_news: bool
     switches_in_libraries: bool
+    # Whether a thread has passed a site in a library.
+    has_met_library: bool
     trace_function: Any
     # Those that nap in a loop which only reads, with the keys that it reads.
     spinners: dict["Thread", set[str]]
@@ -90,6 +92,8 @@ class Thread:
         self.cause = self.waits_since = 0
         # Called by the thread itself when its function has returned.
         self.at_exit: list[Callable[[], object]] = []
+        # What runs the handlers of signals that have arrived.
+        self._interruption: Callable[[], object] | None = None
         self._scheduler: Scheduler = process
         self._body: Callable[[], object] | None = body
         self._greenlet = self._caller = greenlet(self._main)
@@ -102,6 +106,8 @@ class Thread:
         self._recent: deque[Site] = deque(maxlen=_SITES_REMEMBERED)
         self._work = pace.Workload(in_library=False), pace.Workload(in_library=True)
         self._waits = self._idle_turns = 0
+        # In this turn of a loop: the calls and writes that may have changed something.
+        self._deeds = 0
         self._chances_used = 0.0
         self._idle_since: float = 0
 
@@ -165,6 +171,8 @@ class Thread:
         if scheduler.has_ended:
             self._stop(must=False)
             return
+        if site.in_library:
+            scheduler.has_met_library = True
         if site.is_loop:
             self._go_round(site)
             return
@@ -183,6 +191,7 @@ class Thread:
             self._offer_turn(site, visit)
         if site.acts:
             self._has_acted = True
+            self._deeds += site.action != "sync"
         if site.key in scheduler.story.watched:
             scheduler.story.note(self.name, scheduler.engine.log.count, site)
         self._recent.append(site)
@@ -202,6 +211,13 @@ class Thread:
         if (role := caller_role()) != "sealed":
             self._add_work(pace.POLL, role == "library")
 
+    def find_nothing(self) -> None:
+        """The latest call asked for a lock or an item in vain. If that is all, the loop is idle."""
+        site = self.site
+        is_users_own = site and site.action == "sync" and not site.in_library
+        if site and is_users_own and site.key in pace.POLLED_TYPES and self._deeds == 1:
+            self._has_acted, self._deeds = False, 0
+
     def read_clock(self) -> int:
         """How far ahead of the simulation's time this reading is. A real clock never stands."""
         self.poll()
@@ -211,16 +227,25 @@ class Thread:
         if not seconds >= 0:
             raise ValueError("sleep length must be non-negative")
         if seconds > 0:
-            self.block(_SLEEP, seconds * SECOND)
+            clock, left_us = self.process.host.clock, seconds * SECOND
+            due_us = clock.monotonic() + left_us
+            while self.block(_SLEEP, left_us):  # A signal came.
+                left_us = max(0, due_us - clock.monotonic())
         else:
             self.synchronise("sleep")
             self.poll()
 
     def block(self, wait: Wait, timeout_us: float | None = None) -> bool:
-        """Returns True if `wake` ended the wait, and False if the time ran out."""
+        """Returns True if `wake` ended the wait, and False if the time ran out.
+
+        A signal ends it too, once its handler has run, so the caller must look again.
+        """
         scheduler = self._scheduler
         if scheduler.has_ended:
             self._stop(must=True)
+        if self._interruption and wait.is_interruptible:
+            self._handle_signals()
+            return True
         engine, gap = scheduler.engine, None
         if timeout_us is not None:
             delay = scheduler.delay_us(timeout_us)
@@ -231,7 +256,20 @@ class Thread:
         self.park(wait)
         if gap is not None:
             scheduler.story.close(gap, engine.log.count)
-        return self._was_woken
+        was_woken = self._was_woken
+        self._handle_signals()
+        return was_woken
+
+    def interrupt(self, run_handlers: Callable[[], object]) -> None:
+        """Has the thread call this in the wait that it is in, or else in its next."""
+        self._interruption = run_handlers
+        if self.wait and self.wait.is_interruptible:
+            self.wake()
+
+    def _handle_signals(self) -> None:
+        run_handlers, self._interruption = self._interruption, None
+        if run_handlers is not None:
+            run_handlers()
 
     def park(self, wait: Wait) -> None:
         """Waits with no time limit, and leaves no mark in the trace."""
@@ -243,6 +281,7 @@ class Thread:
         self._give_way()
         if self._scheduler.engine.now > began and wait is not _NAP:
             self._has_acted = True
+            self._deeds += 1
             for work in self._work:
                 if work.done:
                     work.reset()
@@ -321,6 +360,8 @@ class Thread:
                 self._give_way()
 
     def _go_round(self, loop: Site) -> None:
+        # An inner loop's deeds are those of the outer one too.
+        self._deeds = 2 * (loop.action == "counted loop")
         if loop.action == "counted loop":
             self.is_computing = True
             self._add_work(pace.COUNTED_TURN, loop.in_library)
@@ -347,4 +388,8 @@ class Thread:
         work = self._work[in_library]
         work.done += amount
         if work.done >= work.due and current.run and not current.importing and may_switch():
-            self.block(_NAP, work.charge_us())
+            is_under_limit = any(
+                each.has_deadline and each.wait and each.wait.kind != "time"
+                for each in self.process.threads
+            )
+            self.block(_NAP, work.charge_us(is_under_limit=is_under_limit))

@@ -33,6 +33,11 @@ class Wait:
     kind: Literal["thread", "time", "request", "answer"] = "thread"
     hold: Callable[[], Hold | None] | None = None
 
+    @property
+    def is_interruptible(self) -> bool:
+        """As on Linux, a signal does not end a wait for a device."""
+        return self.kind != "time" or self.what in ("time to pass", "the processor")
+
 
 class WaitQueue:
     """A woken thread must look again, since another may have come first."""

@@ -130,5 +130,6 @@ _ON_HOST: dict[type[Fault], Callable[[Host, Any], Strike | None]] = {
     kinds.Skew: _skew,
     kinds.SlowDisk: _slow_disk,
     kinds.Restart: lambda host, _: host.restart(),
+    kinds.Signal: lambda host, fault: host.signal(fault.signal),
     kinds.Resume: lambda host, _: host.resume(),
 }

@@ -233,7 +233,6 @@ def test_an_idle_server_is_no_deadlock(idles_in):
     [
         (lambda: subprocess.run(["true"]), r"subprocess.Popen\(\)"),
         (lambda: asyncio.create_subprocess_exec("true"), r"subprocess_exec\(\)"),
-        (lambda: asyncio.open_connection("a", 1, ssl=True), "TLS"),
     ],
 )
 def test_what_would_leave_the_simulation_is_refused_by_name(escape, name):

@@ -185,10 +185,16 @@ def test_a_thread_is_not_lost_silently_when_its_function_returns_a_generator():
 
 
 @pytest.mark.parametrize("others", [{}, {"b": lambda _: time.sleep(1)}])
-def test_a_generator_host_cannot_start_a_thread(others):
+def test_a_generator_host_that_starts_a_real_thread_gets_a_warning(others):
     def main(host):
         yield host.sleep(MS)
         threading.Thread(target=int).start()
 
-    with pytest.raises(dsim.UsageError, match=r"Thread\.start|thread"):
-        dsim.run(hosts(a=main, **others))
+    result = dsim.run(hosts(a=main, **others))
+    assert result.verdict == "ok"
+    assert any("on a started a real thread" in text for text in result.warnings)
+
+
+def test_a_scenario_that_starts_a_real_thread_gets_a_warning():
+    (warning,) = dsim.run(lambda _: threading.Thread(target=int).start()).warnings[:1]
+    assert "own code started a real thread" in warning

@@ -214,6 +214,7 @@ MEMBERS = {
     **dict.fromkeys(("one_way", "both_ways"), st.just(True)),
     "groups": st.lists(hosts, min_size=1, max_size=3),
     "disk": st.sampled_from(["lose", "keep", "tear", "scatter"]),
+    "signal": st.sampled_from(["SIGTERM", "SIGUSR1"]),
     "offset": st.integers(-(2**53), 2**53),
     "drift": st.floats(-0.999, 999),
     "when": names | st.sampled_from(["@event", "@write"]),

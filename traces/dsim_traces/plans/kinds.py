@@ -122,6 +122,12 @@ class Resume(HostFault, kind="resume"):
     is_repair: ClassVar[bool] = True
 
 
+class Signal(HostFault, kind="signal"):
+    lasts = False
+    is_harm: ClassVar[bool] = True
+    signal: Annotated[str, schema.SIGNAL]
+
+
 class Recover(_Kind, kind="recover"):
     is_repair: ClassVar[bool] = True
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dsim_traces.errors import UsageError
-from dsim_traces.plans.schema import PROFILES, SELECTORS
+from dsim_traces.plans.schema import PROFILES, SELECTORS, SIGNALS
 from dsim_traces.plans.words import VERBS, Words
 from dsim_traces.steps import Json
 
@@ -18,6 +18,7 @@ _SELECTORS = {
     **dict.fromkeys(("all servers", "all nodes", "all", "every server", "everyone"), "@all"),
     **{selector: selector for selector in SELECTORS},
 }
+_SENDING = [f"send {name.lower()} to" for name in SIGNALS]
 _ANY_HOST = [f"{some} {host}" for some in ("a", "any") for host in ("host", "server", "node")]
 _DISK = {"losing": "lose", "keeping": "keep", "tearing": "tear"}
 
@@ -102,6 +103,10 @@ def _details(words: Words, verb: str) -> _Fault:
             return {"kind": "failed-sync", "hosts": _hosts(words)}
         case "kill" | "pause" | "resume" | "restart":
             return {"kind": verb, "hosts": _hosts(words)}
+        case "send":
+            name = words.need(*map(str.lower, SIGNALS)).upper()
+            words.need("to")
+            return {"kind": "signal", "hosts": _hosts(words), "signal": name}
         case "skew" | "reset":
             words.need("clock of", "clocks of")
             hosts = _hosts(words)
@@ -140,7 +145,7 @@ def _hosts(words: Words, joiner: str = "and") -> list[str]:
         end = words.position
         words.take(",")
         words.take(joiner)
-        if not (words.at_name or words.sees(*_SELECTORS)):
+        if not (words.at_name or words.sees(*_SELECTORS)) or words.sees(*_SENDING):
             words.position = end
             return hosts
 

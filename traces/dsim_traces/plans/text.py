@@ -70,6 +70,8 @@ def _deed(fault: Fault) -> str:
             return f"fill the disk of {_hosts(fault.hosts)}"
         case kinds.FailedSync():
             return f"fail the syncs of {_hosts(fault.hosts)}"
+        case kinds.Signal():
+            return f"send {fault.signal} to {_hosts(fault.hosts)}"
         case kinds.HostFault():
             return f"{fault.kind} {_hosts(fault.hosts)}"
         case kinds.Partition():

@@ -18,6 +18,7 @@ VERBS = {
     "restart": "restart n2",
     "pause": "pause the leader for 1s",
     "resume": "resume n2",
+    "send": "send SIGTERM to n2",
     "skew": "skew the clock of n1 by -50ms and +1%",
     "reset": "reset the clock of n1",
     "slow": "slow the disk of n1 by 20ms",
@@ -38,7 +39,7 @@ VERBS = {
     "do": 'do submit with {"key": "x"}',
 }
 # A name that is one of these needs quotes. Adding one would break plans that people have written.
-KEYWORDS = frozenset(VERBS.keys() - {"kill", "fill", "fail"}).union(
+KEYWORDS = frozenset(VERBS.keys() - {"kill", "fill", "fail", "send"}).union(
     ("at", "for", "when", "wait", "then", "after", "until", "and", "or", "the", "of", "with"),
     ("from", "to", "between", "by", "both", "one", "one-way", "emits", "emit", "writes", "write"),
     ("losing", "keeping", "tearing", "all", "any", "every", "everyone", "except", "not"),
