@@ -24,11 +24,12 @@ class _TrioState:
         self._holders = [
             vars(core.GLOBAL_RUN_CONTEXT),
             vars(sys.modules["sniffio"].thread_local),
-            sys.modules["trio._core._thread_cache"].THREAD_CACHE._idle_workers,
+            sys.modules["trio._core._thread_cache"].THREAD_CACHE._idle_workers,  # noqa: SLF001
         ]
         self._others = [dict(holder) for holder in self._holders]
         self._holders[-1].clear()  # Those workers are real threads.
-        core._r.seed(process.host.sim.choices.stream(f"trio {process.host.name}").randbytes(16))
+        seed = process.host.sim.choices.stream(f"trio {process.host.name}").randbytes(16)
+        core._r.seed(seed)  # noqa: SLF001
         process.exchanges.append(self.exchange)
 
     def exchange(self) -> None:

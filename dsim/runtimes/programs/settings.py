@@ -1,7 +1,7 @@
 """What a program sets up in the standard library: logging, warnings and the global generator."""
 
 import logging
-import random
+import random  # noqa: TID251
 import threading
 import warnings
 import weakref
@@ -46,10 +46,10 @@ class Settings:
         self.attributes: dict[tuple[object, str], Any] = {(logging.root, "handlers"): []}
         self.asked_for: set[logging.Logger] = set()
         self._seed()
-        _warnings._filters_mutated()
+        _warnings._filters_mutated()  # noqa: SLF001
         process.host.sim.choices.on_branch(self._seed)
         process.slots.put(Settings, self)
-        process.at_exit.append(lambda: logging.shutdown(_logging._handlerList))
+        process.at_exit.append(lambda: logging.shutdown(_logging._handlerList))  # noqa: SLF001
 
     def exchange(self) -> None:
         for module, mine in self._globals.items():
@@ -57,7 +57,7 @@ class Settings:
             for name, value in mine.items():
                 mine[name], names[name] = names[name], value
         if warnings.filters != self._globals[warnings]["filters"]:
-            _warnings._filters_mutated()
+            _warnings._filters_mutated()  # noqa: SLF001
         mine_now, self._random = self._random, _generator.getstate()
         _generator.setstate(mine_now)
 
