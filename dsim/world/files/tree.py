@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+from collections.abc import Callable
 from typing import NamedTuple
 
 from dsim.world.files.labels import label_in
@@ -47,6 +48,8 @@ def check(node: Node, access: int) -> None:
 class Tree:
     def __init__(self, volume: Volume, working_folder: str) -> None:
         self.volume, self.umask = volume, 0o022
+        # What this process sees in /proc in place of a real entry.
+        self.find_in_proc: Callable[[str], Node | None] = lambda _: None
         self.working = volume.root
         self.working = self.folder(Path(working_folder))
 
@@ -68,6 +71,8 @@ class Tree:
             if len(os.fsencode(name)) > _MAX_NAME_BYTES:
                 raise os_error(errno.ENAMETOOLONG)
             node = folder if name == "." else folder.parent or root if name == ".." else None
+            if folder.real == "/proc" and (own := self.find_in_proc(name)):
+                node, own.parent, own.name = own, folder, name
             node = node or folder.get(name)
             if isinstance(node, Link) and (names or follow):
                 if (followed := followed + 1) > _MAX_LINKS_FOLLOWED:

@@ -6,9 +6,11 @@ from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from dsim.patching.current import suspended
+from dsim.patching.current import current, suspended
+from dsim.patching.machine import process_id
 from dsim.runtimes.system.descriptors import Descriptors
 from dsim.runtimes.system.files.open_files import OpenNode
+from dsim.runtimes.system.files.proc import find_in_proc
 from dsim.runtimes.system.files.results import warn_of_results
 from dsim.runtimes.threads.thread import running
 from dsim.runtimes.threads.waits import Wait
@@ -32,6 +34,8 @@ class ProcessFiles:
         with suspended():
             folder = os.getcwd()
         self.tree = Tree(self.volume, folder)
+        if (run := current.run) is not None:
+            self.tree.find_in_proc = lambda name: find_in_proc(name, lambda: process_id(run))
         # What `open` has returned, oldest first.
         self.streams: WeakKeyDictionary[Any, None] = WeakKeyDictionary()
         self.process.at_exit.insert(0, self._flush_streams)
