@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from hashlib import sha256
 from heapq import heapify, heappop, heappush
+from itertools import islice
 from typing import Any
 
 from orjson import JSONEncodeError, dumps
@@ -101,6 +102,16 @@ class Engine:
             heappop(queue)
             self._cancelled_timers -= 1
         return queue[0][0] if queue else math.inf
+
+    def last_time(self) -> float:
+        """When the last entry of the queue is due, or now if there is none."""
+        due = (e[0] for e in self._queue if e[4] is not Timer.fire or e[5].pending)
+        return max(due, default=self.now)
+
+    def has_more_due_than(self, count: int) -> bool:
+        """Whether the queue has more entries than that, leaving cancelled timers aside."""
+        due = (e for e in self._queue if e[4] is not Timer.fire or e[5].pending)
+        return next(islice(due, count, None), None) is not None
 
     def after(
         self, delay: float, action: Callable[[Any], None], argument: Any, priority: int = NORMAL
