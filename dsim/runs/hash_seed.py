@@ -1,4 +1,4 @@
-"""Has scripts run under one hash seed, since it decides the order of a set of strings.
+"""Has programs run under one hash seed, since it decides the order of a set of strings.
 
 Python fixes that seed as it starts, so a process that has another must start one that has it.
 """
@@ -26,8 +26,19 @@ def is_script(source: object) -> bool:
     return isinstance(source, str | os.PathLike) and os.fspath(source).endswith(".py")
 
 
+def has_fixed_hash_seed(source: object) -> bool:
+    """A script has, and so has CODE that uses `dsim.program`. A function is in its process."""
+    if is_script(source):
+        return True
+    if not isinstance(source, str) or ":" not in source or ".py::" in source:
+        return False
+    from dsim.runs.program_users import uses_programs
+
+    return uses_programs(source)
+
+
 def needs_new_process(source: object) -> bool:
-    return bool(sys.flags.hash_randomization) and is_script(source)
+    return bool(sys.flags.hash_randomization) and has_fixed_hash_seed(source)
 
 
 def hash_seed_in_use() -> str:

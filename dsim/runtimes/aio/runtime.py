@@ -12,6 +12,7 @@ from dsim.kernel.engine import Engine
 from dsim.patching.current import ActiveRun
 from dsim.runtimes.aio.deadlock import deadlock_among
 from dsim.runtimes.aio.futures import Futures
+from dsim.runtimes.aio.greenlets import end_greenlets_of
 from dsim.runtimes.aio.ledger import Ledger
 from dsim.runtimes.aio.listening import warn_if_still_waiting
 from dsim.runtimes.threads.process import Process
@@ -26,6 +27,7 @@ class Runtime:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._futures = Futures()
+        self.is_collecting = False
         self._ledgers: list[Ledger] = []
         # Those that have not been judged: the loops of each host's latest boot.
         self._open: dict[str, list[Ledger]] = {}
@@ -35,9 +37,9 @@ class Runtime:
 
     def watch(self, run: ActiveRun) -> None:
         """Looks for futures before each collection, for as long as `run` lasts."""
-        gc.callbacks.append(self._before_collection)
-        run.scope.callback(self._before_collection, "start", None)
-        run.scope.callback(gc.callbacks.remove, self._before_collection)
+        gc.callbacks.append(self._on_collection)
+        run.scope.callback(self._look_for_futures)
+        run.scope.callback(gc.callbacks.remove, self._on_collection)
 
     def add(self, loop: Any, process: Process, fail: Callable[[BaseException], None]) -> Ledger:
         ledgers = self._open.setdefault(process.host.name, [])
@@ -50,14 +52,23 @@ class Runtime:
         self._ledgers.append(ledger)
         return ledger
 
-    def _before_collection(self, phase: str, _: object) -> None:
-        if phase == "start" and self._ledgers:
+    def _on_collection(self, phase: str, _: object) -> None:
+        self.is_collecting = phase == "start"
+        if self.is_collecting:
+            self._look_for_futures()
+
+    def _look_for_futures(self) -> None:
+        if self._ledgers:
             self._futures.look()
+
+    def latest_loops(self) -> list[Ledger]:
+        """The loops of each host's latest boot."""
+        return [ledger for each in self._open.values() for ledger in each]
 
     def _conclude(self, idle: bool) -> None:
         engine = self._engine
-        self._before_collection("start", None)
-        ledgers = [ledger for each in self._open.values() for ledger in each]
+        self._look_for_futures()
+        ledgers = self.latest_loops()
         for ledger in ledgers:
             ledger.report_unseen_failures()
         if engine.properties.broken:
@@ -84,8 +95,10 @@ class Runtime:
 
 def _close(ledger: Ledger) -> None:
     asyncio._set_running_loop(ledger.loop)
-    for task in list(ledger.tasks):
-        close_for_good(task.get_coro())
+    for _ in range(2):  # Python would warn of the tasks that `finally` blocks make.
+        for task in list(ledger.tasks):
+            end_greenlets_of(task.get_coro())
+            close_for_good(task.get_coro())
     asyncio._set_running_loop(None)
     with suppress(Exception):
         ledger.loop.close()

@@ -1,6 +1,6 @@
-"""Judges a script that does not end. Unlike a host among others, it has no client to wait for."""
+"""Judges a script or a test that does not end. Unlike a host, it has no client to wait for."""
 
-from dsim.runtimes.threads.deadlock import deadlock_of, waits_of
+from dsim.runtimes.threads.deadlock import deadlock_of, may_wait_for_real_thread, waits_of
 from dsim.runtimes.threads.process import Process
 from dsim.world.host import Host
 from dsim_traces.steps import Step
@@ -10,17 +10,17 @@ _ALLOWANCE_FOR_WORK = 20
 _MAX_LISTED = 6
 
 
-def watch_for_no_end(host: Host, title: str, patience: int) -> None:
-    watch = _Watch(host, title, patience)
+def watch_for_no_end(host: Host, title: str, patience: int, setting: str = "--patience") -> None:
+    watch = host.sim.engine.slots.put(ScriptWatch, ScriptWatch(host, title, patience, setting))
     host.sim.engine.log.observers.append(watch.after_step)
 
 
-class _Watch:
+class ScriptWatch:
     """Counts how often time has passed, since a script that is busy computing needs no limit."""
 
-    def __init__(self, host: Host, title: str, patience: int) -> None:
+    def __init__(self, host: Host, title: str, patience: int, setting: str) -> None:
         self._host, self._engine, self._title = host, host.sim.engine, title
-        self._patience = patience
+        self._patience, self._setting = patience, setting
         self._time: float = 0
         self._wakings = self._steps_at_last_look = 0
         self._is_registered = False
@@ -56,7 +56,7 @@ class _Watch:
         )
         if only_daemons or self._wakings >= _ALLOWANCE_FOR_WORK * self._patience:
             cause = "waits while only daemon threads run" if only_daemons else "may never end"
-            self._give_up(f"{self._title} {cause}.", "If it does end, raise --patience.")
+            self._give_up(f"{self._title} {cause}.", f"If it does end, raise {self._setting}.")
             engine.end("stopped")
 
     def _give_up(self, reason: str, *advice: str) -> None:
@@ -68,4 +68,6 @@ class _Watch:
     def _conclude(self, idle: bool) -> None:
         process = self._process
         if idle and process and process.boot.running and not self._engine.properties.broken:
-            self._engine.report(deadlock_of(list(process.threads)))
+            threads = list(process.threads)
+            if threads and not may_wait_for_real_thread(threads):
+                self._engine.report(deadlock_of(threads))

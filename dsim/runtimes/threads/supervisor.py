@@ -45,6 +45,7 @@ _LAYERS = (
     "dsim.runtimes.aio.thread_loops",
     "dsim.runtimes.trio_runs",
     "dsim.runtimes.system.sqlite.switch",
+    "dsim.runtimes.idle_servers",
 )
 
 
@@ -127,15 +128,16 @@ class Supervisor:
             run = self._engine.scope.enter_context(patched_for(self._sim, {}))
         self._run = run
         run.scope.enter_context(self._interrupts.noticed())
-        run.switch_on(_THREADS)
-        run.switch_on(SYSTEM)
-        run.switch_on(FILES)
-        run.switch_on(NO_COLLECTION)
-        run.switch_on(MACHINE)
-        run.switch_on(SUBPROCESSES)
-        hash_by_seed(run)
-        for layer in self._layers:
-            layer.switch_on(run)
+        with run.switching_many_on():
+            run.switch_on(_THREADS)
+            run.switch_on(SYSTEM)
+            run.switch_on(FILES)
+            run.switch_on(NO_COLLECTION)
+            run.switch_on(MACHINE)
+            run.switch_on(SUBPROCESSES)
+            hash_by_seed(run)
+            for layer in self._layers:
+                layer.switch_on(run)
         if self._tracer is not None:
             run.scope.enter_context(self._tracer.installed())
         outer, between_turns.table = between_turns.table, self._locks

@@ -11,7 +11,7 @@ from pathlib import Path
 from dsim.kernel.scenario import Scenario
 from dsim.runs.drawn import drawn_options
 from dsim.runs.exercise import Exercise, spoils_a_search
-from dsim.runs.hash_seed import is_script
+from dsim.runs.hash_seed import has_fixed_hash_seed
 from dsim.runs.loading import load_scenario
 from dsim.runs.runner import Recipe, Run, run_settled
 from dsim.search.audit.probe import Probe
@@ -87,7 +87,8 @@ def _run(
                     scenario, seed, options, subject.faults, subject.generator, subject.max_steps
                 )
             )
-            if is_script(subject.source):  # As in a replay, libraries' caches must not count.
+            # As in a replay, libraries' caches must not count.
+            if has_fixed_hash_seed(subject.source):
                 run_settled(run.recipe)
             run.sim.engine.log.observers.append(keep)
             with probe.watching(run) if probe else nullcontext():

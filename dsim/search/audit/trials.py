@@ -12,7 +12,7 @@ from typing import Literal
 
 from dsim.kernel.simulation import FaultPlan
 from dsim.runs.exercise import Exercise
-from dsim.runs.hash_seed import HASH_SEED, is_script
+from dsim.runs.hash_seed import HASH_SEED, has_fixed_hash_seed
 from dsim_traces.errors import UsageError
 
 Cause = Literal["set order", "wall clock", "unseeded random", "address", "thread", "leftover state"]
@@ -100,7 +100,7 @@ class TrialRunner:
     def run(self, trial: Trial) -> list[Outcome]:
         if self._is_closed:
             return []
-        if is_script(self._subject.source):  # Every command runs it under this one.
+        if has_fixed_hash_seed(self._subject.source):  # Every command runs it under this one.
             trial = replace(trial, hash_seed=int(HASH_SEED))
         folder = self._folder / str(next(self._numbers))
         folder.mkdir(parents=True)
