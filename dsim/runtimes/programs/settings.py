@@ -45,6 +45,7 @@ class Settings:
         # Libraries share their loggers with every program, so each has its own view of them.
         self.attributes: dict[tuple[object, str], Any] = {(logging.root, "handlers"): []}
         self.asked_for: set[logging.Logger] = set()
+        self._random: object = None
         self._seed()
         _warnings._filters_mutated()  # noqa: SLF001
         process.host.sim.choices.on_branch(self._seed)
