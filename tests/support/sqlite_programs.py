@@ -1,6 +1,5 @@
-"""Small uses of sqlite3 whose results are the same in every schedule. Each runs in an empty folder."""
+"""Uses of sqlite3 with the same results in every schedule. Each runs in an empty folder."""
 
-import os
 import shutil
 import sqlite3
 import threading
@@ -30,6 +29,10 @@ def with_table(name="a.db", mode="delete", **options):
     return db
 
 
+def names():
+    return sorted(path.name for path in Path().iterdir())
+
+
 def rows(db):
     return db.execute("select * from t").fetchall()
 
@@ -47,9 +50,9 @@ def journal_modes_and_their_files():
     for mode in ("delete", "truncate", "persist", "memory", "off", "wal"):
         with closing(with_table(f"{mode}.db", mode)) as db:
             db.execute("insert into t values (2)")
-            yield sorted(os.listdir())
+            yield names()
             db.commit()
-            yield rows(db), sorted(os.listdir())
+            yield rows(db), names()
     yield {path.name: path.stat().st_size for path in Path().iterdir()}
 
 
@@ -152,7 +155,7 @@ def names_and_uris():
     shared = "file:shared?mode=memory&cache=shared"
     with closing(with_table(shared, uri=True)), closing(sqlite3.connect(shared, uri=True)) as other:
         yield rows(other)
-    yield sorted(os.listdir())
+    yield names()
 
 
 @program

@@ -23,7 +23,7 @@ _PARAMETERS = (
     *("database", "timeout", "detect_types", "isolation_level", "check_same_thread"),
     *("factory", "cached_statements", "uri"),
 )
-_EXECUTE, _FETCH_ALL = Cursor.execute, Cursor.fetchall
+_CURSOR, _EXECUTE, _FETCH_ALL = Connection.cursor, Cursor.execute, Cursor.fetchall
 _CONNECT_HERE = "Connect within the host's own code, at each boot"
 
 
@@ -180,7 +180,7 @@ def attendant_of(subject: Any, name: str) -> Attendant | None:
     if (run := current.run) is None:
         return None
     is_cursor = isinstance(subject, Cursor)
-    connection = Cursor.connection.__get__(subject) if is_cursor else subject  # type: ignore[attr-defined]
+    connection = Cursor.connection.__get__(subject) if is_cursor else subject
     attendant = _attendants(run.sim).by_id.get(id(connection))
     if attendant is None:
         runs_sql = name.startswith("execute") or name == "blobopen"
@@ -192,7 +192,8 @@ def attendant_of(subject: Any, name: str) -> Attendant | None:
 
 
 def check_for_real_file(connection: Connection) -> None:
-    cursor = Cursor(connection)
+    cursor = _CURSOR(connection)
+    cursor.row_factory = None
     if any(row[2] for row in _FETCH_ALL(_EXECUTE(cursor, "PRAGMA database_list"))):
         raise refusal("Using a real SQLite database, which no host opened,", _CONNECT_HERE)
 

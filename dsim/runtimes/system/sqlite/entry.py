@@ -7,11 +7,11 @@ from functools import partial, wraps
 from types import MethodDescriptorType
 from typing import Any
 
+from dsim.patching.copies import members_of
 from dsim.patching.patcher import Group, Patch
 from dsim.runtimes.system.sqlite.connections import adopt, attendant_of, back_up, connect
 from dsim.runtimes.threads.thread import running
 
-_SLOTS = ("__next__", "__getitem__", "__setitem__")
 # It is meant to be called while another thread is inside the connection.
 _UNGUARDED = ("interrupt", "setinputsizes", "setoutputsize")
 _NOTICED = ("execute", "fetch", "commit", "rollback", "backup", "close", "__exit__")
@@ -35,6 +35,12 @@ class _Members:
             setattr(self._kind, name, value)
         finally:
             self._flags.value |= was_immutable
+
+    def dict_for(self, name: str) -> Any:
+        return None if name.startswith("__") else members_of(self._kind).dict_for(name)
+
+    def cache_dropper(self) -> Any:
+        return members_of(self._kind).cache_dropper()
 
 
 def _guarded(kind: type, name: str, real: Callable[..., Any]) -> Callable[..., Any]:
@@ -67,7 +73,9 @@ def _patches() -> Iterator[Patch]:
                 stand_in = _through(connect, real)
             elif name == "backup":
                 stand_in = _guarded(kind, name, _through(back_up, real))
-            elif name in _SLOTS or (type(real) is MethodDescriptorType and name not in _UNGUARDED):
+            elif name == "__next__" or (
+                type(real) is MethodDescriptorType and name not in _UNGUARDED
+            ):
                 stand_in = _guarded(kind, name, real)
             else:
                 continue

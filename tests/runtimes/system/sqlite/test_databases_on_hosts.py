@@ -6,9 +6,9 @@ import time
 from pathlib import Path
 
 import pytest
-from sqlite_programs import attempt, rows, with_table
 
 import dsim
+from sqlite_programs import attempt, rows, with_table
 
 
 @pytest.fixture(autouse=True)
@@ -199,3 +199,19 @@ def test_sqlite3_is_put_back_after_a_run():
     assert (dict(vars(sqlite3.Connection)), sqlite3.Cursor.__flags__ & 1 << 8) == before
     with_table().close()
     assert Path("a.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("fault", "error"),
+    [("fill the disk of n0", "SQLITE_FULL"), ("fail the syncs of n0", "SQLITE_IOERR_FSYNC")],
+)
+def test_a_fault_of_the_disk_fails_a_commit_and_no_more(fault, error):
+    def main(host):
+        db = with_table(isolation_level=None)
+        time.sleep(1.5)
+        assert attempt(db.execute, "insert into t values (2)") == ("OperationalError", error)
+        time.sleep(1)
+        db.execute("insert into t values (3)")
+        assert rows(db) == [(1,), (3,)]
+
+    run(main, faults=[f"at 1s {fault} for 1s"]).assert_ok()

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sqlite_programs import PROGRAMS, attempt, with_table
 
 import dsim
+from sqlite_programs import PROGRAMS, attempt, names, with_table
 
 STATEMENTS = [
     *("begin", "begin immediate", "begin exclusive", "commit", "rollback", "select * from t"),
@@ -56,6 +56,6 @@ def test_connections_lock_each_other_out_as_they_do_for_real(tmp_path_factory, m
                 connections[number] = connect()
             else:
                 yield attempt(connections[number].execute, statement)
-            yield sorted(os.listdir())
+            yield names()
 
     check_both_ways(program, tmp_path_factory.mktemp("sql"), [0])
