@@ -13,6 +13,7 @@ from dsim.adapters.attempt import Attempt
 from dsim.kernel.simulation import Simulation
 from dsim.network import Network
 from dsim.patching.ownership import is_users
+from dsim.runtimes.programs.endless import watch_for_no_end
 from dsim.runtimes.threads.deadlock import circle_from, deadlock_of
 from dsim.runtimes.threads.process import Process
 from dsim.runtimes.threads.thread import running
@@ -22,6 +23,9 @@ from dsim_traces.durations import SECOND
 HOST = "test"
 # How long threads may go on after a test's end, and a teardown after its failure.
 _GRACE_S = 10
+# A test has the patience of a script, and more if its limit on steps has been raised.
+_LEAST_PATIENCE = 5_000
+_STEPS_PER_PATIENCE = 200
 
 
 class HostedTest:
@@ -56,7 +60,9 @@ class HostedTest:
         def test(host: Host) -> None:
             context.run(main.run, attempt)
 
-        Network(sim).host(HOST, test)
+        patience = max(_LEAST_PATIENCE, sim.engine.max_steps // _STEPS_PER_PATIENCE)
+        host = Network(sim).host(HOST, test)
+        watch_for_no_end(host, "The test", patience, "max_steps in its dsim marker")
 
     def _close(self) -> None:
         attempt, self.attempt = self.attempt, None
@@ -114,12 +120,9 @@ class _MainThread:
         process.end()
 
     def _conclude(self, idle: bool) -> None:
-        """A host that waits for a client is idle, but a test that does so hangs."""
-        if self._has_returned or self._engine.properties.broken:
-            return
-        if idle and self._process.threads and not self._process.has_ended:
-            self._engine.report(deadlock_of(list(self._process.threads)))
-        else:
+        """A test that hangs is judged as a script is."""
+        hangs = idle and self._process.threads and not self._process.has_ended
+        if not (self._has_returned or self._engine.properties.broken or hangs):
             self._engine.properties.doubt("The run ended before the test did.")
 
 

@@ -28,10 +28,13 @@ def uses_processes(sim: Simulation) -> bool:
 
 
 def depends_on_caches(sim: Simulation, *, surely: bool = True) -> bool:
-    """For a run that is over. Unless `surely`, any run of threads that met a library counts."""
+    """For a run that is over. Unless `surely`, it is enough that any run has met a library."""
     supervisor = _supervisor_of(sim)
-    if supervisor is None or (surely and not supervisor.switches_in_libraries):
+    if supervisor is None:
         return False
+    if surely:
+        return any(process.has_met_library for process in supervisor.processes)
+    # Once its caches are full, a library may run no code of its own, so earlier runs count too.
     analysed = sys.modules["dsim.runtimes.threads.owners"].analysed
     return any(analysis.role == "library" for analysis in analysed.values())
 

@@ -69,6 +69,8 @@ def _sometimes_rows(result: "Result") -> list[tuple[str, str]]:
 
 def _stat_rows(stats: Mapping[str, Any]) -> list[tuple[str, str]]:
     rest = {name: value for name, value in stats.items() if value is not None}
+    if not any(rest.get(name) for name in _PHRASES["messages"]):
+        rest = {name: value for name, value in rest.items() if name not in _PHRASES["messages"]}
     rows = []
     for label, parts in _PHRASES.items():
         phrases = [

@@ -1,5 +1,7 @@
 """How the header, the steps and the footer of a trace read."""
 
+import shlex
+
 from dsim.cli.text.values import fields_text, value_text
 from dsim_traces.difference import ABSENT
 from dsim_traces.durations import format_duration, format_time
@@ -32,7 +34,7 @@ def header_lines(header: Header) -> list[str]:
     branches = "".join(f", then {it.seed} after step {it.after:,}" for it in header.branches)
     return [
         f"{header.scenario}, seed {header.seed}{branches}",
-        f"  options  {_options_text(header) or 'none'}",
+        *(_script_lines(header) or [f"  options  {_options_text(header) or 'none'}"]),
         f"  faults   {faults[0]}",
         *(f"           {fault}" for fault in faults[1:]),
     ]
@@ -45,6 +47,20 @@ def fault_text(fault: Json) -> str:
     except UsageError:
         return value_text(fault)
     return describe(fault)
+
+
+def _script_lines(header: Header) -> list[str]:
+    """A script's options, as they would be typed. Its patience is in --json."""
+    if "hash seed" not in header.versions or "args" not in header.options:
+        return []
+
+    def words(name: str) -> str:
+        value = header.options.get(name) or []
+        is_plain = isinstance(value, list | tuple) and all(str(it).isprintable() for it in value)
+        return shlex.join(map(str, value)) if is_plain else value_text(value)
+
+    fresh = [f"  fresh    {words('fresh')}"] if words("fresh") else []
+    return [f"  args     {words('args') or 'none'}", *fresh]
 
 
 def _options_text(header: Header) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from traceback import walk_stack
 
 from dsim.patching.ownership import place
+from dsim.runtimes.threads.outsiders import real_threads_of_user
 from dsim.runtimes.threads.owners import analysis_of
 from dsim.runtimes.threads.process import Process
 from dsim.runtimes.threads.thread import Thread, running
@@ -47,6 +48,20 @@ def stuck_in(process: Process) -> list[Thread]:
         holds = ((thread, _hold_on(thread)) for thread in threads)
         return [thread for thread, hold in holds if hold and hold.thread.is_done and hold.since]
     return threads
+
+
+def may_wait_for_real_thread(threads: list[Thread]) -> bool:
+    """For when nothing is left to happen. If they may, the run is given the verdict `unknown`."""
+    holds = map(_hold_on, threads)
+    if any(hold and hold.since for hold in holds) or not (names := real_threads_of_user()):
+        return False
+    waits = " ".join(f"{text}." for _, text in waits_of(threads))
+    threads[0].process.engine.doubt(
+        f"{waits} That is a deadlock, unless it is a wait for a real thread from before the run "
+        f"({', '.join(names)}), which dsim cannot follow. Start that thread inside the run, "
+        "or in a fixture."
+    )
+    return True
 
 
 def deadlock_of(threads: list[Thread]) -> Violation:

@@ -90,6 +90,7 @@ class LockTable:
         while True:
             left_us = None if seconds < 0 else deadline - clock.monotonic()
             if left_us is not None and left_us <= 0:
+                thread.find_nothing()
                 thread.poll()
                 return False
             queue = self._queues.setdefault(key, WaitQueue())
@@ -282,6 +283,17 @@ def _get(queue: Any, block: Any = True, timeout: Any = None) -> Any:
     return _REAL[SimpleQueue]["get_nowait"](queue)
 
 
+def _make_empty(error: Empty, *arguments: object) -> None:
+    """A `Queue` is Python's own code, and this is the only sign that it was asked in vain."""
+    Exception.__init__(error, *arguments)
+    if thread := running.thread:
+        thread.find_nothing()
+
+
+def _get_nowait(queue: Any) -> Any:
+    return _get(queue, False)
+
+
 class _Unbound:
     """A condition binds its lock's methods, so one made before the run has the real ones."""
 
@@ -317,11 +329,12 @@ def lock_patches() -> Iterator[Patch]:
             "_recursion_count": _recursion_count,
             "locked": _is_rlock_locked,
         },
-        SimpleQueue: {"put": _put, "put_nowait": _put, "get": _get},
+        SimpleQueue: {"put": _put, "put_nowait": _put, "get": _get, "get_nowait": _get_nowait},
     }
     for kind, methods in stand_ins.items():
         yield from (
             Patch(kind, name, each) for name, each in methods.items() if name in _REAL[kind]
         )
+    yield Patch(Empty, "__init__", _make_empty)
     for name in "acquire", "release", "_release_save", "_acquire_restore", "_is_owned":
         yield Patch(threading.Condition, name, _Unbound(name))

@@ -13,6 +13,10 @@ _LEAST_NAP_US = 100
 # The charge grows with the cube of the work from about here, up to this many times the real one.
 _KNEE_US = 10_000
 _MOST_SLOWDOWN = 200
+# Another thread's time limit may be for this very work, which must then not seem slow so soon.
+_KNEE_UNDER_LIMIT_US = 100_000
+# To ask one of these and get nothing leaves it as it was.
+POLLED_TYPES = frozenset({"Queue", "SimpleQueue", "Lock", "RLock", "Event", "Semaphore"})
 
 
 class Workload:
@@ -29,10 +33,11 @@ class Workload:
         self.done = self._charged = 0
         self.due = self._first
 
-    def charge_us(self) -> int:
+    def charge_us(self, *, is_under_limit: bool = False) -> int:
         """The length of the nap that is due."""
         real_us = (self.done - self._charged) // _UNITS_A_MICROSECOND
-        knees = self.done / _UNITS_A_MICROSECOND / _KNEE_US
+        knee_us = _KNEE_UNDER_LIMIT_US if is_under_limit else _KNEE_US
+        knees = self.done / _UNITS_A_MICROSECOND / knee_us
         self._charged = self.done
         self.due = self.done + max(self._first, self.done // 50)
         return int(real_us * min(1 + 0.3 * knees * knees, _MOST_SLOWDOWN))

@@ -7,6 +7,7 @@ report, and a wrong one can hide no interleaving.
 
 import builtins
 import dis
+import inspect
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -16,13 +17,15 @@ from typing import Any, Literal
 from zlib import crc32
 
 # A "counted loop" is a `for`, or a `while` that changes what it tests. Of the other `while` loops,
-# an "idle loop" sets no local variable.
+# an "idle loop" sets no local variable, except to what a call returns.
 Action = Literal["read", "write", "call", "sync", "counted loop", "loop", "idle loop"]
 
 _VARIABLES = ("GLOBAL", "NAME", "DEREF")
 _CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX")
 _ITEM_READS = ("BINARY_SUBSCR", "BINARY_SLICE")
 _ITEM_WRITES = {"STORE_SUBSCR": 2, "DELETE_SUBSCR": 2, "STORE_SLICE": 3}
+# A comprehension is a function that is made and called at once, and has sites of its own.
+_ANONYMOUS = "a function"
 _TIDYING = ("POP_TOP", "LOAD_CONST", "STORE_FAST", "DELETE_FAST", "EXTENDED_ARG")
 _MAKES_A_VALUE = ("BUILD_", "BINARY_", "UNARY_", "LOAD_", "COMPARE_", "FORMAT_", "PUSH_NULL")
 # Calls that change nothing, so that a loop with no others is only waiting.
@@ -95,6 +98,13 @@ def sites_of(code: CodeType, *, in_library: bool) -> dict[int, Site]:
                 code, line, action, text, key, repeats[action, text], in_library
             )
         prefixes = []
+    if code.co_flags & inspect.CO_GENERATOR and all(site.is_loop for site in sites.values()):
+        # Threads may share a generator, and one that finds it running gets a ValueError.
+        for number, each in enumerate(it for it in instructions if it.opname == "YIELD_VALUE"):
+            text = f"the state of {code.co_name}()"
+            sites[each.offset] = site_at(
+                code, _line_of(each), "read", text, code.co_name, number, in_library
+            )
     for offset, site in sites.items():
         # A function that also tests or assigns a name expects it to change.
         is_only_used = stack.gone_through[site.text] >= repeats["read", site.text]
@@ -133,9 +143,15 @@ def _loop(
         start += 2
     if _ends_a_handler(body):
         return None
-    if by_offset[start].opname == "FOR_ITER" or _counts(body, inner):
+    first_line = min(filter(None, map(_line_of, body)), default=0)
+    if by_offset[start].opname == "FOR_ITER" or _counts(body, inner, first_line):
         return ("counted loop", "", "") if inner else None
-    return "loop" if any("STORE_FAST" in each.opname for each in body) else "idle loop", "", ""
+    lines = {_line_of(each) for each in body if "_IF_" in each.opname}
+    if any(_counts(body, inner, line) for line in lines):  # It may leave by a `break`.
+        return "counted loop", "", ""
+    sources = (before for before, each in pairwise(body) if "STORE_FAST" in each.opname)
+    is_idle = all(each.opname in _CALLS and each.offset in sites for each in sources)
+    return "idle loop" if is_idle else "loop", "", ""
 
 
 def _line_of(instruction: dis.Instruction) -> int:
@@ -148,14 +164,13 @@ def _ends_a_handler(body: list[dis.Instruction]) -> bool:
     return next(last, "") == "POP_EXCEPT" and _line_of(body[0]) > _line_of(body[-1]) > 0
 
 
-def _counts(body: list[dis.Instruction], inner: list[Site]) -> bool:
-    """Whether a `while` loop works towards its own end, and so waits for no other thread."""
-    first_line = min(filter(None, map(_line_of, body)), default=0)
-    test = [each.opname for each in body if _line_of(each) == first_line]
+def _counts(body: list[dis.Instruction], inner: list[Site], line: int) -> bool:
+    """Whether a `while` loop changes what this line tests, and so waits for no other thread."""
+    test = [each.opname for each in body if _line_of(each) == line]
     if not any("_IF_" in name for name in test):
         return False
-    tested = [site for site in inner if site.line == first_line]
-    rest = [site for site in inner if site.line != first_line]
+    tested = [site for site in inner if site.line == line]
+    rest = [site for site in inner if site.line != line]
     # A flag that is only assigned, as in `self.is_running = False`, is no progress.
     read = {site.key for site in rest if site.action == "read"}
     changed = {
@@ -163,7 +178,7 @@ def _counts(body: list[dis.Instruction], inner: list[Site]) -> bool:
     }
     owners = {site.text.rpartition(".")[0] for site in tested}
     values = {site.key for site in tested if site.action == "read" and site.text not in owners}
-    loads = (each for each in body if _line_of(each) == first_line and "LOAD_FAST" in each.opname)
+    loads = (each for each in body if _line_of(each) == line and "LOAD_FAST" in each.opname)
     values |= {name for each in loads for name in _names(each)} - owners
     for before, each in pairwise(body):
         if before.opname == "BINARY_OP" and before.argrepr != "[]" and "STORE_FAST" in each.opname:
@@ -213,6 +228,9 @@ class _Stack:
             return "write", f"{container}[...]", _last_name(container)
         if name in _CALLS:
             return self._call(new_top)
+        if name == "MAKE_FUNCTION":
+            slots[new_top] = _ANONYMOUS
+            return None
         if name == "CONTAINS_OP":
             slots[new_top] = ""
             return "read", slots[top], _last_name(slots[top])
@@ -227,7 +245,9 @@ class _Stack:
         self.gone_through[function] += 1
         slots[bottom] = f"{function}()"
         receiver = function.rpartition(".")[0]
-        if not function or function == "range":
+        if function == _ANONYMOUS:
+            slots[bottom] = ""
+        if function in ("", "range", _ANONYMOUS):
             return None
         return "call", slots[bottom], _last_name(receiver or slots[bottom + 2])
 
@@ -238,7 +258,8 @@ class _Stack:
         if source == "range()":
             return None
         container = source.rpartition(".")[0] if source.endswith("()") else source
-        return "read", f"the next of {source or 'a loop'}", _last_name(container)
+        shown = "a loop" if source in ("", ".0") else source  # ".0" is a comprehension's argument.
+        return "read", f"the next of {shown}", _last_name(container)
 
     def _move(self, instruction: dis.Instruction, top: int, new_top: int) -> None:
         slots, name, value = self._slots, instruction.opname, instruction.argval

@@ -189,9 +189,9 @@ class Thread:
                 spinner.wake()
         if (scheduler.reconsiders(self, site, visit) or scheduler.has_news) and may_switch():
             self._offer_turn(site, visit)
-        if site.acts:
+        if site.acts and site.action != "sync":  # A loop may take a lock only to look.
             self._has_acted = True
-            self._deeds += site.action != "sync"
+            self._deeds += 1
         if site.key in scheduler.story.watched:
             scheduler.story.note(self.name, scheduler.engine.log.count, site)
         self._recent.append(site)

@@ -15,6 +15,7 @@ from hashlib import sha256
 from typing import Literal
 
 from dsim.kernel.streams import Stream
+from dsim.patching.lingering import many_runs
 from dsim.runs.loading import BUILT_IN
 from dsim.runs.runner import Recipe, Result
 from dsim.search.shrink import draws, faults, picks, plans
@@ -34,6 +35,8 @@ _NEW_SEEDS = 1_000_000
 _SHORT_STEPS = 2_000
 # The search for fewer picks gives up after this many seeds in a row with no gain.
 _PICKS_PATIENCE = 300
+# No race has fewer picks than one, but the failure may be no race.
+_LAST_PICK_PATIENCE = 20
 
 Stop = Literal["settled", "budget", "interrupted"]
 
@@ -54,6 +57,7 @@ class Shrunk:
     stop: Stop
 
 
+@many_runs()
 def shrink(
     recipe: Recipe,
     *,
@@ -145,7 +149,9 @@ class _Search:
     def _seek_fewer_picks(self) -> None:
         """Another seed's failure may start with more picks than the best, and end with fewer."""
         idle = 0
-        while self.best.choices.picks and idle < _PICKS_PATIENCE:
+        while (count := len(self.best.choices.picks)) and idle < (
+            _PICKS_PATIENCE if count > 1 else _LAST_PICK_PATIENCE
+        ):
             before = self._size(self.best)
             if found := self._attempt(self._reseeded(self.best.recipe)):
                 self.best = min(self.best, found, key=self._size)
@@ -173,7 +179,8 @@ class _Search:
     def _explore(self) -> None:
         patience = _PATIENCE * max(1, self._budget // DEFAULT_BUDGET)
         if not self.best.plan and not self._space.names:
-            patience //= 6  # Only the seed can change.
+            # Only the seed can change.
+            patience = _LAST_PICK_PATIENCE if len(self.best.choices.picks) == 1 else patience // 6
         last_gain = self._trials.runs
         while self._trials.runs - last_gain < patience:
             before = self.best

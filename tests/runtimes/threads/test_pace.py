@@ -3,6 +3,7 @@
 import queue
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from types import SimpleNamespace
 
@@ -44,7 +45,17 @@ def drained_list(shared):
         shared.count = jobs.pop()
 
 
-@pytest.mark.parametrize("compute", [for_loop, local_counter, shared_counter, drained_list])
+def until_break(shared):
+    done = 0
+    while True:
+        done += 1
+        if done >= TURNS:
+            break
+
+
+@pytest.mark.parametrize(
+    "compute", [for_loop, local_counter, shared_counter, drained_list, until_break]
+)
 def test_a_loop_that_computes_is_not_charged_more_than_a_processor_would_take(compute):
     def main():
         worker = threading.Thread(target=compute, args=[SimpleNamespace(count=0)])
@@ -136,5 +147,75 @@ def test_an_endless_loop_that_touches_nothing_does_not_stop_the_clock(endless):
     def main():
         threading.Thread(target=endless, daemon=True).start()
         time.sleep(0.01)
+
+    run(main, 0)
+
+
+def test_work_under_a_time_limit_is_not_hurried():
+    def drain(numbers):
+        while True:
+            if next(numbers, None) is None:
+                break
+
+    def main():
+        worker = threading.Thread(target=drain, args=[iter(range(60_000))])
+        worker.start()
+        worker.join(timeout=0.1)
+        assert not worker.is_alive()
+
+    run(main, 0)
+
+
+@pytest.mark.parametrize("kind", [queue.Queue, queue.SimpleQueue])
+def test_a_loop_that_only_asks_an_empty_queue_is_idle_and_is_charged_no_work(kind, monkeypatch):
+    monkeypatch.delattr("dsim.runtimes.threads.pace.Workload.charge_us")
+
+    def main():
+        jobs, began = kind(), time.monotonic()
+        threading.Timer(0.2, jobs.put, ["job"]).start()
+        while True:
+            try:
+                job = jobs.get_nowait()
+                break
+            except queue.Empty:
+                pass
+        assert job == "job"
+        assert 0.2 <= time.monotonic() - began < 0.22
+
+    run(main, 0)
+
+
+def test_a_loop_that_works_between_its_polls_is_not_idle():
+    def main():
+        cancellations, numbers = queue.Queue(), iter(range(1_000))
+        threading.Timer(1, int).start()
+        began = time.monotonic()
+        while next(numbers, None) is not None:
+            with suppress(queue.Empty):
+                cancellations.get_nowait()
+        assert time.monotonic() - began < 0.01
+
+    run(main, 0)
+
+
+def test_a_loop_that_only_looks_at_futures_is_idle(monkeypatch):
+    monkeypatch.delattr("dsim.runtimes.threads.pace.Workload.charge_us")
+
+    def main():
+        with ThreadPoolExecutor() as pool:
+            futures = [pool.submit(time.sleep, 0.2) for _ in range(2)]
+            while not all(future.done() for future in futures):
+                pass
+
+    run(main, 0)
+
+
+def test_a_loop_of_comprehensions_is_not_idle():
+    def main():
+        threading.Timer(1, int).start()
+        numbers, began = list(range(150)), time.monotonic()
+        while numbers:
+            numbers = [number for number in numbers[1:] if number]
+        assert time.monotonic() - began < 0.005
 
     run(main, 0)

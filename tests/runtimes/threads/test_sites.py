@@ -1,7 +1,10 @@
 """What the bytecode says about the places where a thread can lose its turn."""
 
+import threading
+
 import pytest
 
+import dsim
 from dsim.runtimes.threads.sites import literals_of, sites_of
 
 
@@ -48,3 +51,23 @@ def test_a_loop_is_counted_only_if_it_works_towards_its_own_end(body, kinds):
 
 def test_small_and_large_literals_are_found_on_every_python():
     assert {200, 5_000} <= set(literals_of(code_of("self.step(200, turn + 5_000)")))
+
+
+def test_a_generator_that_threads_share_can_be_found_running():
+    def count():
+        yield 1
+        yield 2
+
+    def main(_):
+        numbers = count()
+        thread = threading.Thread(target=next, args=[numbers])
+        thread.start()
+        next(numbers)
+        thread.join()
+
+    def scenario(sim):
+        dsim.Network(sim).host("main", main)
+
+    results = (dsim.run(scenario, seed=seed) for seed in range(100))
+    failure = next(result for result in results if not result)
+    assert "generator already executing" in failure.violations[0].message
