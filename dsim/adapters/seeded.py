@@ -14,6 +14,7 @@ from dsim.adapters import failing
 from dsim.adapters.binding import execute, is_outcome
 from dsim.adapters.saved import Saved
 from dsim.adapters.settings import Marked, Settings
+from dsim.patching.lingering import many_runs
 from dsim.runs.exercise import Exercise, spoils_a_search
 from dsim.runs.failure_text import UNSTEADY, FailureObserver, failure_lines, rows, verdict_lines
 from dsim.runs.replay import recipe_of
@@ -54,7 +55,8 @@ class SeededTest:
     def _search(self, seeds: range) -> None:
         __tracebackhide__ = True
         batch = Batch(seeds.start)
-        most_steps = max(self._try_seed(seed, batch).steps for seed in seeds)
+        with many_runs():
+            most_steps = max(self._try_seed(seed, batch).steps for seed in seeds)
         for trace, unchecked in self._unchecked.items():
             where = f" It is {failing.typed(self._item, trace)}"
             if all(batch.exercise.expect(name, why + where) for name, why in unchecked.items()):

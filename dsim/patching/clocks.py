@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from dsim.patching.current import ActiveRun, real_loop
 from dsim.patching.imports import is_importing_library
+from dsim.patching.lingering import undo_soon
 from dsim.patching.patcher import Patch, during_runs
 from dsim.patching.refusals import refuse
 from dsim_traces.durations import SECOND
@@ -125,14 +126,32 @@ def clock_patches() -> Iterator[Patch]:
     yield during_runs(os, "times", _times)
 
 
-@contextmanager
-def in_utc() -> Iterator[None]:
-    zone = os.environ.get("TZ")
-    _set_zone("UTC0")
-    try:
-        yield
-    finally:
-        _set_zone(zone)
+class _Zone:
+    """The C library reads a file whenever the zone changes, so a search stays in UTC."""
+
+    def __init__(self) -> None:
+        self._is_needed = self._is_changed = False
+        self._real: str | None = None
+
+    @contextmanager
+    def in_utc(self) -> Iterator[None]:
+        if not self._is_changed:
+            self._real = os.environ.get("TZ")
+        self._is_needed = self._is_changed = True
+        _set_zone("UTC0")
+        try:
+            yield
+        finally:
+            self._is_needed = False
+            undo_soon(self._put_back)
+
+    def _put_back(self) -> None:
+        if self._is_changed and not self._is_needed:
+            self._is_changed = False
+            _set_zone(self._real)
+
+
+in_utc = _Zone().in_utc
 
 
 def _set_zone(zone: str | None) -> None:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from gc import get_referents
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -45,8 +45,16 @@ class _Attributes:
     def __delitem__(self, name: str) -> None:
         delattr(self._owner, name)
 
+    def dict_for(self, name: str) -> Any:
+        """A dict to write to in place of `setattr`, if that would do no more than drop caches."""
+        is_plain = not name.startswith("__") and type(self._owner) is type
+        return get_referents(vars(self._owner))[0] if is_plain else None
 
-class _BuiltInAttributes:
+    def cache_dropper(self) -> Callable[[], None]:
+        return partial(_type_modified(), self._owner)
+
+
+class _BuiltInAttributes(_Attributes):
     """A type written in C refuses `setattr`, so the dict behind its read-only view is changed.
 
     That does not reach the methods that C calls through a slot, such as `__init__` or `__add__`.
@@ -65,6 +73,9 @@ class _BuiltInAttributes:
     def __delitem__(self, name: str) -> None:
         del self._members[name]
         self._drop_caches(self._owner)
+
+    def dict_for(self, name: str) -> Any:
+        return self._members
 
 
 @cache
@@ -160,7 +171,12 @@ class Copies:
         A group that looks inside libraries also searches the objects in the user's globals.
         """
         members, module, wanted = list(names.items()), names.get("__name__"), self._wanted
-        sites: list[Site] = [(names, name) for name, value in members if identity(value) in wanted]
+        sites: list[Site] = [
+            (names, name)
+            for name, value in members
+            if id(value) in wanted
+            or (type(value) is BuiltinMethodType and identity(value) in wanted)
+        ]
         owner = owner_of_module(names)
         if owner is Owner.TESTING or (owner is Owner.LIBRARY and not self._inside_libraries):
             return sites
@@ -220,3 +236,24 @@ class Copies:
             cells = _Cells(function)
             positions = range(len(function.__closure__))
             yield from ((cells, n) for n in positions if identity(cells.get(n)) in self._wanted)
+
+
+# The ids that any group follows, so that one search of a scenario's globals serves them all.
+followed_by_any: set[int] = set()
+_ALL_COPIES = Copies(followed_by_any, (), inside_libraries=False)
+
+
+class Globals:
+    """The globals of code that `sys.modules` may lack, or that may have changed.
+
+    The copies in them are looked for once, so make a new one whenever the user's code has run.
+    """
+
+    def __init__(self, names: dict[str, Any]) -> None:
+        self.names = names
+        self._found: tuple[int, list[Site]] | None = None
+
+    def copies(self) -> list[Site]:
+        if self._found is None or self._found[0] != len(followed_by_any):
+            self._found = len(followed_by_any), _ALL_COPIES.within(self.names)
+        return self._found[1]

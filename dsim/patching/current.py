@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 
 from dsim.kernel.caught import Caught
+from dsim.patching.copies import Globals
 from dsim.patching.ownership import Owner
 
 if TYPE_CHECKING:
@@ -36,13 +37,26 @@ class ActiveRun:
         # What else must be put back. It is closed when the run is over.
         self.scope = ExitStack()
         self._names = names
+        self._shared_globals: Globals | None = None
         self._groups: list[Group] = []
 
     def switch_on(self, group: "Group") -> None:
         """Applies the group from now until the run is over. Asking again does nothing."""
         if group not in self._groups:
-            group.enter(self._names)
+            group.enter(self._shared_globals or self._globals())
             self._groups.append(group)
+
+    @contextmanager
+    def switching_many_on(self) -> Iterator[None]:
+        """The groups share one search of the scenario's globals. No user code may run."""
+        self._shared_globals = self._globals()
+        try:
+            yield
+        finally:
+            self._shared_globals = None
+
+    def _globals(self) -> Globals | None:
+        return Globals(self._names) if self._names else None
 
     def switch_all_off(self) -> None:
         while self._groups:

@@ -5,6 +5,7 @@ keeps its address as its hash, and one that outlives the run keeps its number un
 """
 
 import gc
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from dsim.patching.births import Births
 from dsim.patching.copies import members_of
 from dsim.patching.current import ActiveRun, current
 from dsim.patching.imports import around_library_imports, is_importing_library
+from dsim.patching.lingering import undo_soon
 from dsim.patching.patcher import Group
 
 address_hash = object.__hash__
@@ -47,6 +49,8 @@ class _Hashes:
         # After it their death cannot be seen. These are their numbers, by the id of their class.
         self._left: dict[int, tuple[object, dict[int, int]]] = {}
         self._by_address: set[int] = set()
+        # How many modules there were when all classes were made to call the stand-in, if they do.
+        self._modules_at_look_up: int | None = None
 
     def first_hash(self, value: object) -> int:
         kind, births = type(value), self._births
@@ -138,8 +142,12 @@ class _Hashes:
         self._births, self._knows_all_old = Births(), False
         if self._on_collection not in gc.callbacks:
             gc.callbacks.append(self._on_collection)
-        members_of(object)["__hash__"] = _hash
-        hash_slots.look_up_hashes()
+        if object.__hash__ is not _hash:
+            members_of(object)["__hash__"] = _hash
+        # Only a compiled class, which comes with an import, can have missed the stand-in.
+        if self._modules_at_look_up != len(sys.modules):
+            hash_slots.look_up_hashes()
+            self._modules_at_look_up = len(sys.modules)
         around_library_imports.append(self._importing)
         try:
             yield
@@ -155,6 +163,12 @@ class _Hashes:
         self._births = None
         for key in [*self._by_address, *map(id, held)]:
             self._forget(key)
+        undo_soon(self._restore_classes)
+
+    def _restore_classes(self) -> None:
+        if self._births:
+            return
+        self._modules_at_look_up = None
         hash_slots.hash_by_address(self._left.keys() | {e.kind for e in [*self._watched.values()]})
         self._leave_if_done()
 
@@ -168,7 +182,8 @@ class _Hashes:
         return self._left[key][1]
 
     def _leave_if_done(self) -> None:
-        if not (self._births or self._watched or self._left) and object.__hash__ is _hash:
+        is_needed = self._births or self._watched or self._left or self._modules_at_look_up
+        if not is_needed and object.__hash__ is _hash:
             members_of(object)["__hash__"] = address_hash
             hash_slots.hash_by_address(())
             gc.callbacks.remove(self._on_collection)

@@ -3,14 +3,14 @@
 from _thread import RLock
 from collections.abc import Callable, Container, Iterable
 from contextlib import AbstractContextManager, nullcontext
-from functools import wraps
+from functools import cached_property, wraps
 from types import ClassMethodDescriptorType
 from typing import Any
 
-from dsim.patching.copies import Copies, Site, identity, members_of
+from dsim.patching.batches import ABSENT, Batch, Snapshot
+from dsim.patching.copies import Copies, Globals, Site, followed_by_any, identity, members_of
 from dsim.patching.current import current, suspended
 
-_ABSENT: Any = object()
 # These are bound now, so that they stay real when locks are patched.
 _lock = RLock()
 _acquire, _release = _lock.acquire, _lock.release
@@ -34,7 +34,7 @@ class Patch:
         self.members, self.name = members_of(home), name
         self.stand_in, self.copies = stand_in, copies
         # What was there when the patch was last applied, for a stand-in that passes calls on.
-        self.displaced: Any = self.members.get(name, _ABSENT)
+        self.displaced: Any = self.members.get(name, ABSENT)
         self.real: Any = _reals.get(id(self.displaced), self.displaced)
 
 
@@ -67,6 +67,23 @@ def during_runs(
     return Patch(home, name, stand_in, copies=copies)
 
 
+class _Routine:
+    """What a group found and changed when it was applied. It is made right after that."""
+
+    def __init__(self, sites: list[Site], found: Snapshot, changes: list[_Change]) -> None:
+        self.sites, self.found, self.changes = sites, found, tuple(changes)
+        self.left = Snapshot([(holder, key) for holder, key, _, _ in changes])
+        self.displaced: list[tuple[Patch, object]] = []
+
+    @cached_property
+    def apply(self) -> Batch:
+        return Batch((holder, key, patch.stand_in) for holder, key, _, patch in self.changes)
+
+    @cached_property
+    def undo(self) -> Batch:
+        return Batch(change[:3] for change in reversed(self.changes))
+
+
 class Group:
     """Patches that go together. `with group:` applies them, and the last user to leave undoes them.
 
@@ -91,6 +108,10 @@ class Group:
         # The patches whose copies are followed, by the ids of the real object and the stand-in.
         self._followed: dict[int, Patch] = {}
         self._copies = Copies(self._followed, also_in, inside_libraries)
+        self._inside_libraries = inside_libraries
+        self._routine: _Routine | None = None
+        # Whether its changes begin with those of the routine, which is being used again.
+        self._is_repeating = False
         self._users = 0
         self._sites_at_start: list[Site] = []
 
@@ -100,21 +121,17 @@ class Group:
     def __enter__(self) -> None:
         self.enter()
 
-    def enter(self, names: dict[str, Any] | None = None) -> None:
-        """`names` is the globals of code that `sys.modules` may lack, or that may have changed."""
+    def enter(self, also: Globals | None = None) -> None:
         _acquire()
         self._users += 1
         try:
             if self._users == 1:
                 self._apply()
-            if self._followed:
-                has_new_modules = self._copies.search_new_modules()
-                if self._users == 1 or has_new_modules:
-                    self._follow(self._copies.sites)
-                if self._users == 1:
-                    self._sites_at_start = self._copies.sites
-                if names:
-                    self._follow(self._copies.within(names))
+            elif self._followed and self._copies.search_new_modules():
+                self._follow(self._copies.sites)
+            if self._followed and also:
+                deeply = self._inside_libraries
+                self._follow(self._copies.within(also.names) if deeply else also.copies())
         except BaseException:
             self.leave()
             raise
@@ -144,16 +161,37 @@ class Group:
             for stand_in, real in _reals.items():
                 if id(real) in self._followed:
                     self._followed[stand_in] = self._followed[id(real)]
+            followed_by_any.update(self._followed)
         self._entered_setting = self._setting()
         self._entered_setting.__enter__()
-        changes = _applied[self] = []
-        for patch in self._patches:
+        _applied[self], self._is_repeating = [], False
+        if self._followed:
+            self._copies.search_new_modules()
+        sites = self._sites_at_start = self._copies.sites
+        routine = self._routine
+        if routine and routine.sites is sites and routine.found.still_holds():
+            _applied[self] += routine.changes
+            for patch, before in routine.displaced:
+                patch.displaced = before
+            routine.apply.write()
+            self._is_repeating = True
+        else:
+            self._apply_one_by_one(self._patches, sites)
+
+    def _apply_one_by_one(self, patches: list[Patch], sites: list[Site]) -> None:
+        found = Snapshot([*((patch.members, patch.name) for patch in patches), *sites])
+        changes = _applied[self]
+        for patch in patches:
             members, name = patch.members, patch.name
-            before = members.get(name, _ABSENT)
+            before = members.get(name, ABSENT)
             is_mock = patch.copies and _reals.get(id(before), before) is not patch.real
             if before is not patch.stand_in and not is_mock:
                 changes.append((members, name, before, patch))
                 patch.displaced, members[name] = before, patch.stand_in
+        displaced = [(patch, before) for _, _, before, patch in changes]
+        self._follow(sites)
+        self._routine = _Routine(sites, found, changes)
+        self._routine.displaced = displaced
 
     def _follow(self, sites: list[Site]) -> None:
         for holder, key in sites:
@@ -164,20 +202,28 @@ class Group:
                 holder[key] = patch.stand_in
 
     def _undo(self) -> None:
-        for holder, key, before, patch in reversed(_applied.pop(self)):
+        changes, routine = _applied.pop(self), self._routine
+        if routine and self._is_repeating and routine.left.still_holds():
+            self._undo_one_by_one(changes[len(routine.changes) :])
+            routine.undo.write()
+        else:
+            self._undo_one_by_one(changes)
+        if self._followed:
+            self._restore_new_copies()
+        self._entered_setting.__exit__(None, None, None)
+
+    def _undo_one_by_one(self, changes: list[_Change]) -> None:
+        for holder, key, before, patch in reversed(changes):
             if holder.get(key) is not patch.stand_in:
                 _hand_over(patch.stand_in, before)
                 # What the user has put in a copy's place stays. A wrapper around any other
                 # stand-in must go, or the two would call each other in the next run.
                 if patch.copies or holder.get(key) is None or _is_stand_in(holder.get(key)):
                     continue
-            if before is _ABSENT:
+            if before is ABSENT:
                 del holder[key]
             else:
                 holder[key] = before
-        if self._followed:
-            self._restore_new_copies()
-        self._entered_setting.__exit__(None, None, None)
 
     def _restore_new_copies(self) -> None:
         """A module that was imported meanwhile has copied stand-ins, and gets the real objects."""
@@ -192,10 +238,11 @@ class Group:
 
 def _hand_over(stand_in: object, before: object) -> None:
     """A group that has covered `stand_in` will put back what was there before it."""
-    for changes in _applied.values():
+    for group, changes in _applied.items():
         for position, (holder, key, covered, patch) in enumerate(changes):
             if covered is stand_in:
                 changes[position], patch.displaced = (holder, key, before, patch), before
+                group._is_repeating = False  # noqa: SLF001
 
 
 def _is_stand_in(value: object) -> bool:

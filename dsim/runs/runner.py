@@ -26,6 +26,7 @@ from dsim.kernel.stats import collect_stats
 from dsim.kernel.streams import DEFAULT_GENERATOR
 from dsim.kernel.units import names_a_unit
 from dsim.patching.every_run import patched_for
+from dsim.patching.lingering import many_runs
 from dsim.patching.logging import LOGGING
 from dsim.runs.hash_seed import fixing_hash_seed
 from dsim.runs.loading import BUILT_IN, Source, load_scenario
@@ -139,6 +140,7 @@ def run(
     return result if result.verdict == "ok" else replace(result, _recipe=recipe)
 
 
+@many_runs()
 def run_settled(
     recipe: Recipe,
     trace: FilePath | None = None,

@@ -7,6 +7,7 @@ from itertools import count
 from dsim.kernel.choices import Recording
 from dsim.kernel.simulation import TIES
 from dsim.kernel.streams import Stream
+from dsim.patching.lingering import many_runs
 from dsim.runs.exercise import Exercise, is_undecided, spoils_a_search
 from dsim.runs.hash_seed import fixing_hash_seed
 from dsim.runs.replay import ScenarioSource, recipe_of
@@ -53,6 +54,7 @@ class Rerun:
 
 
 @fixing_hash_seed()
+@many_runs()
 def rerun(trace: FilePath, *, scenario: ScenarioSource = None) -> Rerun:
     """A small change can hide a bug by luck, so other schedules are tried under the same faults."""
     reader = read_whole(trace, partial=True)

@@ -39,6 +39,9 @@ class Ledger:
         self.main: asyncio.Task[Any] | None = None
         # The one that is running the loop.
         self.thread: Thread | None = None
+        # The deadline of the latest timer, and how many deadlines have been worked out.
+        self.last_deadline: object = None
+        self.deadline_count = 0
         self._futures = futures
         slots = process.slots
         self._numbers = slots.find(_TaskNumbers) or slots.put(_TaskNumbers, _TaskNumbers())
@@ -153,7 +156,7 @@ class Ledger:
         self, future: Any, error: BaseException, step: int, time: float
     ) -> Violation | None:
         """The run is over, but the handler can still raise, or make an `always` false."""
-        self._excuses(error, may_be_expected=True)
+        self.warn_of(error)
         kind = "Task" if isinstance(future, asyncio.Task) else "Future"
         context = {"message": f"{kind} exception was never retrieved", "exception": error}
         outer = asyncio._get_running_loop()
@@ -175,8 +178,11 @@ class Ledger:
 
     def _excuses(self, error: BaseException, may_be_expected: bool = False) -> bool:
         if is_excused := may_be_expected or isinstance(error, _LOST_PEER):
-            self.host.sim.warn(f"A task on {self.host.name} ended with {summary(error)}")
+            self.warn_of(error)
         return is_excused
+
+    def warn_of(self, error: BaseException) -> None:
+        self.host.sim.warn(f"A task on {self.host.name} ended with {summary(error)}")
 
     def _on_done(self, task: Any) -> None:
         del self.tasks[task]

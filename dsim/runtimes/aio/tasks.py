@@ -30,8 +30,12 @@ class Task(asyncio.Task[Any]):
         if error is not None:
             caller = sys._getframe(1)
             is_relay = caller.f_globals is vars(asyncio.tasks) and caller.f_code.co_name in _RELAYS
-            if is_relay and _is_lost(error, caller.f_locals.get("outer")):
-                return error
+            if is_relay:
+                outer = caller.f_locals.get("outer")
+                if _is_lost(error, outer):
+                    return error
+                if _is_hidden_mistake(error, outer._exception):  # type: ignore[union-attr]
+                    self.get_loop().ledger.warn_of(error)  # type: ignore[attr-defined]
         return super().exception()
 
 
@@ -44,6 +48,11 @@ def _is_lost(error: BaseException, outer: Any) -> bool:
     # Code that awaits a gather asks for its first failure only, but expects no failed assert.
     is_later = first is not None and not isinstance(first, AssertionError)
     return is_later and any(isinstance(each, AssertionError) for each in within(error))
+
+
+def _is_hidden_mistake(error: BaseException, first: BaseException | None) -> bool:
+    """Code that catches a gather's first failure expects more of that kind, but of no other."""
+    return first is not None and type(error) is not type(first) and is_programming_error(error)
 
 
 def is_programming_error(error: BaseException | None) -> bool:

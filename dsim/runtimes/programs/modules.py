@@ -17,6 +17,8 @@ _import_locks: dict[str, object] = sys.modules["_frozen_importlib"]._module_lock
 _judged: dict[str, tuple[int, bool]] = {}
 # What came with the import of a library, which may make modules by hand as a program may.
 _from_libraries: set[str] = set()
+# What the last program with these fresh names shared at its start, and so need not be judged again.
+_shared_at_start: dict[tuple[str, ...], dict[str, Any]] = {}
 # A simulation cannot do without these, whatever files lie beside the program.
 ALWAYS_SHARED = frozenset({"dsim", "dsim_traces", "dsim_verify", "greenlet", "orjson", "simpy"})
 
@@ -121,7 +123,8 @@ class OwnModules:
 
     def _sort_out(self, leaving: dict[str, Any]) -> None:
         """Adds what has been imported since the last exchange to `leaving`, unless it is shared."""
-        modules, shared, fresh = sys.modules, self._shared, self._fresh
+        modules, fresh, is_first = sys.modules, self._fresh, not self._shared
+        shared = _shared_at_start.pop(fresh, {}) if is_first else self._shared
         new = [name for name, module in modules.items() if shared.get(name, self) is not module]
         for name in new:
             if f"{name}.".startswith(fresh) or _is_users(name, modules[name]):
@@ -135,3 +138,5 @@ class OwnModules:
             if is_left and _package_of(name) in leaving:
                 leaving[name] = modules.pop(name)
         self._shared = modules.copy()
+        if is_first:
+            _shared_at_start[fresh] = self._shared

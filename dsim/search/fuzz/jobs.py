@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from dsim.patching.lingering import many_runs
 from dsim.runs.exercise import Exercise, is_undecided
 from dsim.runs.runner import Result
 from dsim.search.fuzz.target import Target, Variant
@@ -151,6 +152,7 @@ class Executor(Protocol):
         """Drops every job and ends every process. More may be submitted afterwards."""
 
 
+@many_runs()
 def perform(
     target: Target, job: Job, starting: Callable[[int], None], scratch: str | None = None
 ) -> Reply:

@@ -182,3 +182,23 @@ def test_a_loop_that_serves_is_idle():
         await (await asyncio.start_server(print, port=80)).serve_forever()
 
     assert run_hosts(a=lambda host: asyncio.run(program())).verdict == "ok"
+
+
+def test_timers_with_equal_delays_keep_their_order_as_on_a_real_loop():
+    async def program():
+        log, loop = [], asyncio.get_running_loop()
+
+        async def sleep(number):
+            await asyncio.sleep(0.002)
+            log.append(number)
+
+        for number in range(4):
+            loop.call_later(0.001, log.append, number)
+        for number in range(4, 8):
+            loop.call_at(loop.time() + 0.001, log.append, number)
+        await asyncio.gather(*map(sleep, range(8, 12)))
+        return log
+
+    assert asyncio.run(program()) == list(range(12))
+    for seed in range(10):
+        assert simulated(lambda: asyncio.run(program()), seed)[0] == list(range(12))

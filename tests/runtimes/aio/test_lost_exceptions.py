@@ -121,7 +121,7 @@ def test_an_assertion_that_the_code_expects_is_no_violation():
         with pytest.raises(AssertionError):
             await asyncio.to_thread(fail)
         with pytest.raises(KeyError):
-            await asyncio.gather(fails(KeyError), fails(ValueError, 1))
+            await asyncio.gather(fails(KeyError), fails(KeyError, 1))
         task = asyncio.create_task(fails(after=2))
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.shield(task), 1)
