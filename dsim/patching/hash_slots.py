@@ -42,7 +42,7 @@ IS_SUPPORTED = (_get_slot(object, _TP_HASH), _get_slot(_WithOwnHash, _TP_HASH)) 
     _BY_LOOKUP,
 )
 # By the id of each class that has been seen: the slots of those whose instances are numbered.
-_seen: dict[int, object] = {}
+_seen: dict[int, ref[type]] = {}
 _slots: dict[int, Any] = {}
 
 
@@ -82,8 +82,8 @@ def look_up_hashes() -> None:
 def hash_by_address(spared: Container[int]) -> None:
     """Puts the slots back, except those of the classes whose ids are `spared`."""
     inherited = object.__hash__
-    for key, slot in list(_slots.items()):
-        if slot.value == _BY_LOOKUP and key not in spared:
-            kind = _seen[key]() if key in _seen else None  # type: ignore[operator]
-            if kind is not None and kind.__hash__ is inherited:
-                slot.value = _BY_ADDRESS
+    # The collector may be on, so a class can die at any point here.
+    for key, slot in _slots.copy().items():
+        kind = reference() if (reference := _seen.get(key)) and key not in spared else None
+        if kind is not None and slot.value == _BY_LOOKUP and kind.__hash__ is inherited:
+            slot.value = _BY_ADDRESS

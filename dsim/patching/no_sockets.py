@@ -21,7 +21,7 @@ class WithoutSockets:
 def _guard(home: Any, name: str) -> Patch:
     def guarded(*given: Any, **named: Any) -> Any:
         run = current.run
-        is_barred = run and not run.thread and run.sim.engine.boot.slots.find(WithoutSockets)
+        is_barred = bool(run and not run.thread and run.sim.engine.boot.slots.find(WithoutSockets))
         # A pair reaches no network. Refusing it would leave an event loop half made.
         is_barred = is_barred and sys._getframe(1).f_code.co_name != "socketpair"
         # Libraries make a socket on import, to see whether the machine has IPv6.
