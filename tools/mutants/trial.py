@@ -1,7 +1,6 @@
 """Searches one mutant for a CPU budget, in a process of its own, since a mutant may never halt."""
 
 import multiprocessing
-import os
 import signal
 import time
 from dataclasses import dataclass
@@ -40,8 +39,8 @@ def search(mutant: Mutant, faults: str | None, budget_s: float) -> Trial:
 
 def _search(mutant: Mutant, faults: str | None, budget_s: float, writer: Connection) -> None:
     def give_up(*_: object) -> None:
+        """The parent ends this process. An exception would pass for one of the mutant's own."""
         writer.send(Trial(mutant.name, faults, budget_s))
-        os._exit(0)  # An exception would pass for one of the mutant's own.
 
     scenario = mutant.scenario()
     began = time.process_time()
