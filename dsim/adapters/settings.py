@@ -51,7 +51,7 @@ class Marked:
         if type(max_steps) is not int or max_steps < 1:
             raise UsageError(f"max_steps is a whole number from 1, not {max_steps!r}")
         faults = given.get("faults", "swarm")
-        if isinstance(faults, str | PathLike) and faults not in ("swarm", "none"):
+        if isinstance(faults, str | PathLike) and faults not in ("swarm", "adversary", "none"):
             faults = item.path.parent / faults
         return cls(seeds, options, fault_plan(faults), max_steps)
 

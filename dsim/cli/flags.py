@@ -36,7 +36,7 @@ FaultsOption = Annotated[
     str | None,
     typer.Option(
         metavar="PLAN",
-        help="none, swarm, or a file of lines like: at 2s crash n1 "
+        help="none, swarm, adversary, or a file of lines like: at 2s crash n1 "
         "[default: none, or swarm with --drawn unless it is a script]",
     ),
 ]

@@ -20,8 +20,11 @@ def fuzz(
     context: typer.Context,
     scenario: ScenarioArgument,
     seeds: Annotated[
-        str, typer.Option(metavar="A..B", help="Seeds A to B-1. N is 0..N, and A.. has no end.")
-    ] = "0..",
+        str | None,
+        typer.Option(
+            metavar="A..B", help="Seeds A to B-1. N is 0..N, and A.. has no end. [default: 0..]"
+        ),
+    ] = None,
     budget: Annotated[
         str | None,
         typer.Option(metavar="DURATION", help="Stop after this long. [default: 1m if no end]"),
@@ -41,7 +44,9 @@ def fuzz(
     faults: Annotated[
         str | None,
         typer.Option(
-            metavar="PLAN", help="none, swarm, or a file. [default: swarm, or none for a script]"
+            metavar="PLAN",
+            help="none, swarm, adversary, or a file. [default: swarm and adversary in turn, "
+            "swarm with --seeds, or none for a script]",
         ),
     ] = None,
     seed_timeout: SeedTimeoutOption = "30s",
@@ -68,14 +73,16 @@ def fuzz(
     from dsim.search.fuzz.target import Target
     from dsim_traces.records import MAX_SEED
 
-    first, end = _seed_range(seeds)
+    first, end = _seed_range("0.." if seeds is None else seeds)
     limit = DEFAULT_BUDGET if end is None else None
     if budget is not None:
         limit = Budget(seconds("--budget", budget))
     timeout_s = seconds("--seed-timeout", seed_timeout)
+    is_shared = seeds is None and faults is None and drawn_faults(scenario) == "swarm"
     faults = drawn_faults(scenario) if faults is None else faults
     options, plan = given_options(settings), fault_plan(faults)
-    target = Target(scenario, options, plan, generator, max_steps, loaded_scenario(context))
+    loaded = loaded_scenario(context)
+    target = Target(scenario, options, plan, generator, max_steps, loaded, is_shared)
     tried = range(first, max(first, MAX_SEED) + 1 if end is None else end)
     with keeping_output_clean(as_json), ExitStack() as stack:
         search = Search(target, tried, keep_going=keep_going, budget=limit, out=out)

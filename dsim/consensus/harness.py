@@ -15,10 +15,11 @@ from dsim.consensus.metrics import Metrics
 from dsim.consensus.node import Node
 from dsim.consensus.sender import Sender
 from dsim.consensus.workload import Workload
-from dsim.kernel.parameters import Duration, Option
+from dsim.kernel.parameters import Duration, ForAdversary, Option
 from dsim.kernel.scenario import scenario
 from dsim.kernel.simulation import Simulation
 from dsim.network import Network
+from dsim.world.faults.swarm import KINDS
 from dsim.world.host import Host
 from dsim.world.net.profiles import PROFILES, Span
 from dsim_traces.durations import MS, SECOND
@@ -81,10 +82,14 @@ def consensus_scenario(
         ] = 5,
         clients: Annotated[int, Option("Clients.", min=0, max=1000, draw=draws.CLIENTS)] = 3,
         interval: Annotated[
-            Duration, Option("Between commands, over all clients.", min=1, draw=draws.interval)
+            Duration,
+            Option("Between commands, over all clients.", min=1, draw=draws.interval),
+            ForAdversary(draws.dense_interval),
         ] = (100 * MS),
         duration: Annotated[
-            Duration, Option("Virtual time to run for.", min=1, draw=draws.duration)
+            Duration,
+            Option("Virtual time to run for.", min=1, draw=draws.duration),
+            ForAdversary(draws.short_duration),
         ] = 10 * SECOND,
         profile: Annotated[
             Literal["lan", "wan", "global"], Option("The network.", draw=draws.PROFILE)
@@ -150,7 +155,10 @@ def consensus_scenario(
 
         sim.timer(duration, end)
         until = _end_of_faults(progress_bound(network.profile, nodes), duration)
-        network.swarm(servers, until=until, events=_RISKY_EVENTS, spare=(nodes - 1) // 2)
+        # Consensus must be safe whatever the clocks do, so the adversary may also make them jump.
+        kinds = (*KINDS, "hold", "jump") if sim.fault_plan == "adversary" else None
+        spare = (nodes - 1) // 2
+        network.swarm(servers, until=until, kinds=kinds, events=_RISKY_EVENTS, spare=spare)
         emit_health_events(network, servers, names)
         # Without any client, a check of the clients' operations would make every run unknown.
         operations = ("cas-register",) if clients or sender.is_planned else ()

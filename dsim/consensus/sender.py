@@ -55,7 +55,7 @@ class Sender:
         self._client: Client | None = None
         self._more: Event | None = None
         network.action(ACTION, self._send)
-        plan = () if network.sim.fault_plan == "swarm" else network.sim.fault_plan
+        plan = () if isinstance(network.sim.fault_plan, str) else network.sim.fault_plan
         self.is_planned = False
         for stored in plan:
             if isinstance(fault := typed(stored), Action) and fault.name == ACTION:

@@ -136,6 +136,20 @@ class Engine:
         for order, entry in zip(sorted(next(self._order) for _ in held), held, strict=True):
             heappush(self._queue, (self.now, NORMAL, order, *entry))
 
+    def bring_forward(self, boot: Boot, by: float) -> None:
+        """Makes the boot's timers, and the events that name its clock, due sooner and in order."""
+
+        def is_moved(entry: Entry) -> bool:
+            if entry[4] is Timer.fire:
+                return entry[5].pending and entry[5]._boot is boot  # type: ignore[no-any-return]
+            return isinstance(entry[5], Event) and getattr(entry[5], "clock", 0) is boot.clock
+
+        moved = sorted(filter(is_moved, self._queue))
+        self._queue[:] = [entry for entry in self._queue if not is_moved(entry)]
+        for order, entry in zip(sorted(next(self._order) for _ in moved), moved, strict=True):
+            self._queue.append((max(self.now, entry[0] - by), entry[1], order, *entry[3:]))
+        heapify(self._queue)
+
     def shuffle_ties(self, draw: Callable[[], float]) -> None:
         """A draw decides among equals, and then the count, so zeros give first-come order."""
         self._order = (int(draw() * 2**32) << 64 | number for number in self._order)

@@ -23,6 +23,16 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 _KINDS: dict[object, str] = {int: "integer", float: "number", bool: "switch", str: "text"}
 
 
+Draw = Sequence[object] | Callable[[Stream, Mapping[str, Any]], object]
+
+
+@dataclass(frozen=True)
+class ForAdversary:
+    """Beside an Option: what to draw from under the adversary, whose runs can be much shorter."""
+
+    draw: Draw
+
+
 @dataclass(frozen=True)
 class Option:
     """Describes a parameter: `nodes: Annotated[int, dsim.Option("Servers.", min=1)] = 5`.
@@ -54,6 +64,7 @@ class Parameter:
     default: Any
     optional: bool
     option: Option
+    for_adversary: ForAdversary | None = None
 
     @property
     def flag(self) -> str:
@@ -179,6 +190,6 @@ def _parameter(declared: inspect.Parameter, hint: Any) -> Parameter:
     elif hint is REQUIRED:
         hint = type(declared.default)
     kind = "duration" if "duration" in notes else _KINDS.get(hint, "json")
-    return Parameter(
-        declared.name, "file" if option.load else kind, declared.default, optional, option
-    )
+    for_adversary = next((note for note in notes if isinstance(note, ForAdversary)), None)
+    kind = "file" if option.load else kind
+    return Parameter(declared.name, kind, declared.default, optional, option, for_adversary)

@@ -29,7 +29,7 @@ from dsim_verify.linearizability.user_model import Model
 if TYPE_CHECKING:
     from dsim_verify.user_checkers import EventChecker, HistoryChecker
 
-FaultPlan = Literal["swarm"] | tuple[Json, ...]
+FaultPlan = Literal["swarm", "adversary"] | tuple[Json, ...]
 
 TIES = "dsim ties"
 _MAX_WARNINGS = 20
@@ -51,7 +51,7 @@ class Simulation(simpy.Environment):
         self.seed = seed
         self.engine = Engine(self)
         self.engine.properties.time_text = self.time_text
-        # The network replaces "swarm" with the plan that it draws.
+        # The network replaces "swarm" or "adversary" with the plan that it draws.
         self.fault_plan: FaultPlan = ()
         self.has_network = False
         # Whether the scenario is known to count microseconds, apart from having a network.

@@ -79,8 +79,8 @@ def _discard_hypothesis_example() -> None:
 def failure_lines(result: Result, failure_observer: FailureObserver) -> list[str]:
     run = failure_observer.run
     recipe, plan = run.recipe, run.sim.fault_plan
-    faults = [] if plan == "swarm" else [describe(fault) for fault in plan[:_FAULTS_SHOWN]]
-    if plan != "swarm" and len(plan) > _FAULTS_SHOWN:
+    faults = [] if isinstance(plan, str) else [describe(fault) for fault in plan[:_FAULTS_SHOWN]]
+    if not isinstance(plan, str) and len(plan) > _FAULTS_SHOWN:
         faults.append(f"and {len(plan) - _FAULTS_SHOWN:,} more")
     parameters = recipe.scenario.parameters
     options = [f"{name}={parameters[name].text(value)}" for name, value in run.options.items()]

@@ -54,7 +54,7 @@ from dsim_verify.findings import Findings
 _MAX_REASON_LENGTH = 10_000
 
 FilePath = str | os.PathLike[str]
-# "none", "swarm", the path of a plan, or the faults themselves.
+# "none", "swarm", "adversary", the path of a plan, or the faults themselves.
 Faults = FilePath | Sequence[Json]
 
 
@@ -189,6 +189,8 @@ def run_settled(
 def fault_plan(faults: Faults) -> FaultPlan:
     if faults == "swarm":
         return "swarm"
+    if faults == "adversary":
+        return "adversary"
     if faults == "none":
         return ()
     from dsim_traces.plans.reading import plan_from, read_plan
@@ -256,7 +258,7 @@ class Run:
     def plan(self) -> tuple[Json, ...]:
         """The faults themselves, once the scenario has set the run up."""
         plan = self.sim.fault_plan
-        return () if plan == "swarm" else plan
+        return () if isinstance(plan, str) else plan
 
     def header(self) -> Header:
         """Complete once the scenario has set the run up."""
@@ -443,8 +445,8 @@ class Run:
                 "Look for a loop that waits for no time at all."
             )
             return Findings(undecided=(reason,))
-        # Where all is drawn, swarm is the default, so nobody asked for faults.
-        is_default = self.sim.is_drawn and self.recipe.faults == "swarm"
+        # Where all is drawn, drawn faults are the default, so nobody asked for them.
+        is_default = self.sim.is_drawn and isinstance(self.recipe.faults, str)
         if self.recipe.faults and not is_default and not self.sim.has_network:
             return Findings(warnings=("The scenario has no Network, so no faults were injected.",))
         return Findings()

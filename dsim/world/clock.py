@@ -9,6 +9,8 @@ class Clock:
     def __init__(self, engine: Engine) -> None:
         self.offset = 0
         self.drift = 0.0
+        # What the jumps that are in force have added to the time of day.
+        self.ahead = 0
         # Counts readings and waits, which shows whether a fault had an effect.
         self.uses = 0
         self._engine = engine
@@ -19,10 +21,10 @@ class Clock:
     def now(self) -> float:
         """The time of day, which can jump either way."""
         self.uses += 1
-        return self._engine.now + self.offset + self._gaining()
+        return self._engine.now + self.offset + self.ahead + self._gaining()
 
     def monotonic(self) -> float:
-        """It drifts, but never jumps."""
+        """It drifts, but never goes back."""
         return self._engine.now + self._gained + self._gaining()
 
     def span(self, delay: float) -> float:
@@ -37,6 +39,11 @@ class Clock:
         self._gained += self._gaining()
         self._set_at = self._engine.now
         self.offset, self.drift = offset, drift
+
+    def jump(self, by: int) -> None:
+        """Both readings leap ahead."""
+        self._gained += by
+        self.ahead += by
 
     def _gaining(self) -> int:
         return int((self._engine.now - self._set_at) * self.drift)

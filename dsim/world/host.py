@@ -1,6 +1,7 @@
 """A host: a name, a function that is called afresh at every boot, a disk and a clock."""
 
 from collections.abc import Callable
+from inspect import isgeneratorfunction
 from typing import Any, Protocol
 
 from simpy import Event
@@ -79,6 +80,11 @@ class Host:
         return self.boot.running and not is_ailing
 
     @property
+    def can_open_files(self) -> bool:
+        """A generator cannot block, so it has only `disk`."""
+        return not isgeneratorfunction(self._function)
+
+    @property
     def now(self) -> float:
         """The time by this host's clock, which faults can set wrong."""
         return self.clock.now()
@@ -105,6 +111,7 @@ class Host:
     def sleep(self, delay: int) -> Any:
         """An event to yield. It fires when `delay` has passed on this host's clock."""
         event, block = self.sim.timeout(self._really(delay)), self._engine.boot.block
+        event.clock = self.clock  # type: ignore[attr-defined]
         return event if block is None else block(event)
 
     def timer(self, delay: int, callback: Callable[[], object], name: str = "") -> Timer:
@@ -165,6 +172,11 @@ class Host:
             raise UsageError(f"a clock's drift is above -1 and below 1000, not {drift}")
         self.clock.set(offset, drift)
         self.network.note_change()
+
+    def advance_clock(self, by: int) -> None:
+        """To the host's code, this is like a pause of that length in which nothing arrived."""
+        self._engine.bring_forward(self.boot, self.clock.span(by))
+        self.clock.jump(by)
 
     def _link_to(self, name: str) -> Link:
         network, receiver = self.network, self.network.named(name)

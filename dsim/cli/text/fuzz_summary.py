@@ -33,6 +33,8 @@ class Commands:
     def __init__(self, target: Target, faults: str) -> None:
         self.name = target.scenario.name
         self._source = str(target.source)
+        self.is_shared = target.is_shared
+        self._target = target
         self._flags: list[str] = []
         lists = ("args", "fresh") if is_script(target.source) else ()
         for name, value in target.fixed.items():
@@ -54,10 +56,14 @@ class Commands:
             self._flags += script_words(target.scenario.resolve(target.fixed))
 
     def run(self, seed: int) -> str:
-        return command("run", self._source, "--seed", str(seed), "--drawn", *self._flags)
+        return self._on_seed("run", seed)
 
     def audit(self, seed: int) -> str:
-        return command("audit", self._source, "--seed", str(seed), "--drawn", *self._flags)
+        return self._on_seed("audit", seed)
+
+    def _on_seed(self, name: str, seed: int) -> str:
+        which = ["--faults", str(self._target.faults_of(seed))] if self.is_shared else []
+        return command(name, self._source, "--seed", str(seed), "--drawn", *which, *self._flags)
 
     def on_trace(self, name: str, trace: str, *more: str) -> str:
         code = ["--scenario", self._source] if is_own_code(self._source) else []
@@ -116,6 +122,8 @@ def fuzz_lines(result: FuzzResult, commands: Commands, seeds: range) -> list[str
         why = "The time budget is spent." if result.ending == "budget" else "Interrupted."
         end = "" if seeds.stop > MAX_SEED else seeds.stop
         more = f" Go on with --seeds {result.next_seed}..{end}" if result.next_seed in seeds else ""
+        if more and commands.is_shared:
+            more += ", and --faults swarm or --faults adversary"
         lines.append(why + more)
     return lines
 

@@ -81,7 +81,7 @@ def _run(
         try:
             options = scenario.read_files(subject.options)
             if subject.drawn:
-                options = drawn_options(scenario, seed, options)
+                options = drawn_options(scenario, seed, options, subject.faults)
             run = Run(
                 Recipe(
                     scenario, seed, options, subject.faults, subject.generator, subject.max_steps

@@ -36,6 +36,8 @@ class Target:
     generator: str = DEFAULT_GENERATOR
     max_steps: int = DEFAULT_MAX_STEPS
     loaded: Scenario | None = None
+    # Whether every other seed is the adversary's, in place of `faults`.
+    is_shared: bool = False
 
     def __post_init__(self) -> None:
         # Files are read once and here, so that every worker gets the same content.
@@ -56,10 +58,13 @@ class Target:
         self.recipe(seed)
         Simulation(generator=self.generator)
 
+    def faults_of(self, seed: int) -> FaultPlan:
+        return "adversary" if self.is_shared and seed % 2 else self.faults
+
     def recipe(self, seed: int) -> Recipe:
-        scenario = self.scenario
+        scenario, faults = self.scenario, self.faults_of(seed)
         try:
-            options = drawn_options(scenario, seed, self._read)
+            options = drawn_options(scenario, seed, self._read, faults)
         except UsageError:
             raise
         except Exception as error:
@@ -67,7 +72,7 @@ class Target:
                 f"{scenario.name} could not draw its options: "
                 f"{summary(error)}\n{user_traceback(error)}"
             ) from error
-        return Recipe(scenario, seed, options, self.faults, self.generator, self.max_steps)
+        return Recipe(scenario, seed, options, faults, self.generator, self.max_steps)
 
     def run(
         self, seed: int, trace: FilePath | None = None, variant: Variant | None = None

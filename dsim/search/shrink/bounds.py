@@ -53,7 +53,7 @@ class Bounds:
         """With its faults cut back to the bounds, or None if that is not enough."""
         if not self._plan:
             return recipe
-        assert recipe.faults != "swarm"
+        assert not isinstance(recipe.faults, str)
         plan = tuple(map(typed, recipe.faults))
         deadline = self._deadline(recipe)
         kept, needs_recovery = [], False

@@ -52,7 +52,7 @@ def shrink_trace(
 
 
 def _actions(recipe: Recipe) -> int:
-    plan = () if recipe.faults == "swarm" else recipe.faults
+    plan = () if isinstance(recipe.faults, str) else recipe.faults
     return sum(isinstance(typed(fault), Action) for fault in plan)
 
 

@@ -49,7 +49,7 @@ class Moves:
         """The plan follows: its times stretch with the options', and it names no missing host."""
         options, stretch = self._space.changed(recipe.options, name, value)
         new = replace(recipe, options=options)
-        if recipe.faults == "swarm" or not recipe.faults:
+        if isinstance(recipe.faults, str) or not recipe.faults:
             return new
         plan = tuple(map(typed, recipe.faults))
         named = dict.fromkeys(name for fault in plan for name in fault.names())

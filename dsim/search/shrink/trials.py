@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from time import process_time
-from typing import Any
+from typing import Any, Literal
 
 from dsim.kernel.choices import Recording
 from dsim.kernel.engine import MAX_EVENTS_PER_INSTANT
@@ -44,7 +44,7 @@ class Failure:
 
     @cached_property
     def plan(self) -> tuple[Fault, ...]:
-        assert self.recipe.faults != "swarm"
+        assert not isinstance(self.recipe.faults, str)
         return tuple(map(typed, self.recipe.faults))
 
 
@@ -72,7 +72,7 @@ class Trials:
         # Whether the failure is that something did not happen in time.
         self.is_of_progress = any(each.property in awaited for each in result.violations[:1])
         self._hang_s = max(_LEAST_HANG_S, 10 * (process_time() - began))
-        plan = () if run.sim.fault_plan == "swarm" else tuple(map(dict, run.sim.fault_plan))
+        plan = tuple(map(dict, run.plan))
         self.original = Failure(replace(recipe, options=run.options, faults=plan), result, choices)
         self.records_draws = False
         self.work = 0
@@ -127,12 +127,20 @@ class Trials:
         return self._hosts.setdefault(key, list(names))
 
     def swarm_plan(self, recipe: Recipe) -> tuple[Fault, ...]:
-        """What swarm draws for these options. The seed is always the original's."""
-        if (key := repr(recipe.options)) not in self._swarm_plans:
+        """What the original's search draws for these options. The seed is always the original's."""
+        return self._drawn_plan(replace(recipe, faults=self._search))
+
+    @cached_property
+    def _search(self) -> Literal["swarm", "adversary"]:
+        drawn = self._drawn_plan(replace(self.original.recipe, faults="adversary"))
+        return "adversary" if drawn == self.original.plan else "swarm"
+
+    def _drawn_plan(self, recipe: Recipe) -> tuple[Fault, ...]:
+        if (key := repr((recipe.faults, recipe.options))) not in self._swarm_plans:
             runs: list[Run] = []
-            self._run(replace(recipe, faults="swarm"), 2, runs.append)
+            self._run(recipe, 2, runs.append)
             plan = runs[0].sim.fault_plan if runs else ()
-            self._swarm_plans[key] = () if plan == "swarm" else tuple(map(typed, plan))
+            self._swarm_plans[key] = () if isinstance(plan, str) else tuple(map(typed, plan))
         return self._swarm_plans[key]
 
     def _run(self, recipe: Recipe, max_steps: int, prepare: Callable[[Run], None]) -> Result | None:

@@ -48,6 +48,7 @@ def strike(network: Fabric[Host], fault: Fault) -> Strike | None:
 def _on_links(network: Fabric[Host], fault: Fault, covers: Covers) -> Strike:
     rate, by = getattr(fault, "rate", 1.0), getattr(fault, "by", 0)
     condition = Condition(cast(Kind, fault.kind), covers, rate, by)
+    condition.copies = isinstance(fault, kinds.Hold) and fault.copy
     network.impose(condition)
     return Strike(fault, lambda: network.lift(condition), lambda: condition.has_hit)
 
@@ -86,6 +87,17 @@ def _skew(host: Host, fault: kinds.Skew) -> Strike:
         lambda: host.set_clock() if (clock.offset, clock.drift) == setting else None,
         lambda: clock.uses > uses,
     )
+
+
+def _jump(host: Host, fault: kinds.Jump) -> Strike | None:
+    if not host.up:
+        return None
+
+    def set_back() -> None:
+        host.clock.ahead -= fault.by
+
+    host.advance_clock(fault.by)
+    return Strike(fault, set_back, lambda: True)
 
 
 def _slow_disk(host: Host, fault: kinds.SlowDisk) -> Strike:
@@ -128,6 +140,7 @@ _ON_HOST: dict[type[Fault], Callable[[Host, Any], Strike | None]] = {
     kinds.FailedSync: _failed_sync,
     kinds.Pause: _pause,
     kinds.Skew: _skew,
+    kinds.Jump: _jump,
     kinds.SlowDisk: _slow_disk,
     kinds.Restart: lambda host, _: host.restart(),
     kinds.Signal: lambda host, fault: host.signal(fault.signal),

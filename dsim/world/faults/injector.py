@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from dsim.kernel.boots import Boot
 from dsim.kernel.scenario import suggestion
+from dsim.world.faults import adversary
 from dsim.world.faults.effects import Strike, strike
 from dsim.world.faults.swarm import SwarmLimits, draw_plan
 from dsim.world.faults.targets import resolved
@@ -72,9 +73,8 @@ class Injector:
         for name in self._servers:
             if name not in self._network.hosts:
                 raise UsageError(f"network.swarm() names {name!r}, which is not a host")
-        if sim.fault_plan == "swarm":
-            limits = replace(self.limits, hosts=tuple(self._servers))
-            sim.fault_plan = draw_plan(sim.rng("swarm"), self._network.profile, limits)
+        if isinstance(sim.fault_plan, str):
+            sim.fault_plan = self._drawn(sim.fault_plan)
         self._is_written = any(isinstance(fault, Located) for fault in sim.fault_plan)
         self._plan = sorted(map(self._checked, sim.fault_plan), key=lambda fault: fault.at)
         sim.fault_plan = tuple(each.stored() for each in self._plan)
@@ -82,6 +82,14 @@ class Injector:
         if self._plan:
             self.watch()
             self._queue_next()
+
+    def _drawn(self, search: str) -> tuple[Json, ...]:
+        network, limits = self._network, replace(self.limits, hosts=tuple(self._servers))
+        rng = network.sim.rng(search)
+        if search == "swarm":
+            return draw_plan(rng, network.profile, limits)
+        has_files = any(network.hosts[name].can_open_files for name in self._servers)
+        return adversary.draw_plan(rng, network.profile, limits, has_files=has_files)
 
     def _checked(self, stored: Json) -> Fault:
         fault = typed(stored)
@@ -109,6 +117,14 @@ class Injector:
         if fault.when == "@write":
             for host in self._network.hosts.values():
                 host.disk.on_write = self._on_write
+        elif fault.when == "@send" and self._on_step not in self._engine.log.observers:
+            self._engine.log.observers.append(self._on_step)
+
+    def _on_step(self, step: Step, *_: bytes) -> None:
+        if self._armed and any("send" in it and "event" not in it for it in step["effects"]):
+            node = step.get("node")
+            if node in self._network.hosts:
+                self._trigger(node, "@send", "@send")
 
     def _on_write(self, node: str) -> bool:
         waiting = len(self._armed)

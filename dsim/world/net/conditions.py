@@ -8,7 +8,7 @@ from dsim_traces.errors import UsageError
 
 Covers = Callable[[str, str], bool]
 Predicate = Callable[[str, str, Any], object]
-Kind = Literal["partition", "clog", "loss", "duplicate", "reorder", "delay", "filter"]
+Kind = Literal["partition", "clog", "hold", "loss", "duplicate", "reorder", "delay", "filter"]
 
 
 @dataclass(eq=False)
@@ -21,6 +21,9 @@ class Condition:
     # The user's, given the sender, the receiver and the payload.
     predicate: Predicate | None = None
     has_hit: bool = False
+    # For a hold: whether the message itself goes on, and the link on which it was caught.
+    copies: bool = False
+    caught_on: object = None
 
 
 def everywhere(sender: str, receiver: str) -> bool:

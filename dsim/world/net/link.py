@@ -9,12 +9,15 @@ from dsim.world.net.conditions import Condition
 from dsim.world.net.fabric import Endpoint, Fabric
 from dsim_traces.steps import Effect
 
+_ON_ARRIVAL = ("partition", "clog", "hold")
+
 
 class Link:
     # With many hosts, time goes to cache misses, and slots keep a link in one piece.
     __slots__ = (
         *("_barrier", "_engine", "_is_smooth", "_least", "_network", "_on_sending", "_random"),
         *("_receiver", "_sender", "_source", "_spread", "_stalled", "_on_arrival"),
+        *("_holds", "_kept"),
     )
 
     def __init__(self, network: Fabric[Any], sender: Endpoint, receiver: Endpoint) -> None:
@@ -25,6 +28,7 @@ class Link:
         self._receiver = receiver
         self._random = network.sim.rng(f"link {sender.name}>{receiver.name}").random
         self._stalled: list[Held] = []
+        self._kept: list[tuple[Condition, Held]] = []
         self._on_arrival = self._arrive  # Bound once, and not for each message.
         self.refresh()
 
@@ -38,14 +42,31 @@ class Link:
         self._least, most = network.delay_between(*ends)
         self._spread = most - self._least + 1
         conditions = network.conditions_on(*ends)
-        self._on_sending = [c for c in conditions if c.kind not in ("partition", "clog")]
+        self._on_sending = [c for c in conditions if c.kind not in _ON_ARRIVAL]
         self._is_smooth = not self._on_sending
         barriers = [c for kind in ("partition", "clog") for c in conditions if c.kind == kind]
         self._barrier = barriers[0] if barriers else None
+        self._take_up_holds([c for c in conditions if c.kind == "hold"])
         if self._stalled and self._barrier is None:
             stalled, self._stalled = self._stalled, []
             for held in stalled:
                 self._engine.release(held, self._draw_delay())
+
+    def _take_up_holds(self, holds: list[Condition]) -> None:
+        self._holds = [hold for hold in holds if not hold.has_hit]
+        if self._kept:
+            for hold, held in self._kept:
+                if hold not in holds:
+                    self._engine.release(held, self._draw_delay())
+            self._kept = [each for each in self._kept if each[0] in holds]
+
+    def _catching_hold(self) -> Condition | None:
+        """Each hold catches one message, on whichever of its links has the first."""
+        while self._holds:
+            if not (hold := self._holds.pop(0)).has_hit:
+                hold.has_hit, hold.caught_on = True, self
+                return hold
+        return None
 
     def send(self, payload: object) -> None:
         if type(payload) is dict and is_flat(payload):
@@ -105,6 +126,11 @@ class Link:
     def _arrive(self, packet: tuple[int, object]) -> None:
         message, payload = packet
         host, barrier = self._receiver, self._barrier
+        if self._holds and barrier is None and (hold := self._catching_hold()):
+            kept = (message, capture(payload)[1]) if hold.copies else packet
+            self._kept.append((hold, (self._engine.cause, self._arrive, kept)))
+            if not hold.copies:
+                return
         if barrier is not None:
             barrier.has_hit = True
             if barrier.kind == "clog":

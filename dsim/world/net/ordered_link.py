@@ -8,6 +8,7 @@ from collections import deque
 from typing import Any
 
 from dsim.kernel.boots import Boot
+from dsim.world.net.conditions import Condition
 from dsim.world.net.fabric import Endpoint, Fabric
 from dsim.world.net.link import Link
 from dsim_traces.steps import Effect
@@ -27,6 +28,12 @@ class OrderedLink(Link):
     def refresh(self) -> None:
         super().refresh()
         self._is_smooth = False
+
+    def _take_up_holds(self, holds: list[Condition]) -> None:
+        """All that follows a held message waits behind it, and no copy is ever delivered."""
+        self._holds = [hold for hold in holds if not (hold.has_hit or hold.copies)]
+        if self._barrier is None:
+            self._barrier = next((hold for hold in holds if hold.caught_on is self), None)
 
     def _send_roughly(self, delay: int, message: int, payload: object, effect: Effect) -> None:
         for condition in self._on_sending:
@@ -52,6 +59,8 @@ class OrderedLink(Link):
         """Each arrival takes the oldest message, so no order of events can reorder them."""
         engine = self._engine
         message, payload, cause, source, boot = self._on_the_way[0]
+        if self._holds and self._barrier is None and not has_crossed:
+            self._barrier = self._catching_hold()
         if self._barrier is not None and not has_crossed:
             self._barrier.has_hit = True
             self._stalled.append((cause, self._arrive_after_stall, None))

@@ -24,8 +24,10 @@ def check_fault(stored: Json) -> None:
             raise UsageError('"after" and "on" belong to a trigger, and there is no "when"')
         if "@trigger" in names:
             raise UsageError('"it" (@trigger) is the host that set off "when", and there is none')
-    elif fault.when.startswith("@") and fault.when not in ("@event", "@write"):
-        raise UsageError(f'"when" is an event, "@event" or "@write", not {shown(fault.when)}')
+    elif fault.when.startswith("@") and fault.when not in ("@event", "@write", "@send"):
+        raise UsageError(
+            f'"when" is an event, "@send", "@event" or "@write", not {shown(fault.when)}'
+        )
     group_of: dict[str, int] = {}
     for number, group in enumerate(groups):
         for name in group:

@@ -50,6 +50,12 @@ class Skew(HostFault, kind="clock"):
         return not (self.offset or self.drift)
 
 
+class Jump(HostFault, kind="jump"):
+    """The clock leaps ahead, and its timers with it. At the end the time of day is set back."""
+
+    by: Annotated[int, schema.SLOWNESS]
+
+
 class SlowDisk(HostFault, kind="slow-disk"):
     is_weather = True
     by: Annotated[int, schema.SLOWNESS]
@@ -104,6 +110,13 @@ class Delay(LinkFault, kind="delay"):
 
 class Clog(LinkFault, kind="clog"):
     blocks = True
+
+
+class Hold(LinkFault, kind="hold"):
+    """Keeps back the next message to arrive, or a copy of it."""
+
+    blocks = True
+    copy: Annotated[bool, schema.SWITCH] = False
 
 
 class Heal(_Kind, kind="heal"):

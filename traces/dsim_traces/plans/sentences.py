@@ -18,7 +18,11 @@ _SELECTORS = {
     **dict.fromkeys(("all servers", "all nodes", "all", "every server", "everyone"), "@all"),
     **{selector: selector for selector in SELECTORS},
 }
-_SENDING = [f"send {name.lower()} to" for name in SIGNALS]
+# These begin with words that can also be names, and end a list of hosts.
+_NO_HOSTS = [
+    *(f"send {name.lower()} to" for name in SIGNALS),
+    *("sends a message", "advance clock of", "hold next message", "hold a copy"),
+]
 _ANY_HOST = [f"{some} {host}" for some in ("a", "any") for host in ("host", "server", "node")]
 _DISK = {"losing": "lose", "keeping": "keep", "tearing": "tear"}
 
@@ -81,7 +85,11 @@ def _timing(words: Words, fault: _Fault) -> bool:
             words.example = "when a host emits vote, crash it"
             if not words.take(*_ANY_HOST):
                 fault["on"] = _hosts(words, joiner="or")
-            if words.need("emits", "writes", "emit", "write").startswith("write"):
+            deed = words.need("emits", "writes", "sends", "emit", "write")
+            if deed == "sends":
+                words.take("a message")
+                _put(fault, "when", "@send")
+            elif deed.startswith("write"):
                 words.take("to disk", "to its disk")
                 _put(fault, "when", "@write")
             elif words.take("any event", "an event"):
@@ -111,6 +119,11 @@ def _details(words: Words, verb: str) -> _Fault:
             words.need("clock of", "clocks of")
             hosts = _hosts(words)
             return {"kind": "clock", "hosts": hosts, **(_skew(words) if verb == "skew" else {})}
+        case "advance":
+            words.need("clock of", "clocks of")
+            hosts = _hosts(words)
+            words.need("by")
+            return {"kind": "jump", "hosts": hosts, "by": words.time()}
         case "slow":
             words.take("down")
             words.need("disk of", "disks of")
@@ -145,7 +158,7 @@ def _hosts(words: Words, joiner: str = "and") -> list[str]:
         end = words.position
         words.take(",")
         words.take(joiner)
-        if not (words.at_name or words.sees(*_SELECTORS)) or words.sees(*_SENDING):
+        if not (words.at_name or words.sees(*_SELECTORS)) or words.sees(*_NO_HOSTS):
             words.position = end
             return hosts
 
@@ -205,12 +218,14 @@ def _profile(words: Words) -> _Fault:
 
 def _on_messages(words: Words, kind: str) -> _Fault:
     fault: _Fault = {"kind": kind}
-    if kind in ("delay", "clog"):
+    if kind == "hold":
+        fault |= {"copy": True} if words.take("a copy of") else {}
+    elif kind in ("delay", "clog"):
         words.take("all")
     else:
         fault["rate"] = 1.0 if words.take("all") else words.share()
         words.take("of all", "of")
-    words.need("messages")
+    words.need("next message" if kind == "hold" else "messages")
     has_amount = kind in ("delay", "reorder")
     while word := words.take("from", "to", "between", "both ways", *(["by"] if has_amount else [])):
         if word == "by":

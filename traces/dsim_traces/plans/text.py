@@ -43,6 +43,8 @@ def describe(stored: Mapping[str, Json]) -> str:
 def _trigger(event: str) -> str:
     if event == "@write":
         return "writes"
+    if event == "@send":
+        return "sends a message"
     if event == "@event":
         return "emits any event"
     return f"emits {event if event in ('leader', 'follower') else _name(event)}"
@@ -64,6 +66,8 @@ def _deed(fault: Fault) -> str:
             if not amounts:
                 return f"reset the clock of {_hosts(fault.hosts)}"
             return f"skew the clock of {_hosts(fault.hosts)} by {' and '.join(amounts)}"
+        case kinds.Jump():
+            return f"advance the clock of {_hosts(fault.hosts)} by {_time(fault.by)}"
         case kinds.SlowDisk():
             return f"slow the disk of {_hosts(fault.hosts)} by {_time(fault.by)}"
         case kinds.FullDisk():
@@ -85,6 +89,8 @@ def _deed(fault: Fault) -> str:
             return f"reorder {share} of {_messages(fault)} by up to {_time(fault.by)}"
         case kinds.Delay():
             return f"delay {_messages(fault)} by {_time(fault.by)}"
+        case kinds.Hold():
+            return f"hold {'a copy of ' * fault.copy}{_messages(fault, 'the next message')}"
         case kinds.LinkFault():
             return f"{fault.kind} {_messages(fault)}"
         case kinds.SwitchProfile():
@@ -108,10 +114,10 @@ def _partition(groups: Sequence[Sequence[str]], one_way: bool) -> str:
     return f"cut {' -> '.join(sides)}" if one_way else f"partition {' | '.join(sides)}"
 
 
-def _messages(fault: kinds.LinkFault) -> str:
+def _messages(fault: kinds.LinkFault, which: str = "messages") -> str:
     ends = {"from": fault.senders, "to": fault.receivers}
     words = [f"{end} {_hosts(hosts)}" for end, hosts in ends.items() if hosts is not None]
-    return " ".join(["messages", *words, *(["both ways"] if fault.both_ways else [])])
+    return " ".join([which, *words, *(["both ways"] if fault.both_ways else [])])
 
 
 def _hosts(hosts: Sequence[str], joiner: str = "and") -> str:

@@ -20,6 +20,7 @@ VERBS = {
     "resume": "resume n2",
     "send": "send SIGTERM to n2",
     "skew": "skew the clock of n1 by -50ms and +1%",
+    "advance": "advance the clock of n1 by 100ms",
     "reset": "reset the clock of n1",
     "slow": "slow the disk of n1 by 20ms",
     "fill": "fill the disk of n1 for 1s",
@@ -33,13 +34,14 @@ VERBS = {
     "reorder": "reorder 30% of messages by up to 50ms",
     "delay": "delay messages to n1 by 100ms",
     "clog": "clog messages from n1 to n2",
+    "hold": "hold the next message from n1 to n2 for 300ms",
     "heal": "heal",
     "recover": "recover",
     "switch": "switch to wan with 1% loss",
     "do": 'do submit with {"key": "x"}',
 }
 # A name that is one of these needs quotes. Adding one would break plans that people have written.
-KEYWORDS = frozenset(VERBS.keys() - {"kill", "fill", "fail", "send"}).union(
+KEYWORDS = frozenset(VERBS.keys() - {"kill", "fill", "fail", "send", "advance", "hold"}).union(
     ("at", "for", "when", "wait", "then", "after", "until", "and", "or", "the", "of", "with"),
     ("from", "to", "between", "by", "both", "one", "one-way", "emits", "emit", "writes", "write"),
     ("losing", "keeping", "tearing", "all", "any", "every", "everyone", "except", "not"),
