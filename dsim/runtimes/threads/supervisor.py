@@ -26,6 +26,7 @@ from dsim.runtimes.threads.deadlock import (
     stuck_in,
 )
 from dsim.runtimes.threads.executors import Pools, executor_patches
+from dsim.runtimes.threads.finalizers import FINALIZERS
 from dsim.runtimes.threads.interrupts import Interrupts
 from dsim.runtimes.threads.locks import LockTable, between_turns, lock_patches
 from dsim.runtimes.threads.module import module_patches
@@ -133,6 +134,7 @@ class Supervisor:
             run.switch_on(SYSTEM)
             run.switch_on(FILES)
             run.switch_on(NO_COLLECTION)
+            run.switch_on(FINALIZERS)
             run.switch_on(MACHINE)
             run.switch_on(SUBPROCESSES)
             hash_by_seed(run)
