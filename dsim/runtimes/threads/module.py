@@ -173,8 +173,12 @@ def _start(starter: Thread, public: Any) -> None:
         context = contextvars.copy_context() if inherits else contextvars.Context()
 
     def body() -> None:
-        with suppress(SystemExit):
+        try:
             context.run(public.run)
+        except SystemExit as exit:  # The usual hook ignores it, and a program's own may not.
+            threading.excepthook(
+                threading.ExceptHookArgs((type(exit), exit, exit.__traceback__, public))
+            )
 
     # A library numbers its threads through all the runs of a process, and names are hashed.
     name = re.sub(r"\d+", "N", public.name) if caller_role() == "library" else public.name
