@@ -29,7 +29,9 @@ def uses_programs(code: str) -> bool:
         if _names_program(nodes):
             return True
         for level, name in _imports_in(nodes):
-            waiting += _files_of(name, path.absolute().parents[level - 1 :][:1] if level else folders)
+            waiting += _files_of(
+                name, path.absolute().parents[level - 1 :][:1] if level else folders
+            )
     return False
 
 

@@ -117,7 +117,7 @@ def test_a_client_of_a_stream_is_named_and_serve_forever_is_not():
         writer.write(b"ping\n")
         await reader.readline()
 
-    assert waiting(server=server, client=client) == {"client": "await reader.readline()"}
+    assert waiting(stop=True, server=server, client=client) == {"client": "await reader.readline()"}
 
 
 def test_a_client_inside_a_library_is_named_with_its_own_line():

@@ -14,7 +14,7 @@ from dsim.runtimes.aio.deadlock import deadlock_among
 from dsim.runtimes.aio.futures import Futures
 from dsim.runtimes.aio.greenlets import end_greenlets_of
 from dsim.runtimes.aio.ledger import Ledger
-from dsim.runtimes.aio.listening import warn_if_still_waiting
+from dsim.runtimes.aio.listening import hang_of, warn_if_still_waiting
 from dsim.runtimes.threads.process import Process
 from dsim.runtimes.threads.thread import Thread
 
@@ -78,7 +78,9 @@ class Runtime:
             engine.report(violation)
             return
         for ledger in ledgers:
-            if ledger.main is not None:
+            if ledger.main is not None and idle and (violation := hang_of(ledger)):
+                engine.report(violation)
+            elif ledger.main is not None:
                 warn_if_still_waiting(ledger, idle=idle)
 
     def _close_all(self) -> None:
