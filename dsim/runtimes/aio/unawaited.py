@@ -62,7 +62,11 @@ def _on_unawaited(coroutine: Any) -> None:
             )
         elif is_of_this_run and is_users(coroutine.cr_code, coroutine.cr_frame.f_globals):
             host.sim.warn(f"The coroutine {name}() on {host.name} was never awaited")
-    _WARN.displaced(coroutine)
+    if coroutine.cr_origin is None:  # Python's own function would blame this line.
+        text = f"coroutine '{coroutine.__qualname__}' was never awaited"
+        warnings.warn(text, RuntimeWarning, stacklevel=2, source=coroutine)
+    else:
+        _WARN.displaced(coroutine)
 
 
 def _has_called_a_function(frame: FrameType) -> bool:
