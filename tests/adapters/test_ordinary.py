@@ -362,3 +362,19 @@ def test_async_tests_need_no_plugin(session, seen):
     assert "1 failed, 2 passed" in output
     assert "no deadlock" in output
     assert seen == ["bare"] * 3 + ["case"] * 3
+
+
+def test_a_test_that_hangs_beside_a_polling_thread_says_where(session, monkeypatch):
+    monkeypatch.setattr("dsim.adapters.hosted._LEAST_PATIENCE", 50)
+    source = """
+    def poll():
+        while True: time.sleep(1)
+
+    @pytest.mark.dsim(max_steps=10_000)
+    def test_it():
+        threading.Thread(target=poll, daemon=True).start()
+        threading.Event().wait()
+    """
+    status, output = session(source)
+    assert status == 1
+    assert "waits while only daemon threads run. main waits in Event.wait()" in output

@@ -161,3 +161,11 @@ def test_file_of_scenarios_or_tests_does_not_pass_as_a_script(cli, script, text,
     script(text)
     done = cli("run", "s.py")
     assert (done.status, advice in done.err) == (2, True)
+
+
+def test_output_has_a_scripts_arguments_and_nothing_of_networks_or_patience(cli, script):
+    script("pass")
+    assert "messages" not in cli("run", "s.py", "-o", "t.jsonl", "--", "-n", "a b").out
+    shown = cli("show", "t.jsonl").out
+    assert "args     -n 'a b'" in shown
+    assert "patience" not in shown

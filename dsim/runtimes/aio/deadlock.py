@@ -8,7 +8,7 @@ from typing import Any
 
 from dsim.runtimes.aio.ledger import Ledger
 from dsim.runtimes.aio.waits import Task, Wait, name_of, place_of, rests_for_good, wait_of
-from dsim.runtimes.threads.deadlock import deadlock_of, stuck_in, waits_of
+from dsim.runtimes.threads.deadlock import deadlock_of, may_wait_for_real_thread, stuck_in, waits_of
 from dsim.runtimes.threads.owners import analysis_of
 from dsim.runtimes.threads.thread import Thread
 from dsim.runtimes.threads.waits import Wait as ThreadWait
@@ -71,6 +71,8 @@ def _between_threads(hosts: dict[Ledger, Waits], step: int, time: float) -> Viol
         threads = stuck_in(process)
         resting = [loop for loop in inner if loop.thread in threads and _is_resting(loop)]
         if tasks := {task: wait for loop in resting for task, wait in hosts[loop].items()}:
+            if may_wait_for_real_thread(threads):
+                continue
             violation = _violation(process.host.name, tasks, step, time)
             if len(threads) == 1:
                 return violation

@@ -31,5 +31,13 @@ SYSTEM = Group(
     "descriptors and sockets",
     _patches,
     setting=reservations.kept,
-    also_in=("os", "posix", "select", "selectors", "socket", "_socket"),
+    also_in=(
+        "os",
+        "posix",
+        "select",
+        "selectors",
+        "socket",
+        "_socket",
+        "multiprocessing.connection",
+    ),
 )

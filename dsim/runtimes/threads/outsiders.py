@@ -12,7 +12,7 @@ def real_threads_of_user() -> list[str]:
 
     Those of a test runner or a notebook do not count, or no deadlock could be reported there.
     """
-    frames, names = sys._current_frames(), []
+    frames, names = sys._current_frames(), []  # noqa: SLF001
     for thread in threading.enumerate():
         is_other = thread not in (threading.main_thread(), threading.current_thread())
         if not is_other or (innermost := frames.get(thread.ident or 0)) is None:

@@ -243,8 +243,10 @@ class _Stack:
         slots = self._slots
         function = slots[bottom] or slots[bottom + 1]
         self.gone_through[function] += 1
-        slots[bottom] = f"{function}()"
         receiver = function.rpartition(".")[0]
+        if slots[bottom + 1].startswith(f"{function}."):  # The first slot has only its module.
+            function = slots[bottom + 1]
+        slots[bottom] = f"{function}()"
         if function == _ANONYMOUS:
             slots[bottom] = ""
         if function in ("", "range", _ANONYMOUS):

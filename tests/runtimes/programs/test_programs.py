@@ -163,3 +163,17 @@ def test_status_other_than_0_is_a_violation(code, message):
 def test_program_that_cannot_start_is_refused(words, settings, cause):
     with pytest.raises(dsim.UsageError, match=cause):
         run(dsim.program(*words, **settings))
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="it starts a process, which is refused")
+def test_thread_pool_of_multiprocessing_can_use_its_pipe():
+    code = """
+        import gc
+        from multiprocessing.pool import ThreadPool
+        with ThreadPool(2) as pool:
+            assert pool.map(abs, [-1, 2]) == [1, 2]
+        pool.join()
+        del pool
+        gc.collect()  # Its pipe is closed only when it is collected.
+    """
+    run(dsim.program("-c", dedent(code))).assert_ok()

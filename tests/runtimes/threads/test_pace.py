@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 import dsim
+from dsim.runtimes.threads import pace
 
 TURNS = 20_000
 
@@ -167,8 +168,9 @@ def test_work_under_a_time_limit_is_not_hurried():
 
 
 @pytest.mark.parametrize("kind", [queue.Queue, queue.SimpleQueue])
-def test_a_loop_that_only_asks_an_empty_queue_is_idle_and_is_charged_no_work(kind, monkeypatch):
-    monkeypatch.delattr("dsim.runtimes.threads.pace.Workload.charge_us")
+def test_a_loop_that_only_asks_an_empty_queue_is_idle(kind, monkeypatch):
+    workloads, reset = [], pace.Workload.reset
+    monkeypatch.setattr(pace.Workload, "reset", lambda it: (workloads.append(it), reset(it)))
 
     def main():
         jobs, began = kind(), time.monotonic()
@@ -181,6 +183,7 @@ def test_a_loop_that_only_asks_an_empty_queue_is_idle_and_is_charged_no_work(kin
                 pass
         assert job == "job"
         assert 0.2 <= time.monotonic() - began < 0.22
+        assert 0 < max(each.done for each in workloads) < 1_000 * pace.POLL
 
     run(main, 0)
 

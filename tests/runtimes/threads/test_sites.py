@@ -71,3 +71,11 @@ def test_a_generator_that_threads_share_can_be_found_running():
     results = (dsim.run(scenario, seed=seed) for seed in range(100))
     failure = next(result for result in results if not result)
     assert "generator already executing" in failure.violations[0].message
+
+
+def test_a_call_of_a_modules_function_has_the_functions_name():
+    def function():
+        threading.Event()
+
+    found = sites_of(function.__code__, in_library=False).values()
+    assert [site.text for site in found if site.action == "call"] == ["threading.Event()"]
