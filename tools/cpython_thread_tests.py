@@ -1,4 +1,4 @@
-"""Runs CPython's own tests of locks, queues, `sched` and the thread pool under dsim.
+"""Runs CPython's own tests of threads, queues, `sched`, servers, selectors and streams under dsim.
 
     python tools/cpython_thread_tests.py [--seeds 5] [WORD ...]
 
@@ -8,8 +8,10 @@ Each test is the main thread of one host. With WORDs, only tests whose names hav
 import _thread
 import argparse
 import importlib
+import os
 import queue
 import sys
+import time
 import unittest
 from collections.abc import Iterator
 from contextlib import suppress
@@ -39,9 +41,15 @@ SUITES = {
     ),
     "test.test_concurrent_futures.test_shutdown": ("ThreadPoolShutdownTest",),
     "test.test_concurrent_futures.test_future": ("FutureTests",),
+    "test.test_socketserver": ("",),
+    "test.test_httpservers": ("",),
+    "test.test_selectors": ("",),
+    "test.test_asyncio.test_streams": ("",),
 }
-# docs/threads.md has the same list.
+# docs/threads.md and docs/sockets.md have the same list.
 CANNOT_RUN = {
+    "test_[fF]orking*": "it forks",
+    "test_read_all_from_pipe_reader": "it starts another Python",
     "test_hang_global_shutdown_lock": "it forks",
     "test_idle_thread_reuse": "it has a race of its own, which dsim finds",
     **dict.fromkeys(
@@ -57,14 +65,37 @@ CANNOT_RUN = {
     "ConditionAsRLockTests.test_locked_repr": "the repr of an RLock shows only a real owner",
 }
 
+_REAL_TRAFFIC = {
+    f"socket.{name}"
+    for name in ("connect", "sendto", "sendmsg", "getaddrinfo", "gethostbyname", "gethostbyaddr")
+}
+
+
+# The tests keep copies of these three functions too.
+def _unlink(path: str) -> None:
+    os.unlink(path)  # noqa: PTH108
+
+
+def _clock() -> float:
+    return time.monotonic()
+
+
+def _sleep(seconds: float) -> None:
+    time.sleep(seconds)
+
 
 def cases() -> Iterator[unittest.TestCase]:
     with suppress(ImportError):
+        # The tests of `socketserver` ask for the network, and print unless they are told not to.
+        support = vars(importlib.import_module("test.support"))
+        support.update(use_resources=["network", "walltime"], verbose=0)
         # It keeps a copy of the function, and dsim leaves the standard library's copies alone.
         helpers = vars(importlib.import_module("test.lock_tests"))
         helpers["start_new_thread"] = lambda *arguments: _thread.start_new_thread(*arguments)
         # It loads the C module a second time, which makes a type that dsim has never seen.
         importlib.import_module("test.test_queue").CSimpleQueueTest.queue = queue
+        vars(importlib.import_module("test.support.os_helper"))["_unlink"] = _unlink
+        vars(importlib.import_module("test.test_selectors")).update(time=_clock, sleep=_sleep)
     for name, endings in SUITES.items():
         try:
             module = importlib.import_module(name)
@@ -110,6 +141,12 @@ def failure_of(case: unittest.TestCase, seed: int) -> str | None:
     return None
 
 
+def forbid_real_traffic(event: str, _: object) -> None:
+    """Only the real functions raise these events, so a call that escaped the run stops here."""
+    if event in _REAL_TRAFFIC:
+        raise RuntimeError(f"{event} was not simulated")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
@@ -120,6 +157,7 @@ def main() -> int:
     if not chosen:
         print("No test was found. This Python may lack its `test` package.", file=sys.stderr)
         return 2
+    sys.addaudithook(forbid_real_traffic)
     passed = failed = 0
     for case in chosen:
         if reason := reason_to_skip(case):

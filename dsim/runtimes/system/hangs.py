@@ -23,6 +23,8 @@ Watched = Sequence[tuple[OpenThing, int]]
 
 # Until then, another thread may be about to close the connection or to write to it.
 _HOPELESS_AFTER_US = 3_600 * SECOND
+# A timer that is further off than this is no part of a loop that polls, and may bring the answer.
+_LONGEST_POLL_US = 60 * SECOND
 
 
 class DescriptorWait(Wait):
@@ -89,10 +91,15 @@ def _client_waits(process: Process) -> Iterator[DescriptorWait]:
 
 
 def hopeless_in(process: Process) -> list[Thread]:
-    """For a run that others keep going, as a server does that wakes twice a second."""
-    long_ago = process.engine.now - _HOPELESS_AFTER_US
-    waits = _client_waits(process)
-    return [w.thread for w in waits if w.since <= long_ago and w.watched[0][0].has_lost_peer]
+    """For a run that others keep going, as a server does that wakes ten times a second."""
+    engine = process.engine
+    waits = [w for w in _client_waits(process) if w.since <= engine.now - _HOPELESS_AFTER_US]
+    only_polls = bool(waits) and engine.last_time() <= engine.now + _LONGEST_POLL_US
+    return [
+        wait.thread
+        for wait in waits
+        if wait.watched[0][0].has_lost_peer or (only_polls and wait.kind == "answer")
+    ]
 
 
 def warn_of_clients(process: Process, *, idle: bool) -> None:
@@ -103,7 +110,8 @@ def warn_of_clients(process: Process, *, idle: bool) -> None:
             not (position := position_in(f.f_code, f.f_lasti)).is_in_loop or position.can_return
             for f in own
         )
-        if own and (is_lost or (idle and can_go_on and wait.thread is process.main)):
+        is_overdue = wait.since <= process.engine.now - _LONGEST_POLL_US and wait.kind == "answer"
+        if own and (is_lost or is_overdue or (idle and can_go_on and wait.thread is process.main)):
             process.host.sim.warn(
                 f"When the run ended, {wait.thread.name} on {process.host.name} was waiting for "
                 f"{wait.what} with no timeout, at {place(own[0].f_code, own[0].f_lineno)}. "

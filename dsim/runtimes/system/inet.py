@@ -95,6 +95,11 @@ class TcpSocket(_InetSocket, StreamSocket):
         self._has_reported_connect = False
         raise os_error(errno.EINPROGRESS)
 
+    def check_connected(self) -> None:
+        assert self.stream is not None
+        if self.stream.is_connecting or not self.stream.was_made:
+            raise os_error(self.take_error() or errno.EAGAIN)
+
     def finish_connecting(self) -> None:
         assert self.stream is not None
         if self.stream.is_connecting:
@@ -182,7 +187,6 @@ class UdpSocket(_InetSocket):
         self._queue = DatagramQueue(self.notify)
         self._local: Address | None = None
         self._has_asked = False
-        self._reading_is_over = self._writing_is_over = False
 
     def _bind(self, ip: str, port: int) -> Binding:
         binding = super()._bind(ip, port)
@@ -202,8 +206,8 @@ class UdpSocket(_InetSocket):
         return shown(self.family, self._queue.remote)
 
     def readiness(self) -> int:
-        can_read = bool(self._queue.waiting) or self._reading_is_over
-        return WRITABLE | READABLE * can_read | FAILED * bool(self._queue.error)
+        bits = WRITABLE | READABLE * bool(self._queue.waiting) | FAILED * bool(self._queue.error)
+        return bits | super().readiness()
 
     def awaited(self, events: int) -> Awaited:
         return "answer" if self.is_client and self._has_asked else "request"
@@ -217,7 +221,7 @@ class UdpSocket(_InetSocket):
 
     def receive(self, size: int, *, peek: bool) -> tuple[bytes, Any, int]:
         if self._queue.error or not self._queue.waiting:
-            if self._reading_is_over and self.is_blocking:
+            if self.reading_is_over and not self._queue.error and self.is_blocking:
                 return b"", None, 0
             raise os_error(self.take_error() or errno.EAGAIN)
         data, source = self._queue.waiting[0]
@@ -236,16 +240,14 @@ class UdpSocket(_InetSocket):
         source, peer, to = self._route(address, "sendto")
         if len(data) > MAX_DATAGRAM_BYTES:
             raise os_error(errno.EMSGSIZE)
-        if self._queue.error or self._writing_is_over or not to[1]:
+        if self._queue.error or self.writing_is_over or not to[1]:
             raise os_error(self.take_error() or (errno.EPIPE if to[1] else errno.EINVAL))
         self._has_asked = True
         send_datagram(self.host, source, peer, to, bytes(data))
         return len(data)
 
     def shutdown(self, how: int) -> None:
-        self._reading_is_over |= how != socket.SHUT_WR
-        self._writing_is_over |= how != socket.SHUT_RD
-        self.notify()
+        super().shutdown(how)
         self.peer_name()
 
     def apply_options(self) -> None:

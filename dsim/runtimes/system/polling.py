@@ -2,6 +2,7 @@
 
 import errno
 import os
+import stat
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, Self
@@ -200,6 +201,8 @@ class Epoll:
     def _find(self, file: Any, *, is_known: bool) -> tuple[int, OpenThing]:
         self.fileno()
         thing = _thing_at(self._table, number := number_of(file))
+        if stat.S_ISREG(mode := thing.stat().st_mode) or stat.S_ISDIR(mode):
+            raise os_error(errno.EPERM)
         if self._interests.has(number, thing) != is_known:
             raise os_error(errno.ENOENT if is_known else errno.EEXIST)
         return number, thing

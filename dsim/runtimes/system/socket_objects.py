@@ -23,7 +23,7 @@ from dsim.runtimes.system.os_calls import scatter
 from dsim.runtimes.system.sockets import Socket
 from dsim.runtimes.system.unix import UnixDatagramSocket, UnixStreamSocket, join
 from dsim.runtimes.system.waiting import Patience, bytes_of
-from dsim.world.net.readiness import READABLE, WRITABLE, os_error
+from dsim.world.net.readiness import ALWAYS, READABLE, WRITABLE, os_error
 
 T = TypeVar("T")
 
@@ -56,8 +56,8 @@ class Handle:
         self.timeout: float | None = None
         if (default := socket.getdefaulttimeout()) is not None:
             self.settimeout(default)
-        key = id(owner)
-        self._owner = weakref.ref(owner, lambda _: _handles.pop(key).drop())
+        key, forget = id(owner), _handles.pop  # A socket may outlive this module's globals.
+        self._owner = weakref.ref(owner, lambda _: forget(key).drop())
         _handles[key] = self
 
     @property
@@ -142,7 +142,9 @@ class Handle:
             if error.errno != errno.EINPROGRESS or not is_waited_for:
                 raise
         assert isinstance(thing, TcpSocket)
-        self._run(WRITABLE, 0, lambda it: it.until_done(thing, 0, thing.finish_connecting))
+        # With a timeout, CPython only asks for the error. The next connect() then ends this one.
+        finish = thing.check_connected if self.timeout else thing.finish_connecting
+        self._run(WRITABLE, 0, lambda it: it.until_done(thing, 0, finish))
 
     def connect_ex(self, address: Any, /) -> int:
         try:
@@ -244,8 +246,17 @@ class Handle:
         if not seconds:
             may_wait = thing.is_blocking and not flags & _DONT_WAIT
             return operation(Patience(self.table, thing.kernel_timeout(events) if may_wait else 0))
+        patience = Patience(self.table, seconds)
+
+        def check_ready() -> None:
+            if not thing.readiness() & (events | ALWAYS):
+                raise os_error(errno.EAGAIN)
+
         try:
-            return operation(Patience(self.table, seconds))
+            # CPython polls first, so even a call that cannot succeed waits.
+            if events == READABLE or thing.backlog is not None:
+                patience.until_done(thing, events, check_ready)
+            return operation(patience)
         except BlockingIOError:
             pass
         raise TimeoutError("timed out")

@@ -7,7 +7,7 @@ import struct
 from typing import Any
 
 from dsim.runtimes.system.descriptors import Awaited, Descriptors, OpenThing
-from dsim.world.net.readiness import HUNG_UP, READABLE, WRITABLE, os_error
+from dsim.world.net.readiness import HUNG_UP, PEER_DONE, READABLE, WRITABLE, os_error
 from dsim.world.net.streams import Backlog, Stream
 
 _LEVEL = socket.SOL_SOCKET
@@ -26,6 +26,9 @@ _SWITCHES = (socket.SO_REUSEADDR, socket.SO_REUSEPORT, socket.SO_KEEPALIVE, sock
 class Socket(OpenThing):
     label = "a socket"
     mode = stat.S_IFSOCK | 0o777
+    backlog: Backlog | None = None
+    # What `shutdown` has ended, unless there is a stream to keep it.
+    reading_is_over = writing_is_over = False
 
     def __init__(self, table: Descriptors, family: int, kind: int, protocol: int) -> None:
         super().__init__()
@@ -54,7 +57,12 @@ class Socket(OpenThing):
         return self.write(data)
 
     def shutdown(self, how: int) -> None:
-        raise NotImplementedError
+        self.reading_is_over |= how != socket.SHUT_WR
+        self.writing_is_over |= how != socket.SHUT_RD
+        self.notify()
+
+    def readiness(self) -> int:
+        return (READABLE | PEER_DONE | HUNG_UP * self.writing_is_over) * self.reading_is_over
 
     def take_error(self) -> int:
         raise NotImplementedError
@@ -66,7 +74,7 @@ class Socket(OpenThing):
         raise os_error(errno.EOPNOTSUPP)
 
     def read(self, size: int) -> bytes:
-        return self.receive(size, peek=False)[0]
+        return self.receive(size, peek=False)[0] if size else b""
 
     def is_on(self, option: int, level: int = _LEVEL) -> bool:
         return bool(self.options.get((level, option)))
@@ -77,7 +85,7 @@ class Socket(OpenThing):
                 return self.take_error()
             facts = {
                 socket.SO_TYPE: self.kind,
-                socket.SO_ACCEPTCONN: getattr(self, "backlog", None) is not None,
+                socket.SO_ACCEPTCONN: self.backlog is not None,
                 getattr(socket, "SO_DOMAIN", None): self.family,
             }
             if name in facts:
@@ -114,7 +122,6 @@ class StreamSocket(Socket):
     def __init__(self, table: Descriptors, family: int, kind: int, protocol: int) -> None:
         super().__init__(table, family, kind, protocol)
         self.stream: Stream | None = None
-        self.backlog: Backlog | None = None
 
     def attach(self, stream: Stream) -> None:
         self.stream, stream.on_change = stream, self.notify
@@ -123,8 +130,8 @@ class StreamSocket(Socket):
 
     def readiness(self) -> int:
         if self.backlog is not None:
-            return READABLE * bool(self.backlog.waiting)
-        return self.stream.readiness() if self.stream else WRITABLE | HUNG_UP
+            return READABLE * bool(self.backlog.waiting) | super().readiness()
+        return self.stream.readiness() if self.stream else WRITABLE | HUNG_UP | super().readiness()
 
     def awaited(self, events: int) -> Awaited:
         """See "Waiting for ever" in docs/sockets.md."""
@@ -135,6 +142,8 @@ class StreamSocket(Socket):
         return "request"
 
     def unread_bytes(self) -> int:
+        if self.backlog is not None:
+            raise os_error(errno.EINVAL)
         return len(self.stream.received) if self.stream else 0
 
     def receive(self, size: int, *, peek: bool) -> tuple[bytes, Any, int]:
@@ -161,7 +170,8 @@ class StreamSocket(Socket):
         if self.backlog is None:
             raise os_error(errno.EINVAL)
         if not self.backlog.waiting:
-            raise os_error(errno.EAGAIN)
+            is_ended = self.reading_is_over and self.is_blocking
+            raise os_error(errno.EINVAL if is_ended else errno.EAGAIN)
         stream = self.backlog.waiting.popleft()
         accepted = type(self)(self.table, self.family, self.kind, self.protocol)
         accepted.options = dict(self.options)
@@ -170,7 +180,10 @@ class StreamSocket(Socket):
 
     def shutdown(self, how: int) -> None:
         if self.stream is None:
-            raise os_error(errno.ENOTCONN)
+            if self.family != socket.AF_UNIX:
+                raise os_error(errno.ENOTCONN)
+            super().shutdown(how)
+            return
         if how != socket.SHUT_WR:
             self.stream.end_reading()
         if how != socket.SHUT_RD:

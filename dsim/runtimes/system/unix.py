@@ -71,11 +71,11 @@ class _UnixSocket(Socket):
 
 class UnixStreamSocket(_UnixSocket, StreamSocket):
     def connect(self, address: Any) -> None:
-        if self.stream is not None:
-            raise os_error(errno.EISCONN)
         server = self._find(address)
-        if server.backlog is None:
+        if server.backlog is None or server.reading_is_over:
             raise os_error(errno.ECONNREFUSED)
+        if self.backlog is not None or self.stream is not None:
+            raise os_error(errno.EISCONN if self.stream else errno.EINVAL)
         near, far = UnixStream.pair(self.path, server.path)
         near.has_dialled = True
         self.attach(near)
@@ -126,8 +126,13 @@ class UnixDatagramSocket(_UnixSocket):
         return self.peer.path
 
     def readiness(self) -> int:
-        isheld_up = self.peer is not None and self.peer.references and self.peer.queue.is_full
-        return READABLE * bool(self.queue.waiting) | WRITABLE * (not isheld_up)
+        is_held_up = self.peer is not None and self.peer.references and self.peer.queue.is_full
+        return (
+            READABLE * bool(self.queue.waiting) | WRITABLE * (not is_held_up) | super().readiness()
+        )
+
+    def unread_bytes(self) -> int:
+        return len(self.queue.waiting[0][0]) if self.queue.waiting else 0
 
     def awaited(self, events: int) -> Awaited:
         return "request" if self.path and not events & WRITABLE else "thread"
@@ -137,6 +142,8 @@ class UnixDatagramSocket(_UnixSocket):
 
     def receive(self, size: int, *, peek: bool) -> tuple[bytes, Any, int]:
         if not self.queue.waiting:
+            if self.reading_is_over and self.is_blocking:
+                return b"", None, 0
             raise os_error(errno.EAGAIN)
         data, source = self.queue.waiting[0]
         if not peek:
@@ -146,20 +153,22 @@ class UnixDatagramSocket(_UnixSocket):
 
     def write(self, data: memoryview) -> int:
         if self.peer is None:
-            raise os_error(errno.ENOTCONN)
+            raise os_error(errno.EPIPE if self.writing_is_over else errno.ENOTCONN)
         return self._send(data, self.peer)
 
     def send_to(self, data: memoryview, address: Any) -> int:
         return self._send(data, self._find(address))
 
-    def shutdown(self, how: int) -> None:
-        pass
-
     def close(self) -> None:
         self._release_senders()
 
     def _send(self, data: memoryview, receiver: "UnixDatagramSocket") -> int:
-        if not receiver.references:
+        if self.writing_is_over or (receiver.references and receiver.reading_is_over):
+            raise os_error(errno.EPIPE)
+        if not receiver.references:  # Linux disconnects, and drops what that peer had sent.
+            self.peer = None
+            while self.queue.waiting:
+                self.queue.drop_first()
             raise os_error(errno.ECONNREFUSED)
         if len(data) > self.queue.capacity:
             raise os_error(errno.EMSGSIZE)

@@ -106,6 +106,7 @@ class Connection(Stream):
         """Data that arrives from now on is answered with a reset."""
         self.is_closed, self.on_change = True, ignore
         self.keep_alive(None)
+        _open_on(self.host).pop(self, None)
         if not self.host.sim.engine.root.alive:  # The run is over.
             return
         ending = "killed" if self.boot.alive else self.ports.crash_ending()
@@ -135,10 +136,14 @@ class Connection(Stream):
         elif kind == "reset":
             usual = errno.EPIPE if self._has_peers_end else errno.ECONNRESET
             self._break(errno.ECONNREFUSED if self.is_connecting else 0 if self.is_over else usual)
+        elif kind == "data" and self.reading_is_over and self.writing_is_over:
+            self._break(errno.ECONNRESET)  # After shutdown(SHUT_RDWR), nobody can take it.
+            self._send("reset")
         else:
             if kind == "accept":
                 self.is_connecting, self.was_made = False, True
                 self.wire.stop()
+                self._watch_for_cuts()
             elif kind == "data":
                 data = segment["data"]
                 self.received += data.encode() if isinstance(data, str) else data
@@ -176,7 +181,7 @@ class Connection(Stream):
             self._tune()
             self._send("accept")
             backlog.add(self)
-            self.plan_probe()
+            self._watch_for_cuts()
 
     def _turn_away(self, segment: Segment) -> None:
         kind = segment["tcp"]
@@ -199,29 +204,48 @@ class Connection(Stream):
     def _vanish(self) -> None:
         self.has_vanished = self.is_broken = True
         self.wire.stop()
-        self.peer.plan_probe()
+        self.peer.start_probing()
+
+    def _watch_for_cuts(self) -> None:
+        _open_on(self.host)[self] = None
+        self.plan_probe()
+
+    @property
+    def _is_cut_off(self) -> bool:
+        near, far, is_cut = self.host.name, self.peer.host.name, self.host.network.is_cut
+        return self.was_made and (is_cut(near, far) or is_cut(far, near))
+
+    def start_probing(self) -> None:
+        """Probes that have gone unanswered already still count."""
+        if self._probe is None:
+            self.plan_probe()
 
     def plan_probe(self) -> None:
-        """Probes that a peer answers change nothing, so only those of a lost peer are simulated."""
+        """Probes that a peer answers change nothing, so only the others are simulated."""
         if self._probe is not None:
             self._probe.cancel()
             self._probe = None
         is_full = self.was_made and self.room <= 0 and not self.is_closed
         settings, engine = _WHILE_FULL if is_full else self._keep_alive, self.host.sim.engine
-        if settings and self.peer.has_vanished and not self.is_broken:
+        if settings and not self.is_broken and (self.peer.has_vanished or self._is_cut_off):
             idle_us = settings.idle_s * SECOND
             delay_us = idle_us - (engine.now - self._heard_at) % idle_us
             self._send_probe(settings, delay_us, settings.probes)
 
     def _send_probe(self, settings: KeepAlive, delay_us: float, left: int) -> None:
+        heard_at = self._heard_at
+
         def probe() -> None:
-            if left == 0:
+            if self._heard_at != heard_at:
+                self.plan_probe()
+            elif left == 0:
                 self.on_timeout()
-                return
-            self._send_probe(settings, settings.interval_s * SECOND, left - 1)
-            is_cut = self.host.network.is_cut(self.host.name, self.peer.host.name)
-            if not (is_cut or self.peer.ports.is_silent):
-                self._send("probe")
+            elif self.peer.has_vanished or self._is_cut_off:
+                self._send_probe(settings, settings.interval_s * SECOND, left - 1)
+                if not (self._is_cut_off or self.peer.ports.is_silent):
+                    self._send("probe")
+            else:  # The partition has healed, and the peer answers.
+                self._probe = None
 
         self._probe = self.host.sim.engine.timer(self.boot, delay_us, "tcp keep-alive", probe)
 
@@ -239,3 +263,16 @@ class Connection(Stream):
         self._has_sent_reset |= kind == "reset"
         ports = f"{self.local[1]}>{self.remote[1]}"
         self.wire.transmit({"tcp": kind, "ports": ports, **fields})
+
+
+class _OpenConnections(dict[Connection, None]):
+    def start_probing(self) -> None:
+        for connection in self:
+            connection.start_probing()
+
+
+def _open_on(host: Networked) -> _OpenConnections:
+    if (found := host.slots.find(_OpenConnections)) is None:
+        found = host.slots.put(_OpenConnections, _OpenConnections())
+        host.network.on_change.append(found.start_probing)
+    return found

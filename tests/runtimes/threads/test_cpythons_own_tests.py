@@ -17,3 +17,13 @@ def test_cpythons_tests_of_conditions_and_sched_pass():
         pytest.skip(done.stderr)
     assert done.returncode == 0, done.stdout + done.stderr
     assert int(done.stdout.split()[0]) > 10
+
+
+def test_cpythons_tests_of_servers_and_selectors_pass():
+    pytest.importorskip("test.test_socketserver")
+    words = ["ErrorHandlerTest", "Unix", "EpollSelectorTestCase.test_reg"]
+    done = subprocess.run(
+        [sys.executable, RUNNER, "--seeds", "1", *words], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert int(done.stdout.splitlines()[-1].split()[0]) > 8
