@@ -41,5 +41,5 @@ def depends_on_caches(sim: Simulation, *, surely: bool = True) -> bool:
 
 def _supervisor_of(sim: Simulation) -> Any:
     # Threads are slow to import, and a run that has any has imported them.
-    module = sys.modules.get("dsim.runtimes.threads.supervisor")
+    module = sys.modules.get("dsim.runtimes.supervisor")
     return module and sim.engine.slots.find(module.Supervisor)

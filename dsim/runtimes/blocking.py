@@ -7,9 +7,9 @@ from simpy import Event, Timeout
 
 from dsim.kernel.boots import Boot
 from dsim.runtimes.resumable import hand_on, is_resumable
+from dsim.runtimes.supervisor import new_process
 from dsim.runtimes.surviving_globals import watch_globals
 from dsim.runtimes.threads.process import Process
-from dsim.runtimes.threads.supervisor import new_process
 from dsim.runtimes.threads.thread import running
 from dsim.runtimes.threads.waits import Wait
 from dsim.world.host import Host, HostFunction

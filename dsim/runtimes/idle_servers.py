@@ -17,8 +17,8 @@ from dsim.runtimes.aio.ledger import Ledger
 from dsim.runtimes.aio.runtime import runtime_of
 from dsim.runtimes.programs.endless import ScriptWatch
 from dsim.runtimes.programs.interpreter import Interpreter
+from dsim.runtimes.supervisor import Supervisor
 from dsim.runtimes.threads.process import Process
-from dsim.runtimes.threads.supervisor import Supervisor
 from dsim.runtimes.threads.thread import Thread
 from dsim_traces.durations import SECOND
 from dsim_traces.steps import Step

@@ -109,7 +109,7 @@ def library(script, monkeypatch):
         "    time.sleep(1)\n    cache.append(1)\n    return 'cold'\n"
     )
     monkeypatch.syspath_prepend("site-packages")
-    monkeypatch.setattr("dsim.runtimes.threads.supervisor._SHARE_WITH_LIBRARIES", 1)
+    monkeypatch.setattr("dsim.runtimes.supervisor._SHARE_WITH_LIBRARIES", 1)
     yield lambda: sys.modules["lazy"].cache.clear()
     del sys.modules["lazy"]
 

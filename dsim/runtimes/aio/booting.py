@@ -5,7 +5,7 @@ from typing import Any
 
 from dsim.runtimes.aio.loop import Loop
 from dsim.runtimes.aio.mailbox import Mailbox
-from dsim.runtimes.threads.supervisor import new_process
+from dsim.runtimes.supervisor import new_process
 from dsim.world.host import Host
 from dsim.world.inbox import Inbox
 
