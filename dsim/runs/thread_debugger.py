@@ -56,6 +56,9 @@ class ThreadFollower:
             frame.f_trace = self._on_call(frame, "resume", None)
         sys.settrace(self._on_call)
         self._on_turn(thread, frames[0] if frames else None)
+        if thread.error is not None and not thread.is_traced:
+            # It has ended. Python 3.15 crashes if its error is raised again while this is set.
+            sys.settrace(None)
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         thread = running.thread
