@@ -1,229 +1,69 @@
-"""A key-value store on PySyncObj, a Raft library that knows nothing of dsim."""
+"""A key-value store on PySyncObj, with the library's own TCP transport, thread and journal."""
 
 import pickle
-import shutil
-import tempfile
 import time  # noqa: TID251
 from functools import partial
 from itertools import count
-from pathlib import Path
+from operator import itemgetter
+from threading import Thread
 from typing import Annotated
+from zlib import crc32
 
-import pysyncobj.syncobj
-from pysyncobj import FAIL_REASON, SyncObj, SyncObjConf, replicated
-from pysyncobj.monotonic import monotonic
-from pysyncobj.node import Node
-from pysyncobj.transport import Transport
+from pysyncobj import SyncObj, SyncObjConf, SyncObjException, replicated
+from pysyncobj.node import TCPNode
+from pysyncobj.transport import TCPTransport
 
 import dsim
 
-TICK = 50 * dsim.MS  # The library's own autoTickPeriod.
-PATIENCE = dsim.SECOND
-ROLES = ("follower", "candidate", "leader")
-# LEADER_CHANGED is not among these: the old leader may have passed the command on.
-NEVER_APPLIED = (
-    FAIL_REASON.QUEUE_FULL,
-    FAIL_REASON.MISSING_LEADER,
-    FAIL_REASON.DISCARDED,
-    FAIL_REASON.NOT_LEADER,
-)
+FAULTS = ["partition", "loss", "delay", "clog", "pause", "clock"]
 
 
-def number_of(name):
-    """The library loops over sets of nodes. Numbers, unlike names, hash alike in every process."""
-    return int(name.removeprefix("n"))
+class Node(TCPNode):
+    def __hash__(self):  # The library loops over sets of nodes. A string's hash varies by process.
+        return crc32(self.id.encode())
 
 
-class Clock:
-    """Stands in for the library's clock, which is clock_gettime and not time.monotonic."""
-
-    def __init__(self):
-        self.spent_s = 0.0
-
-    def __call__(self):
-        return time.monotonic() + self.spent_s
+class Transport(TCPTransport):
+    def send(self, node, message):
+        self._syncObj.report()
+        if message["type"] in ("request_vote", "response_vote"):
+            candidate = self._selfNode if message["type"] == "request_vote" else node
+            self._syncObj.emit("vote", term=message["term"], candidate=candidate.host)
+        return super().send(node, message)
 
 
 class Store(SyncObj):
-    def __init__(self, me, others, conf, transport, on_apply):
-        self.on_apply = on_apply  # What is set before SyncObj.__init__ stays out of snapshots.
-        super().__init__(me, others, conf, nodeClass=Node, transport=transport)
+    def __init__(self, me, others, conf, emit, seen):
+        self.emit, self.seen = emit, seen  # What is set before __init__ stays out of snapshots.
+        super().__init__(me, others, conf, nodeClass=Node, transportClass=Transport)
         self.values = {}
+        self.addOnTickCallback(self.report)
 
     @replicated
-    def execute(self, request):
-        index = self.raftLastApplied + 1
-        self.on_apply(index=index, value=request)
-        _, f, key, value = request
+    def execute(self, f, key, value):
+        self.report()
+        self.emit("apply", index=self.raftLastApplied + 1, value=(f, key, value))
         if f == "write":
             self.values[key] = value
-        return index, self.values.get(key)
+        return self.values.get(key)
 
-
-class Connections(Transport):
-    """TCP over ordered links: a connection joins two boots, and no message outlives it."""
-
-    def __init__(self, host, boot, peers, watcher, clock):
-        super().__init__(None, None, None)
-        self.host, self.boot, self.watcher, self.clock = host, boot, watcher, clock
-        self.boots = {}
-        for peer in peers:
-            host.send(peer, {"hello": boot})
-
-    def send(self, node, message):
-        peer = f"n{node.id}"
-        if peer not in self.boots:
-            return False
-        if "serialized" in message and message["serialized"] is None:
-            # A leader whose snapshot is not ready sends this in a loop, until its clock says stop.
-            self.clock.spent_s += 0.02
-        self.watcher.sent(peer, message)
-        self.host.send(peer, {"boot": self.boots[peer], **message})
-        return True
-
-    def receive(self, peer, message):
-        node = Node(number_of(peer))
-        if "hello" not in message:
-            if message["boot"] == self.boot and peer in self.boots:
-                self._onMessageReceived(node, message)
-        elif message["hello"] != self.boots.get(peer):
-            if peer in self.boots:
-                self._onNodeDisconnected(node)
-            self.boots[peer] = message["hello"]
-            self.host.send(peer, {"hello": self.boot})
-            self._onNodeConnected(node)
-
-
-class Watcher:
-    """Turns what changed in a node, over all its boots, into the Raft checkers' events."""
-
-    def __init__(self, sim, name):
-        self.emit = partial(sim.emit, node=name)
-        self.name = name
-        self.log = {}
-        self.first = 1
-        self.role = None
-        self.commit = 0
-        self.moved_back = False
-
-    def restarted(self):
-        self.emit("restart")
-        self.role, self.commit = None, 0
-
-    def sent(self, peer, message):
-        if message["type"] == "request_vote":
-            self.emit("vote", term=message["term"], candidate=self.name)
-        elif message["type"] == "response_vote":
-            self.emit("vote", term=message["term"], candidate=peer)
-
-    def look(self, store):
-        # The library has no public way to tell a candidate from a follower, or to read the log.
-        role = ROLES[store._SyncObj__raftState], store.raftCurrentTerm
-        if role != self.role:
-            self.role = role
-            self.emit(role[0], term=role[1])
-        self.look_at_log(store._SyncObj__raftLog[:])
-        if store.raftCommitIndex != self.commit:
-            self.moved_back |= store.raftCommitIndex < self.commit
-            self.commit = store.raftCommitIndex
-            self.emit("commit", index=self.commit, term=store.raftCurrentTerm)
-
-    def look_at_log(self, entries):
-        assert entries, "the library emptied its journal"
-        log = {index: (term, command) for command, index, term in entries}
-        if entries[0][1] != self.first:
-            # A compacted journal begins with the last two entries that its snapshot covers.
-            self.first = entries[0][1]
-            self.emit("snapshot", index=entries[1][1], term=entries[1][2])
-            self.log |= {index: log[index] for index in (self.first, self.first + 1)}
-        gone = [i for i, entry in self.log.items() if i >= self.first and log.get(i) != entry]
-        if gone:
-            self.emit("truncate", index=min(gone))
-        for index, (term, command) in log.items():
-            if index not in self.log or (gone and index >= min(gone)):
-                # One byte gives the kind. A call goes on with a pickle of (method, arguments).
-                request = pickle.loads(command[1:])[1][0] if command[1:] else None
-                self.emit("append", index=index, term=term, value=request)
-        self.log = log
-
-
-class Server:
-    """What outlasts a crash: the node's files, and our view of it."""
-
-    def __init__(self, sim, name, peers, clock, folder, snapshot_every, local_reads):
-        self.name, self.peers, self.clock, self.local_reads = name, peers, clock, local_reads
-        self.watcher = Watcher(sim, name)
-        self.boots = count()
-        self.store = None
-        self.conf = SyncObjConf(
-            autoTick=False,
-            useFork=False,
-            journalFile=str(folder / f"{name}.journal"),
-            fullDumpFile=str(folder / f"{name}.dump"),
-            logCompactionMinEntries=snapshot_every,
-        )
-
-    def run(self, host):
-        if self.store:
-            self.close()
-            self.watcher.restarted()
-        connections = Connections(host, next(self.boots), self.peers, self.watcher, self.clock)
-        others = [number_of(peer) for peer in self.peers]
-        on_apply = partial(self.watcher.emit, "apply")
-        self.store = Store(number_of(self.name), others, self.conf, connections, on_apply)
-        while True:
-            self.store.doTick(0)
-            self.watcher.look(self.store)
-            if received := (yield host.receive(timeout=TICK)):
-                sender, message = received
-                if sender in self.peers:
-                    connections.receive(sender, message)
-                    self.watcher.look(self.store)
-                else:
-                    self.serve(host, sender, tuple(message))
-
-    def serve(self, host, client, request):
-        number, f, key, _ = request
-
-        def answer(result, reason):
-            if reason == FAIL_REASON.SUCCESS:
-                index, value = result
-                self.watcher.emit("acknowledge", index=index, value=request)
-                host.send(client, (number, "ok", value))
-            else:
-                host.send(client, (number, "fail" if reason in NEVER_APPLIED else "info", None))
-
-        if f == "read" and self.local_reads:
-            host.send(client, (number, "ok", self.store.values.get(key)))
-        else:
-            self.store.execute(request, callback=answer)
-
-    def close(self):
-        """Closes the journal. It writes nothing that a killed process would not have."""
-        if self.store:
-            self.store.destroy()
-
-
-def client(host, servers, numbers, answered):
-    sim, rng = host.sim, host.sim.rng(host.name)
-    for number in numbers:
-        yield sim.timeout(rng.randint(1, 100) * dsim.MS)
-        f, key = rng.choice(("read", "write")), rng.choice("xy")
-        value = number if f == "write" else None
-        operation = sim.invoke(host.name, f, value, key=key)
-        host.send(rng.choice(servers), (number, f, key, value))
-        outcome, deadline = "info", sim.now + PATIENCE
-        while reply := (yield host.receive(timeout=deadline - sim.now)):
-            if reply[1][0] == number:
-                _, outcome, seen = reply[1]
-                break
-        answered[outcome] += 1
-        if outcome == "ok":
-            operation.ok(seen if f == "read" else value)
-        elif outcome == "fail":
-            operation.fail()
-        else:
-            operation.info()
+    def report(self):
+        """Tells the Raft checkers what has changed. The role and the log have no public names."""
+        seen, term, commit = self.seen, self.raftCurrentTerm, self.raftCommitIndex
+        role = ("follower", "candidate", "leader")[self._SyncObj__raftState]
+        log = self._SyncObj__raftLog[:]  # Each entry is (command, index, term).
+        if (role, term) != seen["role"]:
+            self.emit(role, term=term)
+        if log[0][1] > seen["log"][0][1] and log[1:]:  # It begins with a snapshot's last two.
+            self.emit("snapshot", index=log[1][1], term=log[1][2])
+        for command, index, written_in in sorted(set(log) - set(seen["log"]), key=itemgetter(1)):
+            call = pickle.loads(command[1:])[1] if command[1:] else None  # After the method's id.
+            self.emit("append", index=index, term=written_in, value=call)
+        if log[-1][1] < seen["log"][-1][1]:
+            self.emit("truncate", index=log[-1][1] + 1)
+        if commit != seen["commit"]:
+            self.emit("commit", index=commit, term=term)
+        seen.update(role=(role, term), log=log, commit=commit, back=commit < seen["commit"])
 
 
 @dsim.scenario
@@ -235,38 +75,49 @@ def cluster(
     snapshot_every: Annotated[int, dsim.Option("Entries between snapshots.", min=2)] = 5000,
     local_reads: bool = False,
     watch_commit_index: bool = True,
+    power_cuts: bool = False,
 ):
-    """PySyncObj nodes with journals and snapshots, and clients that read and write."""
-    # The library's timeouts, so that swarm paces its faults by them.
+    """PySyncObj nodes with journals and snapshots, and threads on them that read and write."""
+    names, numbers = [f"n{number}" for number in range(1, nodes + 1)], count(1)
+    seen = {name: {"log": [(0, 0, 0)]} for name in names}
+    files = {"journalFile": "journal", "fullDumpFile": "dump", "useFork": False}
+    conf = SyncObjConf(logCompactionMinEntries=snapshot_every, **files)
+
+    def client(store, rng):
+        for number in numbers:
+            time.sleep(rng.uniform(0.001, 0.1))
+            f, key = rng.choice(("read", "write")), rng.choice("xy")
+            value = number if f == "write" else None
+            operation = sim.invoke(number, f, value, key=key)
+            try:
+                if f == "read" and local_reads:
+                    operation.ok(store.values.get(key))
+                else:
+                    operation.ok(store.execute(f, key, value, sync=True, timeout=1))
+            except SyncObjException:
+                operation.info()
+
+    def server(host):
+        emit = partial(sim.emit, node=host.name)
+        emit("restart")
+        seen[host.name].update(role=None, commit=0)
+        others = [f"{name}:4321" for name in names if name != host.name]
+        store = Store(f"{host.name}:4321", others, conf, emit, seen[host.name])
+        for _ in range(names.index(host.name), clients, nodes):
+            Thread(target=client, args=(store, sim.rng(host.name))).start()
+        time.sleep(2 * duration / dsim.SECOND)  # The library's thread ends with the main one.
+
+    # The library's timeouts, so that the swarm paces its faults by them.
     timeouts = {"election_timeout": (400 * dsim.MS, 1400 * dsim.MS), "heartbeat": 100 * dsim.MS}
-    network = dsim.Network(sim, ordered=True, **timeouts)
-    names = [f"n{number}" for number in range(1, nodes + 1)]
-    # The library maps its journal into memory, so its files have to be real ones.
-    folder = Path(tempfile.mkdtemp(prefix="pysyncobj-"))
-    clock = pysyncobj.syncobj.monotonicTime = Clock()
-    servers = []
+    network = dsim.Network(sim, **timeouts)
     for name in names:
-        peers = [peer for peer in names if peer != name]
-        servers.append(Server(sim, name, peers, clock, folder, snapshot_every, local_reads))
-        network.host(name, servers[-1].run)
-    numbers, answered = count(1), {"ok": 0, "fail": 0, "info": 0}
-    for number in range(1, clients + 1):
-        network.host(f"c{number}", lambda host: client(host, names, numbers, answered))
-
-    def finish():
-        for server in servers:
-            server.close()
-        shutil.rmtree(folder)
-        pysyncobj.syncobj.monotonicTime = monotonic
-        return {"operations": answered}
-
-    network.swarm(names, until=duration * 4 // 5)
+        network.host(name, server)
+    network.swarm(until=duration * 4 // 5, kinds=[*FAULTS, "crash" if power_cuts else "kill"])
     sim.timer(duration, sim.stop)
-    sim.stats(finish)
     sim.check("raft")
     sim.check("register", initial=None)
     if watch_commit_index:
         sim.always(
             "the commit index never moves back",
-            lambda: not any(server.watcher.moved_back for server in servers),
+            lambda: not any(s.get("back") for s in seen.values()),
         )

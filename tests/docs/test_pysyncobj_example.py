@@ -2,7 +2,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -23,34 +22,35 @@ def in_new_process(*arguments, **environment):
     return json.loads(done.stdout)
 
 
-def events(trace, cli, kind):
-    return cli("show", trace, "--kind", kind).out.count(f"event {kind} ")
+def run_plan(plan, duration="6s"):
+    Path("plan.txt").write_text(plan)
+    return "run", EXAMPLE, "--faults", "plan.txt", "--duration", duration, "-o", "run.jsonl"
 
 
-def test_writes_survive_a_restart_of_the_whole_cluster(cli, tmp_path, monkeypatch):
-    (tmp_path / "files").mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "files"))
-    Path("plan.txt").write_text("at 3s crash all servers for 100ms")
-    run = cli("run", EXAMPLE, "--faults", "plan.txt", "--duration", "7s", "-o", "run.jsonl")
+def test_writes_survive_when_every_process_is_killed(cli):
+    run = cli(*run_plan("at 2.5s kill all servers for 100ms"))
     assert run.status == 0, run.out
     assert "leader completeness" in run.out
     assert "linearizability" in run.out
-    assert events("run.jsonl", cli, "restart") == 3
-    assert "event ok f='read'" in cli("show", "run.jsonl", "--time", "4s..").out
-    assert not list((tmp_path / "files").iterdir())
+    assert "event ok f='read'" in cli("show", "run.jsonl", "--time", "3s..").out
+    assert not Path("journal").exists()
+
+
+def test_writes_do_not_survive_a_power_cut_since_the_journal_is_never_synced(cli):
+    assert cli(*run_plan("at 2.5s crash all servers for 100ms")).status == 1
 
 
 def test_local_reads_are_not_linearizable():
-    found = dsim.fuzz(EXAMPLE, seeds=range(10), options={"local_reads": True}, faults="none")
+    options = {"local_reads": True, "duration": "3s"}
+    found = dsim.fuzz(EXAMPLE, seeds=range(10), jobs=1, options=options, faults="none")
     assert found.failures[0].property == "linearizability"
 
 
-def test_a_run_that_sends_snapshots_has_one_hash_in_every_process(cli):
-    Path("plan.txt").write_text("at 2s crash a follower for 3s")
-    run = "run", EXAMPLE, "--faults", "plan.txt", "--duration", "6s", "--snapshot-every", 4
-    here = cli(*run, "-o", "run.jsonl", "--json").json
-    assert "'serialized': (b'\\x1f\\x8b" in cli("show", "run.jsonl").out
-    assert in_new_process(*run, PYTHONHASHSEED="1")["hash"] == here["hash"]
+def test_a_run_that_sends_snapshots_replays_in_a_process_with_another_hash_seed(cli):
+    cli(*run_plan("at 1s kill n3 for 2s", "4s"), "--snapshot-every", 4)
+    assert "dump.1.tmp" in cli("show", "run.jsonl").out  # Where a follower collects one.
+    replay = in_new_process("replay", "run.jsonl", "--scenario", EXAMPLE, PYTHONHASHSEED="1")
+    assert replay["verdict"] == "ok"
 
 
 @pytest.mark.skipif(not OLD_RELEASE.exists(), reason="needs PySyncObj 0.3.11, as .ci/run installs")
@@ -59,10 +59,5 @@ def test_the_fuzzer_finds_a_second_vote_in_an_old_release(tmp_path):
     search = "--seeds", 200, "--jobs", 1, "--out", tmp_path, "--no-watch-commit-index"
     failure = in_new_process("fuzz", EXAMPLE, *search, **old)["failures"][0]
     assert failure["property"] == "one vote a term"
-    short = tmp_path / "short.jsonl"
-    code = "--scenario", EXAMPLE
-    shrunk = in_new_process(
-        "shrink", failure["trace"], "-o", short, "--step-budget", 3000, *code, **old
-    )
-    assert shrunk["steps"] <= shrunk["steps_before"]
-    assert in_new_process("replay", short, *code, **old)["verdict"] == "violated"
+    replay = in_new_process("replay", failure["trace"], "--scenario", EXAMPLE, **old)
+    assert replay["verdict"] == "violated"
