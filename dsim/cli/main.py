@@ -36,6 +36,7 @@ COMMANDS = {
     "diff": "diff",
     "fuzz": "fuzz",
     "shrink": "shrink",
+    "explain": "explain",
     "audit": "audit",
     "view": "view",
     "play": "play",

@@ -15,6 +15,7 @@ from dsim.report.privacy import Privacy
 from dsim.runs.loading import BUILT_IN, load_scenario
 from dsim.runs.replay import recipe_of
 from dsim.runs.runner import run_settled
+from dsim.search.explain.explanation import Explanation, explain
 from dsim.search.shrink import DEFAULT_BUDGET, NoViolationError, shrink
 from dsim.version import VERSION
 from dsim.viewer.page import trace_page
@@ -28,6 +29,9 @@ from dsim_traces.source import Source
 MAX_ATTACHMENT_BYTES = 25_000_000
 # For the summary, the manifest, the zip's directory, and what deflate holds back in `keep_start`.
 _RESERVED_BYTES = 400_000
+# Explaining gets this share of the shrinker's budget.
+_EXPLAINING_SHARE = 0.5
+_NAMES = {bundle.ORIGINAL: "original trace", bundle.PAGE: "page", bundle.EXPLANATION: "curve"}
 
 
 @dataclass
@@ -36,6 +40,8 @@ class Report:
     privacy: Privacy
     original: Copy
     shrunk: Copy | None = None
+    # Of the shrunk trace.
+    explanation: Explanation | None = None
     # Of the machine that made the report. A trace's header has those that recorded it.
     versions: dict[str, str] = field(default_factory=dict)
     files: dict[str, Path] = field(default_factory=dict)
@@ -80,6 +86,8 @@ def make_report(
                 report.notes.append(f"Not shrunk: {reason}.")
             # From the most useful to the least. `dsim view` can make the page again.
             report.files[report.main.path.name] = report.main.path
+            if report.shrunk:
+                _explain(report, scenario, folder, step_budget or DEFAULT_BUDGET)
             if function and include_scenario:
                 _add_scenario(report, function)
             report.files[bundle.ORIGINAL] = original.path
@@ -139,6 +147,19 @@ def _shrink(
     return None
 
 
+def _explain(report: Report, scenario: str | None, folder: Path, budget: int) -> None:
+    """From the run as it was recorded, since the copy's options may be redacted."""
+    try:
+        with Source(folder / "run.jsonl") as source:
+            found = explain(source, scenario, int(_EXPLAINING_SHARE * budget))
+    except UsageError as error:
+        report.warnings.append(f"the trace cannot be explained: {error}")
+        return
+    report.explanation = found
+    report.files[bundle.EXPLANATION] = path = folder / bundle.EXPLANATION
+    path.write_bytes(json.dumps(found.curve()).encode() + b"\n")
+
+
 def _add_scenario(report: Report, function: Callable[..., object]) -> None:
     """`cluster(...)` and the like make the function in dsim, and give it their caller's module."""
     home = sys.modules.get(getattr(function, "func", function).__module__)
@@ -155,7 +176,7 @@ def _add_scenario(report: Report, function: Callable[..., object]) -> None:
 
 def _add_page(report: Report, path: Path) -> None:
     try:
-        html = trace_page(report.main.path)
+        html = trace_page(report.main.path, curve=report.explanation and report.explanation.curve())
     except UsageError as error:
         cause = error.cause if isinstance(error, InputError) else error
         report.warnings.append(f"the page cannot be made: {cause}")
@@ -182,7 +203,7 @@ def _fit(report: Report) -> None:
             room = 0
         else:
             del report.files[name]
-            what = {bundle.ORIGINAL: "original trace", bundle.PAGE: "page"}.get(name, "scenario")
+            what = _NAMES.get(name, "scenario")
             report.notes.append(f"The {what} is left out, to keep within {limit}.")
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 
+from dsim.viewer.curve import stored_curve
 from dsim.viewer.document import page
 from dsim.viewer.folders import without_folders, without_home
 from dsim.viewer.history import trace_history
 from dsim.viewer.netcode import scene_before
 from dsim.viewer.rereading import Readable, rereadable
 from dsim.viewer.window import read_window
-from dsim_traces.errors import UsageError
+from dsim_traces.errors import InputError, UsageError
 from dsim_traces.reader import TraceReader
 from dsim_traces.records import Footer, Header, Violation
 from dsim_traces.source import Source
@@ -31,10 +32,11 @@ def trace_page(
     *,
     steps: tuple[int | None, int | None] = (None, None),
     warn: Callable[[str], None] = lambda note: None,
+    curve: Mapping[str, object] | None = None,
 ) -> str:
     """Checks the trace as `dsim verify` does, and shows `steps`, or those around the violation.
 
-    `warn` is told what the page leaves out.
+    `warn` is told what the page leaves out. `curve` is an explanation's, by default a bundle's own.
     """
     with rereadable(trace) as reopen:
         with reopen() as source:
@@ -42,6 +44,11 @@ def trace_page(
             verification = verify_trace(reader, request or Request(), Limits())
             for _ in reader.bodies() if reader.footer is None else ():
                 pass
+            notes = []
+            try:
+                curve = curve or stored_curve(source, reader.digest.hex(), reader.steps_read)
+            except InputError as error:
+                notes.append(f"The chance of the violation is left out: {error.cause}.")
         findings, total = verification.findings, reader.steps_read
         focus = findings.violations[0].step if findings.violations else 0
         first, last = _bounds(steps, focus, total)
@@ -51,7 +58,8 @@ def trace_page(
         extras = (
             {} if is_long else _extras(reopen, request or Request(), verification, window.first)
         )
-    notes = [f"Past {MAX_HISTORY_STEPS:,} steps, a trace has no History tab."] if is_long else []
+    if is_long:
+        notes.append(f"Past {MAX_HISTORY_STEPS:,} steps, a trace has no History tab.")
     if reader.cut_short:
         notes.append(f"This trace is cut short after step {total:,}. Its steps to there are whole.")
     if (window.first, window.last) != (1, total):
@@ -68,7 +76,7 @@ def trace_page(
         "hash": reader.digest.hex(),
         "stats": reader.footer.stats if reader.footer else {},
         "notes": notes,
-        "extras": extras,
+        "extras": {**extras, "likelihood": curve} if curve else extras,
     }
     title = f"{info['scenario']}, seed {reader.header.seed}: {findings.verdict}"
     data = {"info": info, "prelude": window.prelude, "packed": window.packed}

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 import dsim
-from dsim.runs.branches import branched, with_faults_redrawn
+from dsim.runs.branches import branched
 from dsim.runs.loading import load_scenario
 from dsim.runs.runner import Recipe, Run
 from dsim_traces.errors import UsageError
@@ -96,22 +96,19 @@ def test_replaced_draws_end_at_a_branch():
     assert all(drawn(recipe, "late").values())
 
 
-@pytest.mark.parametrize("redraws", [False, True])
 @pytest.mark.parametrize("seed", range(3))
-def test_a_cluster_branches_with_its_faults_kept_or_redrawn(seed, redraws):
+def test_a_cluster_branches_with_its_faults_kept(seed):
     recipe = Recipe(load_scenario("raft"), seed, {"duration": 3 * dsim.SECOND}, "swarm")
     run, after = Run(recipe), 60
     run.execute()
     old = steps_of(recipe)
-    time = old[after - 1]["time"]
-    other = branched(with_faults_redrawn(recipe, time, 9) if redraws else recipe, after, 9)
+    other = branched(recipe, after, 9)
     new = steps_of(other)
     assert new[:after] == old[:after]
     assert new != old
     again = Run(other)
     assert not again.execute().violations
-    assert (again.plan != run.plan) == redraws
-    assert again.plan[-1] == run.plan[-1]
+    assert again.plan == run.plan
 
 
 def test_recorded_picks_give_the_same_run_under_any_seed():

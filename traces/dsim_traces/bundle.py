@@ -20,6 +20,7 @@ SUMMARY = "summary.md"
 SHRUNK = "shrunk.jsonl"
 ORIGINAL = "original.jsonl"
 PAGE = "page.html"
+EXPLANATION = "explanation.json"
 SCENARIO_FOLDER = "scenario/"
 
 MAX_BUNDLE_BYTES = 64 << 20
@@ -69,6 +70,14 @@ class Bundle:
         if wanted not in self._files:
             raise self._error("the original trace was left out of this bundle")
         return self._entry(wanted)
+
+    def explanation(self) -> bytes | None:
+        if EXPLANATION not in self._files:
+            return None
+        entry = self._entry(EXPLANATION)
+        if entry.file_size > MAX_MANIFEST_BYTES:
+            raise self._error(f"{EXPLANATION} is over {MAX_MANIFEST_BYTES >> 20} MiB long")
+        return b"".join(self.read(entry))
 
     def read(self, entry: zipfile.ZipInfo) -> Iterator[bytes]:
         """At most `entry.file_size` bytes, whatever the data would inflate to."""

@@ -14,10 +14,13 @@ from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from dsim_traces.errors import CutShortError, InputError
 from dsim_traces.unpacking_limits import UnpackingLimit
+
+if TYPE_CHECKING:
+    from dsim_traces.bundle import Bundle
 
 STANDARD_INPUT = "-"
 # After a bundle's name, this picks the original trace over the shrunk one.
@@ -44,6 +47,8 @@ class Source:
         self._original = given.endswith(ORIGINAL_SUFFIX) and not os.path.lexists(given)
         self.path = given.removesuffix(ORIGINAL_SUFFIX) if self._original else given
         self.name = "standard input" if self.path == STANDARD_INPUT else given
+        # Set once reading has shown that the file is one.
+        self.bundle: Bundle | None = None
         self._raw = self._read()
         text = _with_line_feeds(self._as_utf8(self._packed_once(self._inflated(self._raw))))
         self._chunks = self._without_endless_blanks(_without_fence(text))
@@ -167,7 +172,7 @@ class Source:
     def _bundled(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         from dsim_traces.bundle import Bundle
 
-        bundle = Bundle(self.name, chunks)
+        self.bundle = bundle = Bundle(self.name, chunks)
         entry = bundle.trace(original=self._original)
         limit = UnpackingLimit(self.name, "unzip it")
         limit.expect(min(entry.compress_size, bundle.packed_bytes), entry.file_size)

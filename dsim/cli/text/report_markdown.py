@@ -8,6 +8,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Sequence
 
+from dsim.cli.text.explanation import explanation_lines
 from dsim.cli.text.terminal import command
 from dsim.cli.text.traces import COLUMN_TITLES, footer_lines, header_lines, step_lines
 from dsim.report.contents import Report
@@ -22,6 +23,7 @@ from dsim_traces.violations import violation_lines
 _MAX_LINE_CHARS = 240
 _MAX_HEADER_CHARS = 600
 _MAX_COMMAND_CHARS = 1_000
+_MAX_EXPLANATION_LINES = 40
 _MAX_VIOLATION_LINES = 80
 _MAX_STEP_LINES = 7
 _STEPS_SHOWN = 12
@@ -43,7 +45,13 @@ def summary_of(report: Report) -> str:
             ("reported with", report.versions),
         )
     ]
+    why = explanation_lines(report.explanation, brief=True) if report.explanation else []
     parts = [
+        *(
+            ["### Where it went wrong", block(_shortened(why, _MAX_EXPLANATION_LINES))]
+            if why
+            else []
+        ),
         "### What broke" if violated else "### How it ended",
         block(_shortened(_outcome(main), _MAX_VIOLATION_LINES)),
         "### The run and its faults",

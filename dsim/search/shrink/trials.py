@@ -89,7 +89,7 @@ class Trials:
         result = self._run(recipe, max_steps, prepare)
         if result is None or not result.violations or result.ending in ("step limit", "spin"):
             return None
-        if _identity(result.violations[0]) != _identity(self.original.result.violations[0]):
+        if identity(result.violations[0]) != identity(self.original.result.violations[0]):
             return None
         return Failure(recipe, result, recordings[0]) if result.steps <= max_steps else None
 
@@ -195,6 +195,6 @@ def _noting_awaited(run: Run) -> set[str]:
     return names
 
 
-def _identity(violation: Violation) -> tuple[str, str]:
+def identity(violation: Violation) -> tuple[str, str]:
     """Two exceptions of one type are the same failure only if one line raised both."""
     return violation.property, (violation.traceback or "").rpartition('File "')[2]

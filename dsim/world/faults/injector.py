@@ -1,7 +1,7 @@
 """Carries a fault plan out. docs/faults.md says what a plan can hold."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from dsim.kernel.boots import Boot
@@ -42,6 +42,9 @@ class Injector:
         self._leaders: dict[str, Boot] = {}
         self._hits: Counter[str] = Counter()
         self._is_watching = self._is_written = False
+        # The step in which each fault struck, by the fault's id, since a plan may repeat one.
+        self._struck: dict[int, int] = {}
+        self._engine.slots.put(Injector, self)
         self._engine.on_start.append(self._start)
         network.sim.stats(self._stats)
 
@@ -57,6 +60,22 @@ class Injector:
         self._coming.insert(0, fault)
         if len(self._coming) == 1:
             self._queue_next()
+
+    def replace_rest(self, faults: Sequence[Fault]) -> None:
+        """Calls off every fault that has not struck, even one that waits, and plans these."""
+        self._recoveries += 1
+        self._armed, self._awaiting_leader = [], []
+        self._coming = sorted(faults, key=lambda fault: fault.at)[::-1]
+        if self._coming:
+            self._queue_next()
+
+    def struck_steps(self) -> dict[int, int]:
+        """The step in which the fault at each position of the plan struck, if it has."""
+        return {
+            at: self._struck[id(fault)]
+            for at, fault in enumerate(self._plan)
+            if id(fault) in self._struck
+        }
 
     def watch(self) -> None:
         """Follows events from now on, so as to know the leader."""
@@ -74,7 +93,7 @@ class Injector:
             if name not in self._network.hosts:
                 raise UsageError(f"network.swarm() names {name!r}, which is not a host")
         if isinstance(sim.fault_plan, str):
-            sim.fault_plan = self._drawn(sim.fault_plan)
+            sim.fault_plan = self.draw(sim.fault_plan)
         self._is_written = any(isinstance(fault, Located) for fault in sim.fault_plan)
         self._plan = sorted(map(self._checked, sim.fault_plan), key=lambda fault: fault.at)
         sim.fault_plan = tuple(each.stored() for each in self._plan)
@@ -83,7 +102,7 @@ class Injector:
             self.watch()
             self._queue_next()
 
-    def _drawn(self, search: str) -> tuple[Json, ...]:
+    def draw(self, search: str) -> tuple[Json, ...]:
         network, limits = self._network, replace(self.limits, hosts=tuple(self._servers))
         rng = network.sim.rng(search)
         if search == "swarm":
@@ -103,10 +122,12 @@ class Injector:
         return fault
 
     def _queue_next(self) -> None:
-        delay = self._coming[-1].at - self._engine.now
-        self._engine.release((_SETUP_STEP, self._fall_due, None), delay, _FIRST)
+        delay = max(0, self._coming[-1].at - self._engine.now)
+        self._engine.release((_SETUP_STEP, self._fall_due, self._coming), delay, _FIRST)
 
-    def _fall_due(self, _: None) -> None:
+    def _fall_due(self, coming: list[Fault]) -> None:
+        if coming is not self._coming:  # They were called off.
+            return
         fault = self._coming.pop()
         if self._coming:
             self._queue_next()
@@ -172,6 +193,7 @@ class Injector:
             return
         fault = self._resolved(planned, trigger)
         self._engine.begin(self._engine.root, {"kind": "fault", "fault": fault.stored()})
+        self._struck[id(planned)] = self._engine.log.count
         network = self._network
         match fault:
             case Heal():

@@ -5,6 +5,7 @@ import { countBefore } from "../run/sorted.js";
 /** @import { Playhead } from "../run/playhead.js" */
 /** @import { Run } from "../run/run.js" */
 /** @import { Step } from "../types.js" */
+/** @import { Curve } from "./likelihood.js" */
 
 export const GUTTER = 96;
 export const AXIS = 28;
@@ -155,7 +156,11 @@ export class Frame {
     const evidence = run.info.violations?.[0]?.evidence.map((line) => line.step) ?? [];
     const near = evidence.filter((each) => each > step - OPENING_STEPS.most);
     const least = Math.max(OPENING_STEPS.least, 3 * run.lanes.size);
-    const from = Math.max(run.first, Math.min(step - least, ...near));
+    // The step in which the run went wrong is worth a crowded picture.
+    const curve = /** @type {Curve | undefined} */ (run.info.extras?.likelihood);
+    const turning = curve?.jumps[0]?.step ?? step;
+    const lead = turning - Math.ceil((step - turning) / 10);
+    const from = Math.max(run.first, Math.min(step - least, lead, ...near));
     const to = Math.min(run.last, Math.max(step + 5, from + least));
     const [a, b] = [run.step(from), run.step(to)];
     if (a && b && this.#positionOf(a) < this.#positionOf(b)) {

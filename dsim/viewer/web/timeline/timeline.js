@@ -9,7 +9,9 @@ import { registerView } from "../shell/views.js";
 import { drawTimeline } from "./drawing.js";
 import { Filters } from "./filters.js";
 import { Frame, GUTTER } from "./frame.js";
+import { Likelihood } from "./likelihood.js";
 
+/** @import { Curve } from "./likelihood.js" */
 /** @import { Step, ViewContext } from "../types.js" */
 
 const ZOOM = 1.6;
@@ -83,7 +85,10 @@ class TimelineView {
       el("li", {}, "Click a step · drag to pan · scroll to zoom"),
     );
     this.#surface.element.append(this.#cursor, this.#tip, this.#lanesBar);
-    this.element = el("div", { class: "timeline" }, toolbar, this.#surface.element, legend);
+    const curve = /** @type {Curve | undefined} */ (run.info.extras?.likelihood);
+    this.likelihood = curve ? new Likelihood(curve, this.frame, playhead) : undefined;
+    const parts = [toolbar, this.likelihood?.element, this.#surface.element, legend];
+    this.element = el("div", { class: "timeline" }, ...parts);
     this.#lanesBar.addEventListener(
       "input",
       change(() => {
@@ -117,6 +122,7 @@ class TimelineView {
     const { selected } = playhead;
     const past = selected === null ? null : causalPast(run, selected);
     drawTimeline(this.#surface.begin(), { run, frame, filters, past, selected });
+    this.likelihood?.draw();
   }
 
   /** @param {KeyboardEvent} event */
@@ -218,5 +224,6 @@ registerView({
   create: (context) => new TimelineView(context),
   // Without roles or logs, a still picture of the cluster says little.
   opensFirst: (run) =>
-    !run.live && !["leader", "accept", "follower"].some((name) => run.eventNames.has(name)),
+    Boolean(run.info.extras?.likelihood) ||
+    (!run.live && !["leader", "accept", "follower"].some((name) => run.eventNames.has(name))),
 });
