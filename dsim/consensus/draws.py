@@ -30,18 +30,6 @@ def duration(rng: Stream, options: Mapping[str, Any]) -> int:
     return _beat(options) * rng.choice((12, 20))
 
 
-def dense_interval(rng: Stream, options: Mapping[str, Any]) -> int:
-    return _beat(options) // rng.choice((4, 8, 16))
-
-
-def short_duration(rng: Stream, options: Mapping[str, Any]) -> int:
-    """The adversary waits for no time-out, so it gets through many terms in the time of a few."""
-    if rng.chance(0.02):
-        bound = progress_bound(PROFILES[options["profile"]], options["nodes"])
-        return bound + bound // 2 + 1
-    return _beat(options) * rng.choice((2, 3, 5))
-
-
 def election_min(rng: Stream, options: Mapping[str, Any]) -> int | None:
     """A narrow range has servers campaign at the same time."""
     return _beat(options) * 9 // 10 if rng.chance(0.15) else None

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
-from dsim.consensus import draws
+from dsim.consensus import dense_draws, draws
 from dsim.consensus.algorithm import Algorithm
 from dsim.consensus.client import Client
 from dsim.consensus.liveness_bound import emit_health_events, progress_bound
@@ -78,33 +78,49 @@ def consensus_scenario(
     def set_up(
         sim: Simulation,
         nodes: Annotated[
-            int, Option("Servers in the cluster.", min=1, max=1000, draw=draws.NODES)
+            int,
+            Option("Servers in the cluster.", min=1, max=1000, draw=draws.NODES),
+            ForAdversary(dense_draws.NODES),
         ] = 5,
-        clients: Annotated[int, Option("Clients.", min=0, max=1000, draw=draws.CLIENTS)] = 3,
+        clients: Annotated[
+            int,
+            Option("Clients.", min=0, max=1000, draw=draws.CLIENTS),
+            ForAdversary(dense_draws.CLIENTS),
+        ] = 3,
         interval: Annotated[
             Duration,
             Option("Between commands, over all clients.", min=1, draw=draws.interval),
-            ForAdversary(draws.dense_interval),
+            ForAdversary(dense_draws.interval),
         ] = (100 * MS),
         duration: Annotated[
             Duration,
             Option("Virtual time to run for.", min=1, draw=draws.duration),
-            ForAdversary(draws.short_duration),
+            ForAdversary(dense_draws.duration),
         ] = 10 * SECOND,
         profile: Annotated[
-            Literal["lan", "wan", "global"], Option("The network.", draw=draws.PROFILE)
+            Literal["lan", "wan", "global"],
+            Option("The network.", draw=draws.PROFILE),
+            ForAdversary(dense_draws.PROFILE),
         ] = "lan",
         loss: Annotated[float, Option("Share of messages lost.", min=0, max=1)] = 0.0,
         delay_min: Annotated[Duration | None, Option("Overrides the profile.")] = None,
         delay_max: Annotated[Duration | None, Option("Overrides the profile.")] = None,
         election_min: Annotated[
-            Duration | None, Option("Overrides the profile.", draw=draws.election_min)
+            Duration | None,
+            Option("Overrides the profile.", draw=draws.election_min),
+            ForAdversary(dense_draws.in_trips(5)),
         ] = None,
-        election_max: Annotated[Duration | None, Option("Overrides the profile.")] = None,
-        heartbeat: Annotated[Duration | None, Option("Overrides the profile.")] = None,
+        election_max: Annotated[
+            Duration | None, Option("Overrides the profile."), ForAdversary(dense_draws.in_trips(7))
+        ] = None,
+        heartbeat: Annotated[
+            Duration | None, Option("Overrides the profile."), ForAdversary(dense_draws.in_trips(3))
+        ] = None,
         batch: Annotated[int, Option("Most entries in one message.", min=1, draw=draws.BATCH)] = 64,
         snapshot_every: Annotated[
-            int, Option("Entries applied between snapshots.", min=1, draw=draws.SNAPSHOT_EVERY)
+            int,
+            Option("Entries applied between snapshots.", min=1, draw=draws.SNAPSHOT_EVERY),
+            ForAdversary(dense_draws.SNAPSHOT_EVERY),
         ] = 100,
         keys: Annotated[int, Option("Keys that the clients use.", min=1, draw=draws.KEYS)] = 3,
         reads: Annotated[

@@ -8,6 +8,8 @@ The whole plan is drawn before the run, since a trace's header holds it. What mu
 run is left to triggers and roles. A seed keeps its meaning, so no draw here may change.
 """
 
+from collections.abc import Iterator, Sequence
+
 from dsim.kernel.streams import Stream
 from dsim.world.faults.swarm import KINDS, SwarmLimits, aftermath
 from dsim.world.net.profiles import Profile
@@ -15,25 +17,18 @@ from dsim_traces.plans import kinds as types
 from dsim_traces.plans.fault import Fault
 from dsim_traces.steps import Json
 
-# How likely a style is to have each move, and the move's weight if it does.
-_MOVES = {
-    "jump": (0.9, 4.0),
-    "partition": (0.7, 2.0),
-    "clog": (0.6, 2.0),
-    "hold": (0.6, 2.0),
-    "crash": (0.6, 2.0),
-    "kill": (0.4, 1.5),
-    "pause": (0.25, 1.0),
-    "loss": (0.2, 0.5),
-    "duplicate": (0.25, 0.5),
-    "reorder": (0.2, 0.5),
-    "delay": (0.15, 0.5),
-    "clock": (0.1, 0.5),
-    "slow-disk": (0.25, 0.7),
-    "full-disk": (0.4, 1.0),
-    "failed-sync": (0.4, 1.0),
-}
-_BURST_MOVES = 60
+# Those that take a host out, each as often as it is listed.
+_BLOWS = (*["partition"] * 4, *["crash"] * 3, "clog", "clog", "kill", "kill", "pause")
+# How likely a seed is to have a series of each beside its main line.
+_EXTRAS = {
+    "hold": 0.4, "jump": 0.25, "crash": 0.3, "kill": 0.25, "clog": 0.15, "partition": 0.1,
+    "pause": 0.05, "full-disk": 0.4, "failed-sync": 0.4,
+}  # fmt: skip
+# How likely each is to be in force through a whole burst.
+_WEATHER = {
+    "duplicate": 0.25, "loss": 0.2, "reorder": 0.2, "slow-disk": 0.2, "delay": 0.05, "clock": 0.05,
+}  # fmt: skip
+_BURST_BEATS = 20
 _MAX_BURSTS = 4
 
 
@@ -43,116 +38,184 @@ def draw_plan(
     """`has_files` says whether the code of any server can open files."""
     usual = (*KINDS, "hold", *(["kill"] if has_files else []))
     allowed = usual if limits.kinds is None else limits.kinds
-    moves = [kind for kind in _MOVES if kind in allowed]
-    beat = profile.election_timeout[1]
-    until = rng.choice((1, 1, 3, 10)) * beat if limits.until is None else limits.until
-    if not limits.hosts or not moves or until <= 0:
+    timeout = profile.election_timeout[1]
+    until = rng.choice((1, 1, 3, 10)) * timeout if limits.until is None else limits.until
+    if not limits.hosts or not allowed or until <= 0:
         return ()
-    style = _Style(rng, profile, limits, moves, until, has_files)
-    plan = [style.move(at) for at in style.moments()]
+    plan = _Adversary(rng, profile, limits, allowed, until, has_files).plan()
+    plan.sort(key=lambda fault: fault.at)
     return tuple(fault.stored() for fault in (*plan, *aftermath(rng, limits, allowed, until)))
 
 
-class _Style:
+class _Adversary:
     def __init__(
         self,
         rng: Stream,
         profile: Profile,
         limits: SwarmLimits,
-        allowed: list[str],
+        allowed: Sequence[str],
         until: int,
         has_files: bool,
     ) -> None:
         self._rng = rng
         self._hosts = limits.hosts or ()
+        self._events = limits.events or ("@event", "@send")
+        self._allowed = allowed
         self._until = until
         self._has_files = has_files
-        self._may_copy = limits.kinds is None or "duplicate" in limits.kinds
-        self._knows_leader = "leader" in limits.events
         self._timeout = profile.election_timeout[1]
-        self._trip = max(1, min(profile.delay[1], until // 8))
-        self._moves = [kind for kind in allowed if rng.chance(_MOVES[kind][0])]
-        self._moves = self._moves or [rng.choice(allowed)]
-        self._weights = [_MOVES[kind][1] * rng.choice((1, 1, 2, 3)) for kind in self._moves]
-        if "jump" in self._moves:
-            self._gap = self._trip * rng.choice((1, 2, 2, 3, 4))
-        else:  # Time-outs then come only by waiting for them.
-            slowest = max(self._trip, min(self._timeout, until // 4))
-            self._gap = rng.choice((2 * self._trip, (slowest + 2) // 3, slowest))
-        self._length = self._gap * rng.choice((2, 4, 4, 8))
-        self._aimed = rng.choice((0, 0.5, 0.8, 1))
-        events = limits.events or ("@event", "@send")
-        self._triggers = rng.choices(["@write", "@send", *events], k=rng.randint(1, 4))
+        # About as long as it takes to miss a host and replace it.
+        self._beat = max(1, min(self._timeout, until // 6))
+        self._trip = max(1, min(profile.delay[1], self._beat))
+        # How often a crash takes several hosts at once, as a power cut does.
+        self._together = rng.choice((0, 0, 0.1, 0.7))
+        self._blows = [kind for kind in _BLOWS if kind in allowed]
 
-    def moments(self) -> list[int]:
-        """A long run gets a few bursts. The last ends with the faults, to leave a hard recovery."""
-        rng, span = self._rng, _BURST_MOVES * self._gap
-        bursts = [(0, self._until)]
-        if self._until > 2 * span:
-            share = self._until // min(_MAX_BURSTS, self._until // span)
-            starts = [rng.randint(0, share - span) + at for at in range(0, self._until, share)]
-            starts = [0, *(at for at in starts[1:] if at + 2 * span <= self._until)]
-            bursts = [(at, at + span) for at in (*starts, self._until - span)]
-        moments = []
-        for at, end in bursts:
-            while (at := at + rng.randint(1, 2 * self._gap)) < end:
-                moments.append(at)
-        return moments or [rng.randrange(self._until)]
+    def plan(self) -> list[Fault]:
+        return [fault for start, end in self._bursts() for fault in self._burst(start, end)]
 
-    def move(self, at: int) -> Fault:
+    def _bursts(self) -> list[tuple[int, int]]:
+        """The last ends with the faults, so that the recovery starts from a hard state."""
+        span = _BURST_BEATS * self._beat
+        count = min(_MAX_BURSTS, self._until // span)
+        if count < 2:
+            return [(0, self._until)]
+        share = self._until // count
+        starts = [n * share + self._rng.randint(0, share - span) for n in range(1, count - 1)]
+        return [(start, start + span) for start in (0, *starts, self._until - span)]
+
+    def _burst(self, start: int, end: int) -> list[Fault]:
         rng = self._rng
-        kind = rng.choices(self._moves, self._weights)[0]
-        timing: dict[str, object] = {"at": at}
-        victim = rng.choice(self._hosts)
-        if not types.KINDS[kind].is_weather and rng.chance(self._aimed / (1 + (kind == "jump"))):
-            timing["when"] = rng.choice(self._triggers)
-            if rng.chance(0.3):
-                timing["after"] = rng.randint(1, 2 * self._trip)
-            if kind != "jump":
-                victim = "@trigger"
-        elif self._knows_leader and kind != "jump" and rng.chance(0.3):
-            victim = "@leader"
-        if kind != "jump":
-            timing["length"] = rng.randint(1 + self._length // 4, 1 + self._length)
-        return types.KINDS[kind](**timing | self._details(kind, victim))
+        faults: list[Fault] = []
+        if "jump" in self._allowed and "partition" in self._allowed and rng.chance(0.4):
+            faults += self._turns(start, end)
+        elif self._blows and rng.chance(0.8):
+            faults += self._hunt(start, end)
+        extras, weather = (
+            [kind for kind, chance in table.items() if kind in self._allowed and rng.chance(chance)]
+            for table in (_EXTRAS, _WEATHER)
+        )
+        if not (faults or extras):
+            known = [kind for kind in _EXTRAS | _WEATHER if kind in self._allowed]
+            extras = rng.sample(known, min(2, len(known)))
+        for kind in extras:
+            faults += self._series(kind, start, end)
+        for kind in weather:
+            faults.append(self._fault(kind, rng.choice(self._hosts), at=start, length=end - start))
+        return faults
+
+    def _moments(self, start: int, end: int, gap: int) -> Iterator[int]:
+        at = start + self._rng.randint(0, min(gap, (end - start) // 2))
+        while at < end:
+            yield at
+            at += self._rng.randint(1 + gap // 4, 1 + 7 * gap // 4)
+
+    def _triggers(self, count: int) -> list[str]:
+        return self._rng.choices(["@write", "@send", *self._events], k=count)
+
+    def _hunt(self, start: int, end: int) -> Iterator[Fault]:
+        """Takes out whoever has just acted, until about when the next one has."""
+        rng = self._rng
+        kinds = rng.choices(self._blows, k=rng.randint(1, 2))
+        triggers = self._triggers(rng.randint(2, 5))
+        promptly = rng.choice((0.4, 1, 1))
+        length = self._beat * rng.choice((2, 3, 4, 6)) // 2
+        for at in self._moments(start, end, length * rng.choice((2, 3, 4)) // 4):
+            lasting = rng.randint(1 + length // 2, 1 + length)
+            kind, when = rng.choice(kinds), rng.choice(triggers)
+            fault = self._fault(kind, "@trigger", at=at, length=lasting, when=when)
+            yield fault if rng.chance(promptly) else self._later(fault)
+
+    def _turns(self, start: int, end: int) -> Iterator[Fault]:
+        """Gives one host after another a bare majority, and has its timers come first.
+
+        A turn is a few round trips long, so most end with their work half done. Leaders and
+        partitions are chosen by round in the same way in Twins (Bano and others, 2020).
+        """
+        rng, trip = self._rng, self._trip
+        longest = trip * rng.choice((4, 6, 10, 16))
+        triggers = self._triggers(rng.randint(1, 4))
+        kind = rng.choice(self._blows)
+        contested = rng.choice((0, 0, 0.5))
+        cut_short = rng.choice((0, 0.5, 0.9))
+        at, last = start, None
+        while at < end:
+            length = rng.randint(1 + longest // 2, 1 + longest)
+            order = rng.sample(self._hosts, len(self._hosts))
+            if last in order and rng.chance(0.8):
+                order.append(order.pop(order.index(last)))
+            last = order[0]
+            if rng.chance(contested):
+                yield types.Jump(at=at, hosts=tuple(order[: rng.randint(2, 4)]), by=self._timeout)
+            elif outside := tuple(order[len(order) // 2 + 1 :]):
+                yield types.Partition(at=at, length=length, groups=(outside,))
+            # Its first try may only teach it what it has missed.
+            for delay in (0, rng.randint(trip, 2 * trip)):
+                if at + delay < end and not (delay and rng.chance(0.3)):
+                    hosts = (rng.choice(order),) if delay and rng.chance(0.2) else (last,)
+                    yield types.Jump(at=at + delay, hosts=hosts, by=self._timeout)
+            if rng.chance(cut_short):
+                when = rng.choice(triggers)
+                yield self._fault(kind, "@trigger", at=at, length=1 + length // 2, when=when)
+            at += length
+
+    def _series(self, kind: str, start: int, end: int) -> Iterator[Fault]:
+        rng, beat = self._rng, self._beat
+        triggers = self._triggers(rng.randint(1, 3))
+        aimed = 0 if types.KINDS[kind].is_weather else rng.choice((0, 0.5, 1))
+        if kind == "hold":
+            gap, longest = beat // rng.choice((1, 2, 4)), beat * rng.choice((1, 2, 5))
+        else:
+            gap, longest = beat * rng.choice((1, 2, 4)) // 2, rng.choice((self._trip, beat))
+        for at in self._moments(start, end, gap):
+            timing = {"at": at} | ({} if kind == "jump" else {"length": rng.randint(1, longest)})
+            if rng.chance(aimed):
+                victim = rng.choice(self._hosts) if kind == "jump" else "@trigger"
+                fault = self._fault(kind, victim, **timing, when=rng.choice(triggers))
+                yield self._later(fault) if rng.chance(0.2) else fault
+            else:
+                yield self._fault(kind, rng.choice(self._hosts), **timing)
+
+    def _later(self, fault: Fault) -> Fault:
+        return fault.replace(after=self._rng.randint(1, 2 * self._trip))
+
+    def _fault(self, kind: str, victim: str, **timing: object) -> Fault:
+        return types.KINDS[kind](**timing, **self._details(kind, victim))
 
     def _details(self, kind: str, victim: str) -> dict[str, object]:
-        rng, longest = self._rng, min(self._timeout, 1 + self._until // 8)
+        """No clock is further off, and no message or disk slower, than in the swarm."""
+        rng, most = self._rng, max(1, min(self._timeout, self._until // 8))
         match kind:
             case "jump":
-                return {"hosts": (victim,), "by": self._timeout}
+                return {"hosts": self._with_others(victim, 0.4), "by": self._timeout}
             case "partition":
                 return self._partition(victim)
             case "clog":
                 return self._links(victim)
             case "hold":
-                copy = {"copy": True} if self._may_copy and rng.chance(0.3) else {}
-                length = rng.randint(1, 4 * self._length)
-                return self._links(victim) | copy | {"length": length}
+                copies = "duplicate" in self._allowed and rng.chance(0.3)
+                return self._links(victim) | ({"copy": True} if copies else {})
             case "crash" | "kill":
                 return self._outage(kind, victim)
-            case "clock":  # No further than the swarm goes.
+            case "clock":
                 drift = round(rng.uniform(-0.5, 1), 3)
-                offset = rng.randint(-longest, longest)
-                return {"hosts": (victim,), "offset": offset, "drift": drift}
+                return {"hosts": (victim,), "offset": rng.randint(-most, most), "drift": drift}
             case "slow-disk":
-                return {"hosts": (victim,), "by": rng.randint(1, min(longest, 4 * self._trip))}
+                by = rng.randint(1, min(most, 2 * self._trip))
+                return {"hosts": self._with_others(victim, 0.5), "by": by}
             case "loss":
-                return {"rate": rng.choice((0.2, 0.5))}
+                return {"rate": rng.choice((0.05, 0.15, 0.3))}
             case "duplicate":
-                return {"rate": rng.choice((0.3, 0.7))}
+                return {"rate": rng.choice((0.2, 0.6))}
             case "reorder":
-                return {"rate": rng.choice((0.2, 0.5)), "by": rng.randint(1, 3 * longest)}
+                return {"rate": rng.choice((0.1, 0.3)), "by": rng.randint(1, 3 * most)}
             case "delay":
-                return {"by": rng.randint(1, 2 * longest)} | self._links(victim)
+                return {"by": rng.randint(1, most)} | self._links(victim)
         return {"hosts": (victim,)}
 
     def _outage(self, kind: str, victim: str) -> dict[str, object]:
-        """Many are brief, so that the host is back while what it has forgotten still matters."""
         rng = self._rng
-        details: dict[str, object] = {"hosts": self._with_others(victim, 0.15)}
-        if rng.chance(0.5):
-            details["length"] = rng.randint(1, self._trip)
+        details: dict[str, object] = {"hosts": self._with_others(victim, self._together)}
         disk = rng.choice(("lose", "lose", "keep", "scatter" if self._has_files else "tear"))
         if kind == "crash" and disk != "lose":
             details["disk"] = disk
@@ -178,6 +241,6 @@ class _Style:
         side = (victim,)
         if len(self._hosts) > 3 and rng.chance(0.5):
             side += tuple(rng.sample(others, rng.randint(1, len(self._hosts) // 2 - 1)))
-        if rng.chance(0.2):
+        if rng.chance(0.1):
             return {"groups": (side, ("@rest",))[:: rng.choice((1, -1))], "one_way": True}
         return {"groups": (side,)}

@@ -8,7 +8,7 @@ from dsim.kernel.boots import Boot
 from dsim.kernel.scenario import suggestion
 from dsim.kernel.simulation import Simulation
 from dsim.world.inbox import Receiver
-from dsim.world.net.conditions import Condition, across, everywhere
+from dsim.world.net.conditions import Condition, Covers, across, everywhere
 from dsim.world.net.profiles import Profile, Span, check_rate, check_span
 from dsim_traces.errors import UsageError
 
@@ -99,7 +99,8 @@ class Fabric(Generic[H]):
         self._conditions = [other for other in self._conditions if other is not self._partition]
         self._partition = partition
         self.sim.emit("partition", groups=sides, **({"one_way": True} if one_way else {}))
-        self.impose(partition)
+        self._conditions.append(partition)
+        self._refresh()
 
     def heal(self) -> None:
         """Ends the partition that `partition` made."""
@@ -110,12 +111,12 @@ class Fabric(Generic[H]):
 
     def impose(self, condition: Condition) -> None:
         self._conditions.append(condition)
-        self._refresh()
+        self._refresh(condition.covers)
 
     def lift(self, condition: Condition) -> None:
         if condition in self._conditions:
             self._conditions.remove(condition)
-            self._refresh()
+            self._refresh(condition.covers)
 
     def set_profile(self, profile: Profile) -> None:
         self.profile = profile
@@ -162,7 +163,8 @@ class Fabric(Generic[H]):
             raise self.sim.refused(error) if type(name) is str else error
         return self.hosts[name]
 
-    def _refresh(self) -> None:
+    def _refresh(self, changed: Covers = everywhere) -> None:
         for link in self.links:
-            link.refresh()
+            if changed(*link.ends):
+                link.refresh()
         self.note_change()
