@@ -26,7 +26,9 @@ def main() -> None:
     parser.add_argument("--half", choices=HALVES)
     parser.add_argument("--sample", type=int, metavar="N", help="only N, chosen by their hashes")
     parser.add_argument("--budget", type=float, default=20, help="CPU seconds for each mutant")
-    parser.add_argument("--faults", help="swarm or adversary, in place of the default search")
+    parser.add_argument(
+        "--faults", choices=("swarm", "adversary"), help="in place of the default search"
+    )
     parser.add_argument("--results", type=Path, help="a file to add results to, and resume from")
     parser.add_argument("--harmless", action="store_true", help="also run the harmless ones")
     parser.add_argument("--list", action="store_true", help="print the mutants, and run none")

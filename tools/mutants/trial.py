@@ -8,7 +8,9 @@ from multiprocessing.connection import Connection
 
 from generator import Mutant
 
-import dsim
+from dsim.search.fuzz.inline import Inline
+from dsim.search.fuzz.search import Search
+from dsim.search.fuzz.target import Target
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,12 @@ def _search(mutant: Mutant, faults: str | None, budget_s: float, writer: Connect
         """The parent ends this process. An exception would pass for one of the mutant's own."""
         writer.send(Trial(mutant.name, faults, budget_s))
 
-    scenario = mutant.scenario()
+    # As `dsim fuzz` has it when it is given neither seeds nor faults.
+    target = Target(mutant.scenario(), faults=faults or "swarm", is_shared=faults is None)
     began = time.process_time()
     signal.signal(signal.SIGPROF, give_up)
     signal.setitimer(signal.ITIMER_PROF, budget_s)
-    failure = dsim.fuzz(scenario, seeds=range(2**40), faults=faults).failures[0]
+    failure = Search(target, range(2**40)).run(Inline(target)).failures[0]
     signal.setitimer(signal.ITIMER_PROF, 0)
     cpu_s = round(time.process_time() - began, 3)
     step = failure.violation.step
