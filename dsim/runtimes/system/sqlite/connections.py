@@ -184,18 +184,21 @@ def attendant_of(subject: Any, name: str) -> Attendant | None:
     attendant = _attendants(run.sim).by_id.get(id(connection))
     if attendant is None:
         runs_sql = name.startswith("execute") or name == "blobopen"
-        if runs_sql and connection is not None and _calling_host(run.sim):
-            check_for_real_file(connection)
+        if runs_sql and connection is not None and (host := _calling_host(run.sim)):
+            _warn_of_real_file(host, connection)
     elif is_cursor:
         attendant.cursors[id(subject)] = subject
     return attendant
 
 
-def check_for_real_file(connection: Connection) -> None:
+def _warn_of_real_file(host: Host, connection: Connection) -> None:
     cursor = _CURSOR(connection)
     cursor.row_factory = None
     if any(row[2] for row in _FETCH_ALL(_EXECUTE(cursor, "PRAGMA database_list"))):
-        raise refusal("Using a real SQLite database, which no host opened,", _CONNECT_HERE)
+        host.sim.warn(
+            f"{host.name} used an SQLite connection that no host opened. Its file is real, so it "
+            f"gets no faults and keeps its changes after the run. {_CONNECT_HERE}."
+        )
 
 
 def adopt(attendant: Attendant, result: object) -> None:

@@ -174,12 +174,13 @@ def test_a_commit_shows_in_the_trace_and_sets_off_a_trigger():
     assert text.index('"sync":"a.db"') > text.index('"event":"crash"')
 
 
-def test_a_connection_that_no_host_opened_is_refused_a_real_file():
+def test_a_connection_that_no_host_opened_works_on_its_real_file_with_a_warning():
     real, memory = with_table(), with_table(":memory:")
-    run(lambda host: rows(memory)).assert_ok()
-    with pytest.raises(dsim.UsageError, match="real SQLite database"):
-        run(lambda host: real.executescript("delete from t"))
-    assert rows(real) == [(1,)]
+    assert not run(lambda host: rows(memory)).warnings
+    result = run(lambda host: real.executescript("delete from t"))
+    result.assert_ok()
+    assert ["gets no faults" in warning for warning in result.warnings] == [True]
+    assert rows(real) == []
 
 
 def test_a_connection_from_before_a_crash_is_refused():
