@@ -49,6 +49,25 @@ def position_in(code: CodeType, offset: int) -> Position:
     )
 
 
+@lru_cache(maxsize=256)
+def names_in_endless_loop(code: CodeType, offset: int) -> frozenset[str] | None:
+    """All that the loop names, or None if it has a branch, and so perhaps a way out."""
+    instructions = list(dis.get_instructions(code))
+    end = next((i for i in instructions if i.offset >= offset and _branches(i)), None)
+    if end is None or end.opname != "JUMP_BACKWARD" or end.argval > offset:
+        return None
+    body = [each for each in instructions if end.argval <= each.offset < end.offset]
+    if any(map(_branches, body)):
+        return None
+    loads = [i.argval for i in body if "LOAD_" in i.opname and i.opcode not in dis.hasconst]
+    names = (name for each in loads for name in (each if isinstance(each, tuple) else [each]))
+    return frozenset(name for name in names if isinstance(name, str))
+
+
+def _branches(instruction: dis.Instruction) -> bool:
+    return instruction.opcode in dis.hasjrel or instruction.opname in _NO_NEXT
+
+
 def _reached(edges: Mapping[int, list[int]], start: int) -> set[int]:
     found, stack = set(), list(edges[start])
     while stack:

@@ -1,18 +1,46 @@
 """Judges a script or a test that does not end. Unlike a host, it has no client to wait for."""
 
+from traceback import walk_stack
+from types import ModuleType
+
 from dsim.runtimes.threads.deadlock import deadlock_of, may_wait_for_real_thread, waits_of
+from dsim.runtimes.threads.owners import analysis_of
 from dsim.runtimes.threads.process import Process
+from dsim.runtimes.threads.thread import Thread
+from dsim.world.control_flow import names_in_endless_loop
 from dsim.world.host import Host
 from dsim_traces.steps import Step
 
 # Threads that are not daemons may be at real work, and so get this many times the patience.
 _ALLOWANCE_FOR_WORK = 20
 _MAX_LISTED = 6
+_RESTFUL_NAMES = frozenset({"time", "sleep", "print"})
 
 
 def watch_for_no_end(host: Host, title: str, patience: int, setting: str = "--patience") -> None:
     watch = host.sim.engine.slots.put(ScriptWatch, ScriptWatch(host, title, patience, setting))
     host.sim.engine.log.observers.append(watch.after_step)
+
+
+def _only_sleeps(thread: Thread) -> bool:
+    """Whether it is in `while True: sleep(1)`, which is one more way to wait for ever."""
+    frames = (frame for frame, _ in walk_stack(thread.frame)) if thread.frame else ()
+    frame = next((each for each in frames if analysis_of(each).role == "user"), None)
+    if frame is None or (names := names_in_endless_loop(frame.f_code, frame.f_lasti)) is None:
+        return False
+    values = {**frame.f_globals, **frame.f_locals}
+    return "sleep" in names and all(
+        type(values.get(name)) in (int, float, str)
+        or (name in _RESTFUL_NAMES and _is_standard(values.get(name)))
+        for name in names
+    )
+
+
+def _is_standard(value: object) -> bool:
+    """None stands for a name that is built in, or an attribute."""
+    if isinstance(value, ModuleType):
+        return value.__name__ == "time"
+    return value is None or getattr(value, "__module__", None) == "time"
 
 
 class ScriptWatch:
@@ -50,12 +78,16 @@ class ScriptWatch:
         if process is None or engine.properties.broken:
             return
         only_daemons = all(
-            thread.wait and not thread.has_deadline and thread.waits_since <= since
+            (thread.wait and not thread.has_deadline and thread.waits_since <= since)
+            or _only_sleeps(thread)
             for thread in process.threads
             if not thread.daemon
         )
         if only_daemons or self._wakings >= _ALLOWANCE_FOR_WORK * self._patience:
-            cause = "waits while only daemon threads run" if only_daemons else "may never end"
+            waits = only_daemons and not any(
+                t.has_deadline for t in process.threads if not t.daemon
+            )
+            cause = "waits while only daemon threads run" if waits else "may never end"
             self._give_up(f"{self._title} {cause}.", f"If it does end, raise {self._setting}.")
             engine.end("stopped")
 
