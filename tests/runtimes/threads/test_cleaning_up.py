@@ -2,6 +2,7 @@
 
 import _thread
 import atexit
+import ctypes
 import gc
 import queue
 import signal
@@ -42,16 +43,26 @@ def untidy():
     futures.ThreadPoolExecutor().submit(time.sleep, 1).result()
 
 
+def press_ctrl_c():
+    """Through the C library, since a host's own `raise_signal` stays within its process."""
+    ctypes.CDLL(None)["raise"](signal.SIGINT)
+
+
 def interrupted():
     untidy()
-    together(lambda: signal.raise_signal(signal.SIGINT))
+    together(press_ctrl_c)
 
 
 def interrupted_where_all_is_caught():
     untidy()
     with suppress(BaseException):
-        signal.raise_signal(signal.SIGINT)
+        press_ctrl_c()
     time.sleep(1)
+
+
+def interrupted_with_a_handler_of_its_own():
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    interrupted()
 
 
 @pytest.mark.parametrize("ending", [int, lambda: 1 / 0, threading.Event().wait])
@@ -62,7 +73,9 @@ def test_nothing_is_left_changed_however_the_run_ends(ending):
     assert state() == before
 
 
-@pytest.mark.parametrize("main", [interrupted, interrupted_where_all_is_caught])
+@pytest.mark.parametrize(
+    "main", [interrupted, interrupted_where_all_is_caught, interrupted_with_a_handler_of_its_own]
+)
 def test_ctrl_c_ends_the_run(main):
     outer = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
