@@ -3,8 +3,10 @@
 import errno
 import fcntl
 import os
+import stat
+import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Literal
 
 from dsim.runtimes.threads.process import Process
@@ -15,6 +17,7 @@ FIRST_NUMBER = 512
 Awaited = Literal["thread", "request", "answer"]
 Listener = Callable[[], object]
 _real_open, _real_close, _real_fcntl = os.open, os.close, fcntl.fcntl
+_real_stat, _real_fstat = os.stat, os.fstat
 
 
 def foremost(kinds: Iterable[Awaited]) -> Awaited:
@@ -78,16 +81,28 @@ class _Reservations:
 
     Each such number is really open on something that can be neither read nor written. So compiled
     code that is handed one gets an error, and never somebody else's file.
+
+    An object can outlive its process, and close its descriptor much later, in `__del__`. By then
+    the number may mean something else. So each descriptor is an `int` object of its own, and those
+    that a process left open are known by their identity for as long as anything holds them. Their
+    numbers stay reserved after the run, so that a late `os.close` does no harm there either.
     """
 
     def __init__(self) -> None:
         self.numbers: set[int] = set()
         self._held: list[int] = []
+        self._orphans: dict[int, int] = {}
+
+    def note_orphan(self, number: int) -> None:
+        self._orphans[id(number)] = number
+
+    def is_orphan(self, number: object) -> bool:
+        return id(number) in self._orphans
 
     def reserve(self, number: int) -> bool:
         """Returns False if a real file has the number."""
         if number not in self.numbers:
-            source = _real_open("/", getattr(os, "O_PATH", os.O_RDONLY))
+            source = _real_open("/", _PATH_ONLY)
             try:
                 got = number if source == number else _real_fcntl(source, _DUPLICATE, number)
             except OSError:  # It is above the limit, so no real file can have it.
@@ -105,14 +120,42 @@ class _Reservations:
 
     @contextmanager
     def kept(self) -> Iterator[None]:
+        left, self._held = self._held, []
+        for number in left:
+            with suppress(OSError):  # A late close has taken it.
+                if _is_placeholder(number):
+                    _real_close(number)
+        for number in self._orphans_in_use():
+            self.reserve(number)
         try:
             yield
         finally:
             self.numbers.clear()
-            while self._held:
-                _real_close(self._held.pop())
+            in_use, held = self._orphans_in_use(), self._held
+            self._held = [number for number in held if number in in_use]
+            for number in held:
+                if number not in in_use:
+                    _real_close(number)
+
+    def _orphans_in_use(self) -> set[int]:
+        orphans = self._orphans
+        # The dict and the call's argument are two references.
+        for key in [key for key in list(orphans) if sys.getrefcount(orphans[key]) <= 2]:
+            del orphans[key]
+        return set(map(_copy_of, orphans.values()))
 
 
+def _copy_of(number: int) -> int:
+    """Another object, since Python shares only those up to 256."""
+    return -(-number)  # noqa: B002
+
+
+def _is_placeholder(number: int) -> bool:
+    is_root = os.path.samestat(_real_fstat(number), _real_stat("/"))
+    return is_root and _real_fcntl(number, fcntl.F_GETFL) & _PATH_ONLY == _PATH_ONLY
+
+
+_PATH_ONLY: int = getattr(os, "O_PATH", os.O_RDONLY)
 _DUPLICATE = fcntl.F_DUPFD_CLOEXEC
 reservations = _Reservations()
 
@@ -134,7 +177,7 @@ class Descriptors:
         return isinstance(number, int) and (number in self.things or number in reservations.numbers)
 
     def get(self, number: int) -> OpenThing:
-        if (thing := self.things.get(number)) is None:
+        if (thing := self.things.get(number)) is None or reservations.is_orphan(number):
             raise os_error(errno.EBADF)
         return thing
 
@@ -148,8 +191,11 @@ class Descriptors:
             while number in self.things or not reservations.reserve(number):
                 number += 1
             self._lowest_free = number + 1
-        elif number in self.things:
-            self.close(number)
+            number = _copy_of(number)
+        else:
+            if number in self.things:
+                self.close(number)
+            number = _copy_of(number)  # The caller's may be a constant that each boot uses.
         self.things[number] = thing
         return number
 
@@ -157,16 +203,20 @@ class Descriptors:
         return self.add(self.get(number))
 
     def close(self, number: int) -> None:
-        if self.process.has_ended:
+        if self.process.has_ended or reservations.is_orphan(number):
             return
         thing = self.get(number)
         del self.things[number]
         self.inheritable.discard(number)
         if number >= FIRST_NUMBER:
-            self._lowest_free = min(self._lowest_free, number)
+            self._lowest_free = min(self._lowest_free, _copy_of(number))
         release(thing)
 
     def _close_all(self) -> None:
+        for number, thing in self.things.items():
+            # A socket object knows its own process.
+            if number >= FIRST_NUMBER and not stat.S_ISSOCK(thing.mode):
+                reservations.note_orphan(number)
         things, self.things = [*self.things.values(), *self.in_use], {}
         for thing in things:
             thing.listeners.clear()

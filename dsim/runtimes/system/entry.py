@@ -92,6 +92,8 @@ def on_descriptors(home: object, name: str, simulated: Callable[..., object]) ->
             if table.covers(given[0] if given else named.get("fd", named.get("out_fd"))):
                 return call(table, name, simulated, table, *given, **named)
         elif given and type(given[0]) is int and given[0] in reservations.numbers:
+            if name == "close" and reservations.is_orphan(given[0]):
+                return None
             raise os_error(errno.EBADF)
         return real(*given, **named)
 
