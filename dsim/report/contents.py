@@ -27,11 +27,10 @@ from dsim_traces.source import Source
 
 # "Attaching files" in GitHub's docs gives 25MB, taken here in its smaller sense.
 MAX_ATTACHMENT_BYTES = 25_000_000
-# For the summary, the manifest, the zip's directory, and what deflate holds back in `keep_start`.
+# For the summary, the curve, the manifest, the zip's directory, and what deflate holds back.
 _RESERVED_BYTES = 400_000
 # Explaining gets this share of the shrinker's budget.
 _EXPLAINING_SHARE = 0.5
-_NAMES = {bundle.ORIGINAL: "original trace", bundle.PAGE: "page", bundle.EXPLANATION: "curve"}
 
 
 @dataclass
@@ -86,13 +85,14 @@ def make_report(
                 report.notes.append(f"Not shrunk: {reason}.")
             # From the most useful to the least. `dsim view` can make the page again.
             report.files[report.main.path.name] = report.main.path
-            if report.shrunk:
-                _explain(report, scenario, folder, step_budget or DEFAULT_BUDGET)
             if function and include_scenario:
                 _add_scenario(report, function)
             report.files[bundle.ORIGINAL] = original.path
+            if report.shrunk:
+                _explain(report, scenario, folder, step_budget or DEFAULT_BUDGET)
             _add_page(report, folder / bundle.PAGE)
             _fit(report)
+            _add_curve(report, folder / bundle.EXPLANATION)
             _note_privacy(report)
             report.summary = summarize(report)
             _write(report, folder, out)
@@ -151,13 +151,15 @@ def _explain(report: Report, scenario: str | None, folder: Path, budget: int) ->
     """From the run as it was recorded, since the copy's options may be redacted."""
     try:
         with Source(folder / "run.jsonl") as source:
-            found = explain(source, scenario, int(_EXPLAINING_SHARE * budget))
+            report.explanation = explain(source, scenario, int(_EXPLAINING_SHARE * budget))
     except UsageError as error:
         report.warnings.append(f"the trace cannot be explained: {error}")
-        return
-    report.explanation = found
-    report.files[bundle.EXPLANATION] = path = folder / bundle.EXPLANATION
-    path.write_bytes(json.dumps(found.curve()).encode() + b"\n")
+
+
+def _add_curve(report: Report, path: Path) -> None:
+    if report.explanation:
+        path.write_bytes(json.dumps(report.explanation.curve()).encode() + b"\n")
+        report.files[bundle.EXPLANATION] = path
 
 
 def _add_scenario(report: Report, function: Callable[..., object]) -> None:
@@ -203,7 +205,7 @@ def _fit(report: Report) -> None:
             room = 0
         else:
             del report.files[name]
-            what = _NAMES.get(name, "scenario")
+            what = {bundle.ORIGINAL: "original trace", bundle.PAGE: "page"}.get(name, "scenario")
             report.notes.append(f"The {what} is left out, to keep within {limit}.")
 
 

@@ -57,8 +57,8 @@ def delay(sim, wait: int = 300):
         host.send("lock", sim.now)
 
     def lock(host):
-        message = yield host.receive()
-        took.append(sim.now - message.payload)
+        _, sent = yield host.receive()
+        took.append(sim.now - sent)
         yield from _ticks(sim, wait)
         low, high = network.profile.delay
         assert took[0] < low + 0.8 * (high - low)

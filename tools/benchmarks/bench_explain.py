@@ -27,7 +27,13 @@ CAUSES = (
     ("a thread switch", "switch", "none"),
     ("`random` in an async host", "task", "none"),
 )
-BUGS = (("raft", "skip-log-check"), ("raft", "forget-vote"))
+BUGS = (
+    ("raft", "vote-forgotten"),
+    ("raft", "local-read"),
+    ("raft", "commit-stall"),
+    ("paxos", "own-value"),
+    ("rollback", "partial-restore"),
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -11,6 +11,7 @@ _MAX_FAULTS_SHOWN = 12
 _MAX_STREAMS_SHOWN = 4
 # A point is listed if it is this far from the last that was.
 _VISIBLE_CHANGE = 0.1
+_DECISIVE_RISE = 0.3
 _FUTURES = {
     "kept": "In the new runs, the faults come as planned.",
     "redrawn": "The seed drew the faults, so the new runs draw those yet to strike afresh too.",
@@ -40,6 +41,9 @@ def _headline(explanation: Explanation) -> list[str]:
             f"All {start.runs:,} other seeds fail too, so look at the code and the options.",
         ]
     if explanation.finding == "jump":
+        jump = explanation.jumps[0]
+        if jump.share - jump.share_before < _DECISIVE_RISE:
+            return [f"{broke} No one step decided it. The chance rose most in step {jump.step:,}."]
         lead = violation.step - explanation.turning_step
         when = f", {lead:,} step{'s' * (lead != 1)} earlier" if lead > 0 else ""
         return [f"{broke} The run went wrong in step {explanation.turning_step:,}{when}."]
@@ -96,9 +100,9 @@ def _fault_lines(explanation: Explanation) -> list[str]:
     count = f"{len(needed):,} of the plan's {total:,} fault{'s' * (total != 1)}"
     if explanation.is_narrowed:
         if len(needed) == total:
-            count = "the plan's one fault" if total == 1 else f"all {total:,} of the plan's faults"
-        without = "it" if len(needed) == 1 else "any one of them"
-        title = f"The failure needs {count}. Without {without}, the same seed does not have it."
+            count = "the plan's one fault" if total == 1 else "each of the plan's faults"
+        without = "it" if len(needed) == 1 else "any one"
+        title = f"The failure needs {count}. Without {without}, the same seed avoids it."
     else:
         title = f"The failure needs at most {count}. dsim shrink may remove more."
     lines = [

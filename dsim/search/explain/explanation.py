@@ -10,7 +10,7 @@ from dsim.patching.lingering import many_runs
 from dsim.runs.replay import ScenarioSource, recipe_of
 from dsim.search.explain import faults
 from dsim.search.explain.reruns import Reruns
-from dsim.search.explain.search import Jump, Point, Search
+from dsim.search.explain.search import LEAST_RISE, Jump, Point, Search
 from dsim_traces.errors import UsageError
 from dsim_traces.plans.text import describe
 from dsim_traces.reader import TraceReader
@@ -68,7 +68,7 @@ class Explanation:
     @property
     def turning_step(self) -> int:
         """Without a jump this is the best guess, or the set-up if all was decided there."""
-        if self.jumps:
+        if self.finding == "jump":
             return self.jumps[0].step
         return 1 if self.finding == "certain" else self.steepest[1].step
 
@@ -131,6 +131,15 @@ def explain(source: Source, scenario: ScenarioSource, budget: int | None = None)
             return _explained(reruns, budget, footer.hash, notes)
 
 
+def _finding(search: Search) -> Finding:
+    """A jump that passed its test is not the answer while a steeper span is still unsearched."""
+    steepest = max(high.share - low.share for low, high in pairwise(search.points()))
+    for jump in search.jumps()[:1]:
+        if not search.is_cut_short or jump.share - jump.share_before > steepest - LEAST_RISE:
+            return "jump"
+    return "unsure" if search.is_cut_short else "gradual"
+
+
 def _explained(reruns: Reruns, budget: int | None, hash_: str, notes: list[str]) -> Explanation:
     plan = reruns.original.plan
     harmful = faults.harmful(plan)
@@ -148,7 +157,7 @@ def _explained(reruns: Reruns, budget: int | None, hash_: str, notes: list[str])
     needed, is_narrowed = faults.needed(struck, harmful, fails_with)
     weights = reruns.weights()
     search = Search(reruns.fails_after, runs_left, weights)
-    if needed and reruns.has_drawn_plan():
+    if needed and reruns.drawn_by:
         reruns.future = "redrawn"
     elif needed:
         start = search.sample(0, max(1, min(_PLAN_RUNS, int(runs_left() / 10))))
@@ -158,7 +167,7 @@ def _explained(reruns: Reruns, budget: int | None, hash_: str, notes: list[str])
     finding: Finding = "certain"
     if not search.is_certain():
         search.run()
-        finding = "jump" if search.jumps() else "unsure" if search.is_cut_short else "gradual"
+        finding = _finding(search)
     jumps = search.jumps()
     return Explanation(
         violation=reruns.original.result.violations[0],

@@ -128,10 +128,12 @@ class Trials:
 
     def swarm_plan(self, recipe: Recipe) -> tuple[Fault, ...]:
         """What the original's search draws for these options. The seed is always the original's."""
-        return self._drawn_plan(replace(recipe, faults=self._search))
+        return self._drawn_plan(replace(recipe, faults=self.search))
 
     @cached_property
-    def _search(self) -> Literal["swarm", "adversary"]:
+    def search(self) -> Literal["swarm", "adversary"]:
+        if not self.original.plan:
+            return "swarm"
         drawn = self._drawn_plan(replace(self.original.recipe, faults="adversary"))
         return "adversary" if drawn == self.original.plan else "swarm"
 
