@@ -54,11 +54,11 @@ BROKEN = [
     ("one value chosen a slot", "a accept 1 1 x; b accept 1 2 y; c quorum 1"),
     ("only proposed values chosen", "a propose 1 1 x; b decide 1 y"),
     ("only proposed values chosen", "a propose 1 1 x; b decide 2 x"),
-    ("only proposed values chosen", "c propose 1 2 y;" + CHOSEN + "a restart"),
+    ("only proposed values chosen", "c propose 1 0 y;" + CHOSEN + "a restart"),
     ("only proposed values chosen", "a propose 2 1 x; a propose 1 1 x; c decide 1 y"),
     ("promises kept", 'a promise {"$tuple":[2,1]}; a accept 1 [1.0,2] x'),
     ("promises kept", "a promise 5 1; a restart; a accept 1 4 x"),
-    ("promises kept", "a promise 5; a promise 3; a accept 9 4 x"),
+    ("promises kept", "a promise 3; a promise 5; a accept 9 4 x"),
     ("promises kept", "a promise 5 null 3; a promise 7 null 6; a accept 3 4 x"),
     ("promises kept", "a promise 1 1; a accept 1 5 x; a accept 1 4 x"),
     ("promises kept", 'a promise [10,"a"]; a accept 1 [9,"b"] x'),
@@ -71,8 +71,8 @@ SOUND = [
     CHOSEN + "c quorum 2; c decide 1 x; b accept 1 2 x; c accept 1 2 x",
     "a propose 1 1 x; b propose 2 1 y; a decide 2 y",
     CHOSEN + "c accept 1 2 y",
-    "a quorum 2; a accept 1 1 x; a accept 1 1 x; b decide 1 y",
-    "a quorum 2; a accept 1 1 x; b accept 1 2 x; c decide 1 y",
+    "a quorum 2; a accept 1 1 x; a accept 1 1 x; b accept 1 3 y; c accept 1 3 y",
+    "a quorum 2; a accept 1 1 x; b accept 1 2 x; b accept 1 3 y; c accept 1 3 y",
     "a promise 5 1; a accept 2 4 x; b accept 1 4 x; a accept 1 5 y",
     "a promise 5 null 3; a accept 2 4 x",
     "b propose 1 1 1.0; a accept 1 1 1; a decide 1 1",
@@ -152,7 +152,7 @@ def test_the_highest_promise_that_covers_a_slot_binds_it(promises, index, ballot
     lines = [f"a promise {promised} null {first}" for promised, first in promises]
     findings = check(";".join([*lines, f"a accept {index} {ballot} x"]))
     broken = any(first <= index and promised > ballot for promised, first in promises)
-    assert bool(findings.violations) == broken
+    assert ("promises kept" in [each.property for each in findings.violations]) == broken
 
 
 def long_run(slots):

@@ -74,10 +74,10 @@ BROKEN = [
     ("leader completeness", REPLICATED + "a commit 1 1; c leader 2"),
     ("leader completeness", REPLICATED + "c leader 2; a commit 1 1"),
     ("leader completeness", REPLICATED + "a commit 1; c append 1 2 y; c leader 3"),
-    ("leader completeness", REPLICATED + "a commit 1 1; b restart 0; b leader 2"),
+    ("leader completeness", REPLICATED + "c append 1 1; a commit 1 1; b restart 0; b leader 2"),
     ("leader completeness", REPLICATED + "c leader 2; c follower 3; c append 1 1 x; a commit 1"),
     ("leader completeness", "a leader 1; a append 7 1; a commit 7 1; b leader 2; b append 7 2"),
-    ("leader completeness", REPLICATED + "a commit 1 1; b truncate 1; b leader 2"),
+    ("leader completeness", REPLICATED + "c append 1 1; a commit 1 1; b truncate 1; b leader 2"),
     ("leader completeness", "a append 5 1; a commit 5 1; b truncate 5; b leader 2"),
     ("state-machine safety", "a apply 1 1; b apply 1 true"),
     ("state-machine safety", "a apply 1 1.25; b apply 1 1.5"),
@@ -225,9 +225,9 @@ def test_a_leader_is_blamed_as_soon_as_any_commit_of_an_earlier_term_is_past_its
     ("script", "checked"),
     [
         ("a vote 1 a", "term"),
-        ("a follower 1; a leader 1", "election"),
+        ("a follower 1; a leader 1", "election back"),
         ("a leader 1; a append 1 1", "election matching"),
-        (LED + "b candidate 1", "election append-only matching"),
+        (LED + "b candidate 1", "election append-only matching back"),
         ("a append 1 1; a commit 1 1", "matching machine"),
         ("a leader 1; a append 1 1; a commit 1 1", "election matching completeness machine"),
         ("a append 1 1; a acknowledge 1 x", "matching"),
@@ -260,7 +260,7 @@ def test_findings_say_what_could_not_be_checked():
     findings = check("a leader 1; a apply 1 x")
     assert findings.checked == ("election safety", "state-machine safety")
     assert dict(findings.unchecked)["one vote a term"] == "vote"
-    assert len(findings.unchecked) == 5
+    assert len(findings.unchecked) == 11
 
 
 @pytest.mark.parametrize(
@@ -308,12 +308,18 @@ def test_memory_is_flat_in_a_long_run(monkeypatch):
     assert 1.5 * peak(50) > peak(300)
 
 
-@pytest.mark.parametrize("late", ["c leader 1", "b apply 1 y", "a vote 1 b", "a acknowledge 1 y"])
+@pytest.mark.parametrize("late", ["c leader 1", "b apply 1 y", "a acknowledge 1 y"])
 def test_an_event_about_what_was_forgotten_is_never_ok(monkeypatch, late):
     monkeypatch.setattr(retention, "MARGIN", 5)
     stream = [*long_run(30), *events(late)]
     assert check(stream).verdict == "unknown"
     assert check(stream, one_timeline=False).verdict == "violated"
+
+
+def test_a_node_s_own_term_is_never_forgotten(monkeypatch):
+    monkeypatch.setattr(retention, "MARGIN", 5)
+    (violation,) = check([*long_run(30), *events("a vote 1 b")]).violations
+    assert violation.property == "terms never go back"
 
 
 def test_a_commit_binds_leaders_after_its_term_is_forgotten(monkeypatch):
@@ -368,4 +374,4 @@ def test_runs_agree_with_the_entries_after_any_changes(changes):
 def test_any_events_give_each_property_one_standing(lines):
     script = ";".join(" ".join(map(str, line)) for line in [("a", "leader", 1), *lines])
     for findings in arrangements(script):
-        assert len(findings.checked) + len(findings.unchecked) == 7
+        assert len(findings.checked) + len(findings.unchecked) == 13

@@ -32,6 +32,7 @@ class Round:
     first: Event
     acceptors: list[str] = field(default_factory=list)
     last_accept: Event | None = None
+    proposal: Event | None = None
 
 
 class Choice(NamedTuple):
@@ -67,10 +68,10 @@ class Choices:
         self._decisions = decisions
         self._indexes = indexes
         self._one_timeline = one_timeline
-        self._slots: dict[int, Slot] = indexes.table()
-        self._quorum: int | None = None
+        self.slots: dict[int, Slot] = indexes.table()
+        self.quorum: int | None = None
         self._first_proposed: int | None = None
-        self._has_accepts = self._has_decisions = self._compared_proposals = False
+        self.has_accepts = self._has_decisions = self._compared_proposals = False
 
     def handlers(self) -> Mapping[str, Handler]:
         return {
@@ -82,12 +83,12 @@ class Choices:
 
     def finish(self) -> Findings:
         # In joined logs, a proposal can come after the events that it led to.
-        for index, slot in self._slots.items():
+        for index, slot in self.slots.items():
             self._require_proposal(index, slot)
         has_proposals = self._first_proposed is not None
-        has_choices = self._has_decisions or (self._has_accepts and self._quorum is not None)
+        has_choices = self._has_decisions or (self.has_accepts and self.quorum is not None)
         warnings: tuple[str, ...] = ()
-        if self._has_accepts and self._has_decisions and self._quorum is None:
+        if self.has_accepts and self._has_decisions and self.quorum is None:
             warnings = ('with no "quorum" event, only "decide" shows a value to be chosen',)
         return (
             coverage(ONE_VALUE_CHOSEN, has_choices, "decide, or accept and quorum")
@@ -96,26 +97,24 @@ class Choices:
                 self._compared_proposals,
                 "propose, with decide or with accept and quorum",
             )
-            + coverage(
-                ONE_VALUE_PER_BALLOT, has_proposals or self._has_accepts, "propose or accept"
-            )
+            + coverage(ONE_VALUE_PER_BALLOT, has_proposals or self.has_accepts, "propose or accept")
             + Findings(warnings=warnings)
         )
 
     def _set_quorum(self, event: Event) -> None:
         size = event.fields["size"]
-        if size == self._quorum:
+        if size == self.quorum:
             return
         if size == 0:
             raise EventError(event.position, '"size" of the "quorum" event must be at least 1')
-        if self._quorum is not None:
+        if self.quorum is not None:
             raise EventError(
                 event.position,
-                f"the quorum was {self._quorum} and is now {size}. If the cluster changes size, "
+                f"the quorum was {self.quorum} and is now {size}. If the cluster changes size, "
                 'leave out "quorum" events and log "decide"',
             )
-        self._quorum = size
-        for slot in self._slots.values():
+        self.quorum = size
+        for slot in self.slots.values():
             for round_ in slot.rounds.values():
                 if round_.last_accept is not None and len(round_.acceptors) >= size:
                     self._choose(slot, Choice(round_.value, round_.last_accept, round_))
@@ -125,17 +124,18 @@ class Choices:
         if self._first_proposed is None or index < self._first_proposed:
             self._first_proposed = index
         slot.proposed[value] = None
-        self._round(slot, event, value)
+        if round_ := self._round(slot, event, value):
+            round_.proposal = round_.proposal or event
 
     def _accept(self, event: Event) -> None:
-        self._has_accepts = True
+        self.has_accepts = True
         slot, node = self._slot(event), str(event.node)
         round_ = self._round(slot, event, value_of(event))
-        if round_ is None or len(round_.acceptors) == self._quorum or node in round_.acceptors:
+        if round_ is None or len(round_.acceptors) == self.quorum or node in round_.acceptors:
             return
         round_.acceptors.append(node)
         round_.last_accept = event
-        if len(round_.acceptors) == self._quorum:
+        if len(round_.acceptors) == self.quorum:
             self._choose(slot, Choice(round_.value, event, round_))
 
     def _decide(self, event: Event) -> None:
@@ -144,7 +144,7 @@ class Choices:
 
     def _slot(self, event: Event) -> Slot:
         index = event.fields["index"]
-        return self._slots.get(index) or self._slots.setdefault(index, Slot())
+        return self.slots.get(index) or self.slots.setdefault(index, Slot())
 
     def _round(self, slot: Slot, event: Event, value: bytes | None) -> Round | None:
         """None if the ballot already has another value."""

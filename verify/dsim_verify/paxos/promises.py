@@ -1,11 +1,12 @@
 """Promises kept: no acceptor accepts below a ballot that it has promised, whatever came between.
 
+Nor does it promise a lower one, which is the first sign that it has forgotten a promise.
 It looks only at each node's own order. Accepting a ballot promises it for that slot.
 """
 
 from bisect import bisect_right
 from collections.abc import Mapping
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from dsim_traces.steps import Event
@@ -15,6 +16,7 @@ from dsim_verify.findings import Findings, coverage
 from dsim_verify.paxos.ballots import Ballot, Ballots, named
 
 PROMISES_KEPT = "promises kept"
+PROMISES_NEVER_GO_BACK = "promises never go back"
 
 _FIRST_INDEX = itemgetter(0)
 
@@ -36,28 +38,53 @@ class Promises:
         self._single: dict[int, dict[str | None, BallotFloor]] = indexes.table()
         # By node: floors for every slot from one on. Both index and ballot rise along a list.
         self._onward: dict[str | None, list[BallotFloor]] = {}
-        self._has_promises = self._has_accepts = False
+        self.has_promises = self._has_accepts = self._compared_promises = False
         indexes.listeners.append(self._forget)
 
     def handlers(self) -> Mapping[str, Handler]:
         return {"promise": self._promise, "accept": self._accept}
 
     def finish(self) -> Findings:
-        checked = self._has_promises and self._has_accepts
-        return coverage(PROMISES_KEPT, checked, "promise and accept")
+        checked = self.has_promises and self._has_accepts
+        return coverage(PROMISES_KEPT, checked, "promise and accept") + coverage(
+            PROMISES_NEVER_GO_BACK, self._compared_promises, "two promises of one node"
+        )
+
+    def floor(self, node: str | None, index: int) -> BallotFloor | None:
+        """The highest ballot that the node has promised for the slot so far."""
+        floors = self._covering(node, index), self._single.get(index, {}).get(node)
+        return max(filter(None, floors), key=attrgetter("ballot"), default=None)
 
     def _promise(self, event: Event) -> None:
-        self._has_promises = True
+        self.has_promises = True
         ballot = self._ballots.of(event)
         index, first = event.fields.get("index"), event.fields.get("from_index")
         if index is None:
+            self._require_rise(event, ballot, self._covering(event.node, first or 0))
             self._raise_floor_onward(
                 event.node, BallotFloor(first or 0, ballot, event.position, "promised")
             )
         elif first is None:
+            self._require_rise(event, ballot, self.floor(event.node, index))
             self._raise_floor(event.node, BallotFloor(index, ballot, event.position, "promised"))
         else:
             raise EventError(event.position, 'a "promise" has "index" or "from_index", not both')
+
+    def _require_rise(self, event: Event, ballot: Ballot, floor: BallotFloor | None) -> None:
+        if floor is None:
+            return
+        self._compared_promises = True
+        if ballot < floor.ballot:
+            node, earlier = event.node, f"{floor.verb} ballot {named(floor.ballot)}"
+            self._report(
+                PROMISES_NEVER_GO_BACK,
+                event,
+                f"{node} promised ballot {named(ballot)} after it had {earlier}.",
+                [
+                    (floor.position, f"{node} {earlier}"),
+                    (event.position, f"{node} promised ballot {named(ballot)}"),
+                ],
+            )
 
     def _accept(self, event: Event) -> None:
         self._has_accepts = True

@@ -5,11 +5,14 @@ from dsim_verify.checker import Checker, Report
 from dsim_verify.consensus.acknowledgements import AcknowledgedCommands
 from dsim_verify.consensus.decisions import Decisions
 from dsim_verify.consensus.lone_node import LoneNode
+from dsim_verify.consensus.membership import Membership
 from dsim_verify.consensus.retention import Retention
 from dsim_verify.consensus.state_machine import StateMachineSafety
 from dsim_verify.paxos.ballots import Ballots
 from dsim_verify.paxos.choices import Choices
+from dsim_verify.paxos.decided import DecidedByQuorum
 from dsim_verify.paxos.promises import Promises
+from dsim_verify.paxos.proposals import SafeProposals
 from dsim_verify.suite import Suite
 from dsim_verify.vocabulary import Shape, Vocabulary
 
@@ -41,11 +44,17 @@ def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
     state_machine = StateMachineSafety(report, indexes, one_timeline)
     commands = AcknowledgedCommands(report, indexes, state_machine.applied)
     decisions = Decisions(report, indexes, "chosen", state_machine.applied, commands.acknowledged)
+    members = Membership(one_timeline)
+    promises = Promises(report, indexes, ballots)
+    choices = Choices(report, indexes, ballots, decisions, one_timeline)
     return [
         Vocabulary(EVENTS),
         indexes,
-        Promises(report, indexes, ballots),
-        Choices(report, indexes, ballots, decisions, one_timeline),
+        members,
+        promises,
+        choices,
+        SafeProposals(report, ballots, choices, promises, members),
+        DecidedByQuorum(report, indexes, choices, one_timeline),
         state_machine,
         commands,
         decisions,

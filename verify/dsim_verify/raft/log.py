@@ -59,6 +59,11 @@ class Log:
     def first(self) -> int:
         return self.last + 1 - len(self.entries)
 
+    def may_hold(self, entry: Entry) -> bool:
+        """False only if the events show that it does not."""
+        held = self.entries.get(entry.at)
+        return held.term == entry.term if held else entry.at <= self.last
+
     def append(self, entry: Entry) -> None:
         """Makes `entry` the last one."""
         if entry.at > self.last + 1 or self.last_at_start is None:

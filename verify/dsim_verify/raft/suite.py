@@ -5,14 +5,21 @@ from dsim_verify.checker import Checker, Report
 from dsim_verify.consensus.acknowledgements import AcknowledgedCommands
 from dsim_verify.consensus.decisions import Decisions
 from dsim_verify.consensus.lone_node import LoneNode
+from dsim_verify.consensus.membership import Membership
 from dsim_verify.consensus.retention import Retention
 from dsim_verify.consensus.state_machine import StateMachineSafety
 from dsim_verify.raft.append_only import LeaderAppendOnly
+from dsim_verify.raft.catching_up import CatchingUp
 from dsim_verify.raft.cluster import Cluster
 from dsim_verify.raft.commits import Commits
 from dsim_verify.raft.completeness import LeaderCompleteness
 from dsim_verify.raft.elections import Elections
+from dsim_verify.raft.kept_entries import KeptEntries
 from dsim_verify.raft.log_matching import LogMatching
+from dsim_verify.raft.losses import Losses
+from dsim_verify.raft.quorums import Quorums
+from dsim_verify.raft.snapshots import SnapshotTerms
+from dsim_verify.raft.terms import Terms
 from dsim_verify.suite import Suite
 from dsim_verify.vocabulary import Shape, Vocabulary
 
@@ -47,17 +54,26 @@ def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
         report, indexes, "committed", state_machine.applied, commands.acknowledged
     )
     matching = LogMatching(report, cluster, indexes)
+    members = Membership(one_timeline)
+    losses = Losses(cluster)
     return [
         Vocabulary(EVENTS),
         terms,
         indexes,
-        Elections(report, terms),
+        members,
+        losses,
+        SnapshotTerms(report, cluster),
+        Elections(report, terms, members),
         LeaderAppendOnly(report, cluster),
         matching,
         LeaderCompleteness(report, cluster, terms),
         state_machine,
         commands,
         Commits(report, cluster, indexes, matching, decisions),
+        Terms(report, cluster),
+        CatchingUp(report, cluster),
+        KeptEntries(report, cluster, losses),
+        Quorums(report, cluster, indexes, members, losses),
         cluster,
         decisions,
         LoneNode(EVENTS, state_machine, one_timeline),
