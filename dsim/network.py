@@ -84,7 +84,7 @@ class Network(Fabric[Host]):
         events: Iterable[str] = (),
         spare: int = 0,
     ) -> None:
-        """Says what `--faults swarm` may do: to which hosts, until when, and of which kinds.
+        """Says what the swarm and the adversary may do: to which hosts, until when, of which kinds.
 
         Faults often strike just after one of `events`. Up to `spare` hosts may stay down for good.
         """

@@ -4,7 +4,7 @@ Times are in trips, which are the profile's longest delay. A run lasts only for 
 so its time-outs are tight, or clients would spend it all waiting for one lost answer.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from dsim.consensus.liveness_bound import progress_bound
@@ -18,6 +18,9 @@ CLIENTS = (2, 3, 3, 5, 5, 5)
 # Only here does a sync take about as long as a message, so that either can come first.
 PROFILE = (*["lan"] * 8, "wan", "global")
 SNAPSHOT_EVERY = (100, 100, 100, 100, 5, 3, 2, 1)
+KEYS = (1, 1, 1, 1, 2)
+READS = (0.0, 0.3, 0.5, 0.7, 0.7, 0.85)
+ROAM = (0.0, 0.5, 1.0, 1.0)
 
 _LEISURELY = 20
 
@@ -33,17 +36,29 @@ def duration(rng: Stream, options: Options) -> int:
     return _trip(options) * rng.choice((50, 80, 80, 120))
 
 
-def in_trips(trips: int) -> Callable[[Stream, Options], int | None]:
-    """A run that can test liveness keeps the profile's time-outs, for which its bound holds."""
+def election_min(_: Stream, options: Options) -> int | None:
+    """A run that can test liveness keeps the profile's time-outs, as does one that sets any."""
+    is_free = options["election_max"] is None and options["heartbeat"] is None
+    return 5 * _trip(options) if is_free and options["duration"] < _bound(options) else None
 
-    def draw(_: Stream, options: Options) -> int | None:
-        return trips * _trip(options) if options["duration"] < _bound(options) else None
 
-    return draw
+def election_max(_: Stream, options: Options) -> int | None:
+    return 7 * _trip(options) if _is_tight(options) else None
+
+
+def heartbeat(_: Stream, options: Options) -> int | None:
+    return 3 * _trip(options) if _is_tight(options) else None
+
+
+def _is_tight(options: Options) -> bool:
+    return bool(options["election_min"] == 5 * _trip(options))
 
 
 def _trip(options: Options) -> int:
-    return max(1, options["delay_max"] or PROFILES[options["profile"]].delay[1])
+    """Longer if the user's own time-outs would otherwise not fit into a run."""
+    delay = options["delay_max"] or PROFILES[options["profile"]].delay[1]
+    timeout = options["election_max"] or options["election_min"] or 0
+    return int(max(delay, options["delay_min"] or 0, timeout // 7))
 
 
 def _bound(options: Options) -> int:

@@ -108,13 +108,15 @@ def consensus_scenario(
         election_min: Annotated[
             Duration | None,
             Option("Overrides the profile.", draw=draws.election_min),
-            ForAdversary(dense_draws.in_trips(5)),
+            ForAdversary(dense_draws.election_min),
         ] = None,
         election_max: Annotated[
-            Duration | None, Option("Overrides the profile."), ForAdversary(dense_draws.in_trips(7))
+            Duration | None,
+            Option("Overrides the profile."),
+            ForAdversary(dense_draws.election_max),
         ] = None,
         heartbeat: Annotated[
-            Duration | None, Option("Overrides the profile."), ForAdversary(dense_draws.in_trips(3))
+            Duration | None, Option("Overrides the profile."), ForAdversary(dense_draws.heartbeat)
         ] = None,
         batch: Annotated[int, Option("Most entries in one message.", min=1, draw=draws.BATCH)] = 64,
         snapshot_every: Annotated[
@@ -122,13 +124,20 @@ def consensus_scenario(
             Option("Entries applied between snapshots.", min=1, draw=draws.SNAPSHOT_EVERY),
             ForAdversary(dense_draws.SNAPSHOT_EVERY),
         ] = 100,
-        keys: Annotated[int, Option("Keys that the clients use.", min=1, draw=draws.KEYS)] = 3,
+        keys: Annotated[
+            int,
+            Option("Keys that the clients use.", min=1, draw=draws.KEYS),
+            ForAdversary(dense_draws.KEYS),
+        ] = 3,
         reads: Annotated[
-            float, Option("Share of commands that read.", min=0, max=1, draw=draws.READS)
+            float,
+            Option("Share of commands that read.", min=0, max=1, draw=draws.READS),
+            ForAdversary(dense_draws.READS),
         ] = 0.4,
         roam: Annotated[
             float,
             Option("Share of commands sent first to any server.", min=0, max=1, draw=draws.ROAM),
+            ForAdversary(dense_draws.ROAM),
         ] = 0.0,
         bug: Annotated[str | None, Option("A planted bug.", choices=tuple(bugs))] = None,
     ) -> None:

@@ -11,6 +11,7 @@ run is left to triggers and roles. A seed keeps its meaning, so no draw here may
 from collections.abc import Iterator, Sequence
 
 from dsim.kernel.streams import Stream
+from dsim.world.faults.slow_loops import draw_slow_loops
 from dsim.world.faults.swarm import KINDS, SwarmLimits, aftermath
 from dsim.world.net.profiles import Profile
 from dsim_traces.plans import kinds as types
@@ -36,13 +37,15 @@ def draw_plan(
     rng: Stream, profile: Profile, limits: SwarmLimits, *, has_files: bool
 ) -> tuple[Json, ...]:
     """`has_files` says whether the code of any server can open files."""
-    usual = (*KINDS, "hold", *(["kill"] if has_files else []))
+    usual = (*KINDS, "hold", *(["kill", "slow-loop"] if has_files else []))
     allowed = usual if limits.kinds is None else limits.kinds
     timeout = profile.election_timeout[1]
     until = rng.choice((1, 1, 3, 10)) * timeout if limits.until is None else limits.until
     if not limits.hosts or not allowed or until <= 0:
         return ()
     plan = _Adversary(rng, profile, limits, allowed, until, has_files).plan()
+    if "slow-loop" in allowed:
+        plan += draw_slow_loops(rng, limits.hosts, until)
     plan.sort(key=lambda fault: fault.at)
     return tuple(fault.stored() for fault in (*plan, *aftermath(rng, limits, allowed, until)))
 
@@ -87,7 +90,9 @@ class _Adversary:
     def _burst(self, start: int, end: int) -> list[Fault]:
         rng = self._rng
         faults: list[Fault] = []
-        if "jump" in self._allowed and "partition" in self._allowed and rng.chance(0.4):
+        if "partition" in self._allowed and rng.chance(0.2):
+            faults += self._sieges(start, end)
+        elif "partition" in self._allowed and "jump" in self._allowed and rng.chance(0.35):
             faults += self._turns(start, end)
         elif self._blows and rng.chance(0.8):
             faults += self._hunt(start, end)
@@ -120,11 +125,27 @@ class _Adversary:
         triggers = self._triggers(rng.randint(2, 5))
         promptly = rng.choice((0.4, 1, 1))
         length = self._beat * rng.choice((2, 3, 4, 6)) // 2
-        for at in self._moments(start, end, length * rng.choice((2, 3, 4)) // 4):
+        for at in self._moments(start, end, length * rng.choice((2, 3, 4, 6)) // 4):
             lasting = rng.randint(1 + length // 2, 1 + length)
             kind, when = rng.choice(kinds), rng.choice(triggers)
             fault = self._fault(kind, "@trigger", at=at, length=lasting, when=when)
             yield fault if rng.chance(promptly) else self._later(fault)
+
+    def _sieges(self, start: int, end: int) -> Iterator[Fault]:
+        """Cuts one host off at a time, for so long that the rest get work done without it."""
+        rng = self._rng
+        knows_leader = "leader" in self._events
+        at = start + rng.randint(0, self._beat)
+        while at < end:
+            length = rng.randint(2 * self._beat, 5 * self._beat)
+            victim = "@leader" if knows_leader else rng.choice(self._hosts)
+            yield self._fault("partition", victim, at=at, length=length)
+            if "jump" in self._allowed:
+                heir = "@follower" if knows_leader else rng.choice(self._hosts)
+                # It waits until what is already on its way has arrived.
+                soon = min(at + self._trip, end - 1)
+                yield types.Jump(at=soon, hosts=(heir,), by=self._timeout)
+            at += length + rng.randint(0, self._beat)
 
     def _turns(self, start: int, end: int) -> Iterator[Fault]:
         """Gives one host after another a bare majority, and has its timers come first.

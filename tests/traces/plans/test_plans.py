@@ -203,6 +203,7 @@ def test_every_sentence_in_the_manual_is_understood():
 
 
 AWKWARD = sorted(KEYWORDS | {"a", "an", "host", "current", "servers", "5", "5s", "ms", "x-", "1."})
+AWKWARD += ["hold", "advance", "sends", "next", "message", "copy"]
 names = (st.sampled_from(AWKWARD) | st.text(max_size=4)).filter(lambda name: name[:1] != "@")
 hosts = st.lists(names | st.sampled_from(SELECTORS), min_size=1, max_size=3)
 times = st.integers(0, 2**53) | st.integers(0, 5000).map(lambda ms: ms * 1000)
@@ -211,13 +212,13 @@ MEMBERS = {
     **dict.fromkeys(("at", "for", "after", "by"), times),
     **dict.fromkeys(("hosts", "from", "to", "on"), hosts),
     **dict.fromkeys(("rate", "loss"), st.floats(0, 1)),
-    **dict.fromkeys(("one_way", "both_ways"), st.just(True)),
+    **dict.fromkeys(("one_way", "both_ways", "copy"), st.just(True)),
     "groups": st.lists(hosts, min_size=1, max_size=3),
     "disk": st.sampled_from(["lose", "keep", "tear", "scatter"]),
     "signal": st.sampled_from(["SIGTERM", "SIGUSR1"]),
     "offset": st.integers(-(2**53), 2**53),
     "drift": st.floats(-0.999, 999),
-    "when": names | st.sampled_from(["@event", "@write"]),
+    "when": names | st.sampled_from(["@event", "@write", "@send"]),
     "name": names,
     "value": atoms | st.dictionaries(names, st.lists(atoms, max_size=2), max_size=2),
 }
