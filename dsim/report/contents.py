@@ -177,8 +177,9 @@ def _add_scenario(report: Report, function: Callable[..., object]) -> None:
 
 
 def _add_page(report: Report, path: Path) -> None:
+    curve = report.explanation.curve() if report.explanation else None
     try:
-        html = trace_page(report.main.path, curve=report.explanation and report.explanation.curve())
+        html = trace_page(report.main.path, curve=curve)
     except UsageError as error:
         cause = error.cause if isinstance(error, InputError) else error
         report.warnings.append(f"the page cannot be made: {cause}")

@@ -157,7 +157,7 @@ def _explained(reruns: Reruns, budget: int | None, hash_: str, notes: list[str])
     needed, is_narrowed = faults.needed(struck, harmful, fails_with)
     weights = reruns.weights()
     search = Search(reruns.fails_after, runs_left, weights)
-    if needed and reruns.drawn_by:
+    if needed and reruns.has_drawn_plan():
         reruns.future = "redrawn"
     elif needed:
         start = search.sample(0, max(1, min(_PLAN_RUNS, int(runs_left() / 10))))

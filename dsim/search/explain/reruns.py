@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from functools import cached_property
 
 import orjson
 
@@ -79,15 +78,9 @@ class Reruns(Trials):
         chosen = {1, *self.choices, *self.struck.values()}
         return [1 if step in chosen else _QUIET_WEIGHT for step in range(1, self.steps + 1)]
 
-    @cached_property
-    def drawn_by(self) -> str | None:
-        """The search that draws just this plan for the seed. A trace does not say."""
-        for search in "swarm", "adversary":
-            runs: list[Run] = []
-            self._run(replace(self.original.recipe, faults=search), 1, runs.append)
-            if runs and tuple(map(typed, runs[0].plan)) == self.original.plan:
-                return search
-        return None
+    def has_drawn_plan(self) -> bool:
+        """Whether the swarm or the adversary draws just this plan for the seed."""
+        return self.swarm_plan(self.original.recipe) == self.original.plan
 
     def fails_with(self, kept: Collection[int]) -> bool:
         """With the original's seed and choices, and of its harmful faults only these."""
@@ -149,8 +142,8 @@ class Reruns(Trials):
         plan = self.original.plan
         past = {at for at, step in self.struck.items() if step <= after}
         rest = [plan[at] for at in faults.with_only(plan, past) if at not in past]
-        if self.future == "redrawn" and self.drawn_by:
-            other = injector.draw(self.drawn_by)
+        if self.future == "redrawn":
+            other = injector.draw(self.search)
             self.work += len(other)
             rest = faults.redrawn(rest, tuple(map(typed, other)), now)
         injector.replace_rest(rest)

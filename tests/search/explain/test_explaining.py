@@ -3,10 +3,10 @@ import json
 import zipfile
 from pathlib import Path
 
-import planted_causes as planted
 import pytest
 
 import dsim
+import planted_causes as planted
 from dsim.search.explain.explanation import explain
 from dsim_traces.errors import UsageError
 from dsim_traces.source import Source
