@@ -199,5 +199,5 @@ def test_a_stable_leader_runs_phase_1_once():
 def test_a_planted_bug_is_found_alike_live_and_offline(cli):
     flags = ["paxos", "--bug=own-value", "--interval=5ms", "--loss=0.1", "--json"]
     live = cli("run", *flags, "-o", "run.jsonl").json["violations"]
-    assert [each["property"] for each in live] == ["one value chosen a slot"]
+    assert [each["property"] for each in live] == ["safe proposals"]
     assert cli("verify", "run.jsonl", "--json").json["violations"] == live

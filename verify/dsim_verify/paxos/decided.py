@@ -19,20 +19,17 @@ DECIDED_BY_QUORUM = "decided by a quorum"
 class DecidedByQuorum:
     """It reads the slots of `Choices`, so it comes after that."""
 
-    def __init__(
-        self, report: Report, indexes: Retention, choices: Choices, one_timeline: bool
-    ) -> None:
+    def __init__(self, report: Report, indexes: Retention, choices: Choices) -> None:
         self._report = report
         self._indexes = indexes
         self._choices = choices
-        self._one_timeline = one_timeline
         self._checked = False
 
     def handlers(self) -> Mapping[str, Handler]:
-        return {"decide": self._decide} if self._one_timeline else {}
+        return {"decide": self._decide}
 
     def finish(self) -> Findings:
-        return coverage(DECIDED_BY_QUORUM, self._checked, "decide, accept and quorum, in a run")
+        return coverage(DECIDED_BY_QUORUM, self._checked, "decide, accept and quorum")
 
     def _decide(self, event: Event) -> None:
         index, quorum = event.fields["index"], self._choices.quorum

@@ -53,11 +53,11 @@ def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
         members,
         promises,
         choices,
-        SafeProposals(report, ballots, choices, promises, members),
-        DecidedByQuorum(report, indexes, choices, one_timeline),
         state_machine,
         commands,
         decisions,
+        SafeProposals(report, ballots, choices, promises, members),
+        *([DecidedByQuorum(report, indexes, choices)] if one_timeline else []),
         LoneNode(EVENTS, state_machine, one_timeline),
     ]
 

@@ -1,36 +1,30 @@
-"""Election safety, and the rules that it rests on: one vote a term, and a quorum of votes."""
+"""Election safety, and the rule that it rests on: one vote a term."""
 
 from collections.abc import Mapping
 
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
-from dsim_verify.consensus.membership import NEEDS_MEMBERS, Membership
 from dsim_verify.consensus.retention import Retention
 from dsim_verify.findings import Findings, coverage
 
 ELECTION_SAFETY = "election safety"
 ONE_VOTE_PER_TERM = "one vote a term"
-ELECTED_BY_QUORUM = "elected by a quorum"
 
 
 class Elections:
-    def __init__(self, report: Report, terms: Retention, members: Membership) -> None:
+    def __init__(self, report: Report, terms: Retention) -> None:
         self._report = report
-        self._members = members
-        self._terms = terms
         self._leaders: dict[int, tuple[str, int]] = terms.table()
         # By term, then by voter, then by candidate: where the vote was first seen.
-        self._votes: dict[int, dict[str, dict[str, int]]] = terms.table()
-        self._has_leaders = self._has_votes = self._has_votes_for_others = self._counted = False
+        self.votes: dict[int, dict[str, dict[str, int]]] = terms.table()
+        self._has_leaders = self._has_votes = False
 
     def handlers(self) -> Mapping[str, Handler]:
         return {"leader": self._leader, "vote": self._vote}
 
     def finish(self) -> Findings:
-        return (
-            coverage(ELECTION_SAFETY, self._has_leaders, "leader")
-            + coverage(ONE_VOTE_PER_TERM, self._has_votes, "vote")
-            + coverage(ELECTED_BY_QUORUM, self._counted, f"leader and vote, in {NEEDS_MEMBERS}")
+        return coverage(ELECTION_SAFETY, self._has_leaders, "leader") + coverage(
+            ONE_VOTE_PER_TERM, self._has_votes, "vote"
         )
 
     def _leader(self, event: Event) -> None:
@@ -44,35 +38,12 @@ class Elections:
                 f"{first} and {node} are both leader in term {term}.",
                 [(position, self._won(first, term)), (event.position, self._won(node, term))],
             )
-        elif self._members.servers and self._has_votes_for_others:
-            self._count_votes(event, node, term)
-
-    def _count_votes(self, event: Event, leader: str, term: int) -> None:
-        self._counted = True
-        votes = self._votes.get(term, {}).items()
-        others = {node: cast[leader] for node, cast in votes if leader in cast and node != leader}
-        needed = self._members.majority
-        if len(others) + 1 < needed and not self._terms.finish().undecided:
-            self._report(
-                ELECTED_BY_QUORUM,
-                event,
-                f"{leader} leads term {term} with {len(others) + 1} of the {needed} votes "
-                "that it needs.",
-                [
-                    *(
-                        (position, f"{node} voted for {leader}")
-                        for node, position in others.items()
-                    ),
-                    (event.position, self._won(leader, term)),
-                ],
-            )
 
     def _vote(self, event: Event) -> None:
         self._has_votes = True
         term, node = event.fields["term"], str(event.node)
-        cast = self._votes.setdefault(term, {}).setdefault(node, {})
+        cast = self.votes.setdefault(term, {}).setdefault(node, {})
         candidate = str(event.fields["candidate"])
-        self._has_votes_for_others |= candidate != node
         if candidate not in cast:
             cast[candidate] = event.position
             if len(cast) == 2:
@@ -84,5 +55,5 @@ class Elections:
                 )
 
     def _won(self, leader: str, term: int) -> str:
-        voters = sorted(node for node, cast in self._votes.get(term, {}).items() if leader in cast)
+        voters = sorted(node for node, cast in self.votes.get(term, {}).items() if leader in cast)
         return f"{leader} became leader" + (f" with votes from {', '.join(voters)}" * bool(voters))

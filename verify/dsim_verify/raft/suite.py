@@ -20,6 +20,7 @@ from dsim_verify.raft.losses import Losses
 from dsim_verify.raft.quorums import Quorums
 from dsim_verify.raft.snapshots import SnapshotTerms
 from dsim_verify.raft.terms import Terms
+from dsim_verify.raft.votes import Votes
 from dsim_verify.suite import Suite
 from dsim_verify.vocabulary import Shape, Vocabulary
 
@@ -55,6 +56,7 @@ def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
     )
     matching = LogMatching(report, cluster, indexes)
     members = Membership(one_timeline)
+    elections = Elections(report, terms)
     losses = Losses(cluster)
     return [
         Vocabulary(EVENTS),
@@ -62,8 +64,7 @@ def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
         indexes,
         members,
         losses,
-        SnapshotTerms(report, cluster),
-        Elections(report, terms, members),
+        elections,
         LeaderAppendOnly(report, cluster),
         matching,
         LeaderCompleteness(report, cluster, terms),
@@ -71,9 +72,15 @@ def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
         commands,
         Commits(report, cluster, indexes, matching, decisions),
         Terms(report, cluster),
-        CatchingUp(report, cluster),
+        SnapshotTerms(report, cluster),
         KeptEntries(report, cluster, losses),
         Quorums(report, cluster, indexes, members, losses),
+        # No plain log has the servers and the times that these need.
+        *(
+            [Votes(report, terms, elections, members), CatchingUp(report, cluster)]
+            if one_timeline
+            else []
+        ),
         cluster,
         decisions,
         LoneNode(EVENTS, state_machine, one_timeline),
