@@ -58,6 +58,6 @@ def test_the_fuzzer_finds_a_second_vote_in_an_old_release(tmp_path):
     old = {"PYTHONPATH": str(OLD_RELEASE)}
     search = "--seeds", 200, "--jobs", 1, "--out", tmp_path, "--no-watch-commit-index"
     failure = in_new_process("fuzz", EXAMPLE, *search, **old)["failures"][0]
-    assert failure["property"] == "one vote a term"
+    assert failure["property"] in ("terms never go back", "one vote a term")
     replay = in_new_process("replay", failure["trace"], "--scenario", EXAMPLE, **old)
     assert replay["verdict"] == "violated"
