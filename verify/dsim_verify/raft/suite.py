@@ -58,6 +58,8 @@ def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
     members = Membership(one_timeline)
     elections = Elections(report, terms)
     losses = Losses(cluster)
+    # No plain log has the servers and the times that these need.
+    of_runs: list[Checker] = [Votes(report, terms, elections, members), CatchingUp(report, cluster)]
     return [
         Vocabulary(EVENTS),
         terms,
@@ -75,12 +77,7 @@ def checkers(_: Check, report: Report, one_timeline: bool) -> list[Checker]:
         SnapshotTerms(report, cluster),
         KeptEntries(report, cluster, losses),
         Quorums(report, cluster, indexes, members, losses),
-        # No plain log has the servers and the times that these need.
-        *(
-            [Votes(report, terms, elections, members), CatchingUp(report, cluster)]
-            if one_timeline
-            else []
-        ),
+        *(of_runs if one_timeline else []),
         cluster,
         decisions,
         LoneNode(EVENTS, state_machine, one_timeline),
