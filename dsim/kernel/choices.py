@@ -127,6 +127,10 @@ class Choices:
                 self._record(stream, self.recording.draws.setdefault(str(name), []))
         return stream
 
+    def given_draws(self, name: str) -> Sequence[float]:
+        """What the recipe has for this stream, for something that no seed varies by itself."""
+        return self._first_draws.get(name, ())
+
     def entropy(self) -> Stream:
         """The stream behind os.urandom."""
         if self._entropy is None:

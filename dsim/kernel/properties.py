@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from dsim.kernel.backlog import Backlog, Polled, Predicate
 from dsim.kernel.exceptions import as_violation
+from dsim.kernel.inspected import inspected_values
 from dsim.kernel.mistakes import PREDICATE, refuse_if_always_true, refuse_if_not_run
 from dsim_traces.durations import format_time
 from dsim_traces.errors import UsageError
@@ -29,6 +30,8 @@ _MAX_FAMILIES = 10_000
 # With more open `eventually` calls than this, they go to the backlog.
 MAX_POLLED_CALLS = 200
 _MAX_POLLED_BESIDE_BACKLOG = 16
+# Only a run's first few violations show values, since thousands of calls can fail in one step.
+_MAX_INSPECTED = 4
 _NUMBERED_WORD = re.compile(r"\S*\d\S*")
 
 _NO_MODEL = (
@@ -149,7 +152,8 @@ class Properties:
                             self._strings.setdefault(polled.name, held)
                         continue
                     message = f'"{polled.name}" became false.'
-                    self.report(Violation(polled.name, step, message, time, recorded=True))
+                    seen = self._values_seen(polled, step)
+                    self.report(Violation(polled.name, step, message, time, seen, recorded=True))
                 elif not self._is_settled(polled, step, time):
                     continue
             except KeyboardInterrupt:
@@ -348,7 +352,13 @@ class Properties:
             self._missed.add(name)
             self._names[name] = None
             asked = Evidence(polled.step, f"it was asked for at t = {self.time_text(polled.time)}")
-            self.report(Violation(name, step, f'"{name}" {how}.', time, (asked,), recorded=True))
+            evidence = (asked, *self._values_seen(polled, step))
+            self.report(Violation(name, step, f'"{name}" {how}.', time, evidence, recorded=True))
+
+    def _values_seen(self, polled: Polled, step: int) -> tuple[Evidence, ...]:
+        if len(self._violations) >= _MAX_INSPECTED:
+            return ()
+        return tuple(Evidence(step, line) for line in inspected_values(polled.predicate))
 
     def _awaited(self) -> list[Polled]:
         return [polled for polled in self.invariants if polled.kind == "eventually"]

@@ -3,8 +3,8 @@
 import linecache
 import os
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from dsim.patching.ownership import is_machinery
 from dsim.runs.exercise import spoils_a_search
 from dsim.runs.runner import Recipe, Result, Run
 from dsim_traces.errors import UsageError
+from dsim_traces.key_steps import KeySteps
 from dsim_traces.plans.text import describe
 from dsim_traces.printable import printable_line
 from dsim_traces.steps import Effect, Json, Step
@@ -20,7 +21,7 @@ from dsim_traces.violations import violation_lines
 
 UNSTEADY = "A second run was not the same. State may be left over from one run to the next."
 
-_STEPS_SHOWN = 8
+_STEPS_SHOWN = 16
 _FAULTS_SHOWN = 8
 _MAX_WIDTH = 160
 
@@ -30,13 +31,13 @@ class FailureObserver:
     """Notes what a `Result` lacks. That slows a run, so only a failure's second run has one."""
 
     run: Run
-    steps: deque[Step] = field(default_factory=lambda: deque(maxlen=_STEPS_SHOWN))
+    steps: KeySteps = field(default_factory=KeySteps)
     # The files and lines at which each property was declared.
     places: dict[str, dict[tuple[str, int], None]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         sim = self.run.sim
-        sim.engine.log.observers.append(lambda step, *_: self.steps.append(step))
+        sim.engine.log.observers.append(lambda step, *_: self.steps.add(step))
         for method in "always", "eventually":
             setattr(sim, method, self._noting(getattr(sim, method)))
 
@@ -87,14 +88,26 @@ def failure_lines(result: Result, failure_observer: FailureObserver) -> list[str
     replaced = ", with some draws replaced" if recipe.draws else ""
     replaced += ", with a scripted order of tasks" if recipe.picks else ""
     replaced += "".join(f", then {each.seed} after step {each.after:,}" for each in recipe.branches)
+    steps = _key_steps(result, failure_observer)
     return [
         *verdict_lines(result, failure_observer),
         *rows("Seed", [f"{recipe.seed}{replaced}"]),
         *rows("Options", [_cut(", ".join(options))] if options else []),
         *rows("Faults", faults),
         "  Last steps:",
-        *(line for step in failure_observer.steps for line in _step_lines(step, run.sim.time_text)),
+        *(line for step in steps for line in _step_lines(step, run.sim.time_text)),
     ]
+
+
+def _key_steps(result: Result, failure_observer: FailureObserver) -> list[Step]:
+    """Evidence from long before the end takes one more run, which knows what to keep."""
+    violation, steps = next(iter(result.violations), None), failure_observer.steps
+    if violation and steps.lacks(violation):
+        again = FailureObserver(Run(failure_observer.run.recipe), KeySteps(violation))
+        with suppress(UsageError):
+            if again.run.execute().hash == result.hash:
+                steps = again.steps
+    return steps.chosen(violation, _STEPS_SHOWN if violation else _STEPS_SHOWN // 2)
 
 
 def verdict_lines(result: Result, failure_observer: FailureObserver | None = None) -> list[str]:

@@ -12,6 +12,7 @@ from dsim.runs.exercise import Exercise, is_undecided, spoils_a_search
 from dsim.runs.hash_seed import fixing_hash_seed
 from dsim.runs.replay import ScenarioSource, recipe_of
 from dsim.runs.runner import FilePath, Recipe, Result, Run
+from dsim.runtimes.aio.slowness import PACE
 from dsim_traces.reader import read_whole
 from dsim_traces.records import MAX_SEED, Verdict, Violation
 from dsim_verify.linearizability.explanation import PROPERTY
@@ -24,8 +25,8 @@ _NEW_SEEDS = 1_000_000
 # Only so many of a stream's first draws are disturbed, which keeps a trace's header small.
 _MAX_DRAWS = 2_000
 # The streams of dsim's own parts that decide when things happen, and not what is asked for.
-# An event loop's orders timers, cuts streams into reads and delays the executor.
-_TIMING = ("link ", "disk ", "node ", "loop ", TIES)
+_LOOP = "loop "
+_TIMING = ("link ", "disk ", "node ", "sleep ", "sockets ", _LOOP, TIES)
 
 Draws = Mapping[str, list[float]]
 
@@ -103,8 +104,17 @@ def _nearby(recipe: Recipe, recording: Recording) -> Iterator[Recipe]:
     if recipe.branches:  # No edit reaches past a branch, so what came of it is spelt out.
         draws = {name: tuple(made) for name, made in recording.values().items() if made}
         recipe = replace(recipe, draws=draws, picks=recording.scripts(), branches=())
-    others = _other_draws(recipe, recording)
+    others = _other_paces(recording, _other_draws(recipe, recording))
     return _other_picks(recipe, others) if recipe.picks else others
+
+
+def _other_paces(recording: Recording, others: Iterator[Recipe]) -> Iterator[Recipe]:
+    """One more await moves the point at which a time-out lands, so event loops change speed."""
+    hosts = [name.removeprefix(_LOOP) for name in recording.draws if name.startswith(_LOOP)]
+    for number, other in enumerate(others):
+        rng = Stream(number, "nearby paces")
+        paces = {PACE + host: (rng.random(), rng.random()) for host in hosts if rng.chance(0.75)}
+        yield replace(other, draws={**other.draws, **paces})
 
 
 def _other_picks(recipe: Recipe, others: Iterator[Recipe]) -> Iterator[Recipe]:

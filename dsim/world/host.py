@@ -49,6 +49,8 @@ class Host:
         self._engine = network.sim.engine
         self.disk = Disk(self.sim, self)
         self.clock = Clock(self._engine)
+        # How long faults make each turn of an event loop take, and how often that held one up.
+        self.loop_turn_us = self.slowed_turns = 0
         # These outlast a crash, unlike `boot.slots`.
         self.slots = Slots()
         self._function = function
@@ -77,7 +79,7 @@ class Host:
     def healthy(self) -> bool:
         disk = self.disk
         is_ailing = self.clock.drift or disk.slowed_by or disk.is_full or disk.fails_syncs
-        return self.boot.running and not is_ailing
+        return self.boot.running and not (is_ailing or self.loop_turn_us)
 
     @property
     def can_open_files(self) -> bool:

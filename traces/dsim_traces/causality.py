@@ -50,8 +50,10 @@ def nodes_of(step: Step) -> set[str]:
     return nodes | {step["node"]} if "node" in step else nodes
 
 
-def causal_past(steps: Iterable[tuple[Step, Json]], last: int) -> Iterator[tuple[Step, Json]]:
-    """Step `last` and all that could have led to it, from the output of `with_payloads`.
+def causal_past(
+    steps: Iterable[tuple[Step, Json]], last: int, earlier: Iterable[int] = ()
+) -> Iterator[tuple[Step, Json]]:
+    """Step `last`, those `earlier` and all that could have led to them, from `with_payloads`.
 
     The past is known only at its end and a pipe cannot be read twice, so the steps wait in a
     temporary file while memory holds a few numbers for each.
@@ -65,7 +67,7 @@ def causal_past(steps: Iterable[tuple[Step, Json]], last: int) -> Iterator[tuple
                     known = b"" if payload is ABSENT else orjson.dumps(payload)
                     spool.write(b"%b\t%b\n" % (orjson.dumps(step), known))
             spool.seek(0)
-            for wanted, line in zip(graph.past_of(last), spool, strict=True):
+            for wanted, line in zip(graph.past_of(last, earlier), spool, strict=True):
                 if wanted:
                     body, _, known = line.rstrip(b"\n").partition(b"\t")
                     yield orjson.loads(body), orjson.loads(known) if known else ABSENT
@@ -93,12 +95,13 @@ class _Graph:
         if others := nodes_of(step) - {step.get("node")}:
             self._others_touched[step["step"]] = [self._id("node", node) for node in others]
 
-    def past_of(self, last: int) -> bytearray:
+    def past_of(self, last: int, earlier: Iterable[int] = ()) -> bytearray:
         """A flag for each step. Every link points back, so one backward sweep finds them all."""
         if last > len(self._causes):
             return bytearray(len(self._causes))
         wanted = bytearray(last + 1)
-        wanted[last] = True
+        for number in last, *earlier:
+            wanted[number if 0 < number <= last else 0] = True
         reached: set[int] = set()
         for number in range(last, 0, -1):
             actor = self._actors[number - 1]

@@ -16,7 +16,9 @@ from dsim.report.copies import Copy
 from dsim.runs.loading import BUILT_IN
 from dsim_traces import bundle
 from dsim_traces.causality import causal_past, with_payloads
+from dsim_traces.key_steps import KeySteps, cited_steps
 from dsim_traces.reader import TraceReader
+from dsim_traces.records import Violation
 from dsim_traces.source import ORIGINAL_SUFFIX, Source
 from dsim_traces.violations import violation_lines
 
@@ -25,8 +27,8 @@ _MAX_HEADER_CHARS = 600
 _MAX_COMMAND_CHARS = 1_000
 _MAX_EXPLANATION_LINES = 40
 _MAX_VIOLATION_LINES = 80
-_MAX_STEP_LINES = 7
-_STEPS_SHOWN = 12
+_MAX_STEP_LINES = 5
+_STEPS_SHOWN = 24
 
 
 def summary_of(report: Report) -> str:
@@ -85,14 +87,27 @@ def _sizes(report: Report) -> list[str]:
 
 
 def _last_steps(trace: Copy) -> list[str]:
+    violation = next(iter(trace.footer.violations), None) if trace.footer else None
+    if violation and not 1 <= violation.step <= trace.steps:
+        violation = None
     with Source(trace.path) as source:
         steps = with_payloads(TraceReader(source, partial=True).steps())
-        if trace.footer and trace.footer.violations:
-            last = trace.footer.violations[0].step
-            if 1 <= last <= trace.steps:
-                steps = causal_past(steps, last)
-        shown = deque(steps, maxlen=_STEPS_SHOWN)
+        if violation is None:
+            shown = list(deque(steps, maxlen=_STEPS_SHOWN // 2))
+        else:
+            numbers = _key_numbers(trace, violation)
+            shown = [each for each in steps if each[0]["step"] in numbers]
     return [line for each in shown for line in _shortened(step_lines(*each), _MAX_STEP_LINES)]
+
+
+def _key_numbers(trace: Copy, violation: Violation) -> set[int]:
+    """Evidence can lie outside the violation's causal past, as does a write that a read missed."""
+    cited, key_steps = set(cited_steps(violation)), KeySteps(violation)
+    with Source(trace.path) as source:
+        steps = with_payloads(TraceReader(source, partial=True).steps())
+        for step, _ in causal_past(steps, violation.step, cited):
+            key_steps.add(step)
+    return {step["step"] for step in key_steps.chosen(violation, _STEPS_SHOWN)}
 
 
 def _commands(report: Report) -> list[str]:

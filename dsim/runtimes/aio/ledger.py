@@ -9,6 +9,7 @@ from dsim.kernel.caught import within
 from dsim.kernel.exceptions import as_violation, summary
 from dsim.patching.current import ActiveRun, current
 from dsim.runtimes.aio.futures import Futures
+from dsim.runtimes.aio.slowness import Slowness
 from dsim.runtimes.aio.tasks import Task, is_programming_error
 from dsim.runtimes.threads.process import Process
 from dsim.runtimes.threads.thread import Thread
@@ -34,6 +35,7 @@ class Ledger:
         self.loop, self.process, self.fail = loop, process, fail
         self.host, self.boot, self.engine = process.host, process.boot, process.engine
         self.rng = self.host.sim.rng(f"loop {self.host.name}")
+        self.slowness = Slowness(process)
         self.tasks: dict[asyncio.Task[Any], None] = {}
         # The function of an async host. Nothing can await it, so its exception counts at once.
         self.main: asyncio.Task[Any] | None = None

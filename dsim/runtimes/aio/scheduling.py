@@ -1,8 +1,8 @@
 """The part of an async host's event loop that runs callbacks, now or at a virtual time.
 
-Callbacks run first come, first served, as asyncio promises, and take no time. One step runs them
-until none is ready. What real timing would decide, the seed decides: the order of timers with the
-same deadline, and whether they fire in the same turn of the loop.
+Callbacks run first come, first served, as asyncio promises, and take no time unless a fault slows
+the loop. One step runs them until none is ready. What real timing would decide, the seed decides:
+the order of timers with the same deadline, and whether they fire in the same turn of the loop.
 
 They run in the main thread of the host's process, so one may block. Between steps that thread is
 parked, and whatever gives the loop work resumes it within its own step. So it needs no self-pipe.
@@ -72,6 +72,9 @@ class Scheduler(asyncio.SelectorEventLoop):
         self._should_select = False
         self._busy_steps = 0
         self._is_continuing = False
+        self._is_ending_turn = False
+        # The timers that fell due in a slow turn. As in a real loop, the next one's I/O is first.
+        self._overdue: list[_Timeout] = []
 
     def time(self) -> float:
         return self.host.clock.monotonic() / SECOND
@@ -143,6 +146,7 @@ class Scheduler(asyncio.SelectorEventLoop):
         self._asyncgens = OrderedWeakSet()
         sys.set_asyncgen_hooks(firstiter=self._asyncgens.add, finalizer=_close_generator)
         ready, boot, park = self._ready, self.boot, self._thread.park
+        slowness = self.ledger.slowness
         while True:
             self.is_awake = True
             turns = 0
@@ -158,12 +162,21 @@ class Scheduler(asyncio.SelectorEventLoop):
                         failure, self.failure = self.failure, None
                         raise failure
                 handle = None  # type: ignore[assignment]  # It would keep its arguments alive.
+                if slowness.applies:
+                    self._end_slow_turn()
             if ready or self._should_select:
                 self._go_on_later()
             else:
                 self.is_awake = False
                 self._busy_steps = 0
             park(_AT_REST)
+
+    def _end_slow_turn(self) -> None:
+        self._is_ending_turn = True
+        self.ledger.slowness.end_turn(has_work=bool(self._ready or self._should_select))
+        self._is_ending_turn = False
+        if self._overdue:
+            self._should_select = True
 
     @cached_property
     def _selector(self) -> selectors.BaseSelector:
@@ -173,9 +186,11 @@ class Scheduler(asyncio.SelectorEventLoop):
 
     def _select(self) -> None:
         self._should_select = False
-        if events := self._selector.select(0):
+        if "_selector" in vars(self) and (events := self._selector.select(0)):
             self._should_select = True  # What is not read in this turn stays ready.
             self._process_events(events)  # type: ignore[attr-defined]
+        self._ready.extend(self._overdue)
+        self._overdue.clear()
 
     def _on_descriptor(self) -> None:
         self._should_select = True
@@ -211,6 +226,9 @@ class Scheduler(asyncio.SelectorEventLoop):
             # Deadlines that were past when they were set can differ, and keep their order.
             self.rng.shuffle(handles)
             handles.sort(key=lambda handle: round(handle.when() * SECOND))
+        if self._is_ending_turn or self._overdue:
+            self._overdue += handles
+            return
         last = handles[-1]
         together = len(handles) == 1 or not self.rng.chance(0.5)
         for handle in handles:

@@ -10,6 +10,7 @@ from asyncio import BaseEventLoop, TimerHandle, selector_events
 from collections.abc import Callable, Iterator
 from functools import partial, wraps
 from heapq import heappush
+from math import inf
 from typing import Any, NoReturn
 
 from dsim.patching.current import ActiveRun
@@ -112,6 +113,15 @@ def _run_forever(ledger: Ledger) -> None:
         ledger.thread = None
 
 
+def _run_once(loop: Any) -> None:
+    _real["_run_once"](loop)
+    ledger = vars(loop).get("ledger")
+    if ledger is not None and ledger.slowness.applies:
+        due_us = loop._scheduled[0].when() * SECOND if loop._scheduled else inf
+        left_us = due_us - ledger.host.clock.monotonic()
+        ledger.slowness.end_turn(has_work=bool(loop._ready), next_timer_us=left_us)
+
+
 async def _look_up(function: Callable[..., object], *arguments: object) -> object:
     """A simulated name needs no thread."""
     await asyncio.sleep(0)
@@ -166,6 +176,7 @@ def _in_simulated_loops(
 def _patches() -> Iterator[Patch]:
     yield Patch(BaseEventLoop, "__init__", _initialise)
     yield Patch(selector_events.BaseSelectorEventLoop, "_accept_connection2", _accept)
+    yield Patch(BaseEventLoop, "_run_once", _run_once)
     yield _in_simulated_loops("create_task", _create_task)
     yield _in_simulated_loops("call_at", _call_at)
     yield _in_simulated_loops("call_soon_threadsafe", _call_soon_threadsafe)

@@ -4,7 +4,7 @@ Correct code fails too under a crash that never ends, or a loss of every message
 may ask for those soon trades the bug for a failure that no fix can cure. So a fault that ended must
 still end, in time, and none may be longer or stronger than the original's of its kind.
 
-A plan that swarm drew stands for all that swarm could draw, so its faults may overlap and change
+A plan that a seed drew stands for all that could be drawn, so its faults may overlap and change
 shape. A written plan says no more than it holds, so its faults may only get milder.
 """
 
@@ -36,7 +36,7 @@ class Bounds:
         self._original = trials.original.recipe
         self._plan = plan = trials.original.plan
         drawn = trials.swarm_plan(self._original) if plan else ()
-        self._is_swarm = drawn == plan
+        self.is_drawn = drawn == plan
         self._until = recovery_after(drawn, -1)
         self._recovery = max((f.at for f in plan if isinstance(f, Recover)), default=inf)
         self._models: list[Fault] = []
@@ -70,7 +70,7 @@ class Bounds:
             others = [f for f in kept if not isinstance(f, Recover) or f.at < deadline]
             kept = [Recover(at=int(deadline)), *others]
         plan = plans.valid(kept)
-        is_allowed = self._is_swarm or self._is_milder(plan)
+        is_allowed = self.is_drawn or self._is_milder(plan)
         return replace(recipe, faults=plans.stored(plan)) if is_allowed else None
 
     def _learn(self, plan: Plan) -> None:
@@ -97,7 +97,7 @@ class Bounds:
             return deadline
         drawn = self._trials.swarm_plan(replace(self._original, options=recipe.options))
         until = recovery_after(drawn, -1) if drawn else 0
-        return until if self._is_swarm else deadline * min(1, until / self._until)
+        return until if self.is_drawn else deadline * min(1, until / self._until)
 
     def _weakened(self, fault: Fault) -> Fault:
         for member, strength in fault.given("strength").items():
@@ -138,7 +138,7 @@ class Bounds:
         if recipe.options == self._original.options:
             return True
         hosts = self._trials.hosts
-        return not self._is_swarm and hosts(recipe) == hosts(self._original)
+        return not self.is_drawn and hosts(recipe) == hosts(self._original)
 
     def _is_milder(self, plan: Plan) -> bool:
         harm = (fault for fault in plan if fault.is_harm)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from dataclasses import replace
 from math import ceil
 
 from dsim.kernel.parameters import Parameter
@@ -20,8 +21,10 @@ _HARNESSES = ("dsim.consensus.", "dsim.netcode.")
 
 
 class OptionSpace:
-    def __init__(self, original: Recipe) -> None:
-        parameters = original.scenario.parameters.values()
+    def __init__(self, original: Recipe, *, is_dense: bool = False) -> None:
+        """`is_dense` says that the adversary drew the run."""
+        declared = original.scenario.parameters.values()
+        parameters = [_for_adversary(each) if is_dense else each for each in declared]
         self._computed = [each for each in parameters if callable(each.option.draw)]
         self._listed = {
             each.name: _listed(each, original.options[each.name])
@@ -91,6 +94,13 @@ class OptionSpace:
 
 _FAILED = object()
 _MAX_LISTED = 64
+
+
+def _for_adversary(parameter: Parameter) -> Parameter:
+    """A list of values stays, since its order says which are simpler."""
+    if parameter.for_adversary is None or not callable(draw := parameter.for_adversary.draw):
+        return parameter
+    return replace(parameter, option=replace(parameter.option, draw=draw))
 
 
 def _sample(parameter: Parameter, seed: int, options: Options) -> object:

@@ -6,7 +6,8 @@ count so far, so attempts get cheaper as the search goes on. Nothing is kept unl
 broke the same property, under faults within the original's `Bounds`.
 
 A race is easiest to read with the fewest switches, so picks rank before steps, and an attempt may
-be longer than the best while that has any.
+be longer than the best while that has any. A long list of faults is as hard to read as a long run,
+so each fault past the first few counts as many steps.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -18,8 +19,9 @@ from dsim.kernel.streams import Stream
 from dsim.patching.lingering import many_runs
 from dsim.runs.loading import BUILT_IN
 from dsim.runs.runner import Recipe, Result
-from dsim.search.shrink import draws, faults, picks, plans
+from dsim.search.shrink import draws, faults, fresh_starts, picks, plans
 from dsim.search.shrink.bounds import Bounds
+from dsim.search.shrink.fresh_starts import READABLE_FAULTS, READABLE_STEPS
 from dsim.search.shrink.moves import Moves
 from dsim.search.shrink.options import OptionSpace
 from dsim.search.shrink.plans import Plan
@@ -31,6 +33,9 @@ from dsim_traces.plans.fault import Fault
 DEFAULT_BUDGET = 400_000
 # A search with the default budget gives up after this many runs in a row with no gain.
 _PATIENCE = 1_200
+# Fresh starts may take this many budgets more, unless a small budget asks for a quick answer.
+_FRESH_BUDGETS = 3
+_STEPS_PER_FAULT = READABLE_STEPS // READABLE_FAULTS
 _NEW_SEEDS = 1_000_000
 _SHORT_STEPS = 2_000
 # The search for fewer picks gives up after this many seeds in a row with no gain.
@@ -79,10 +84,26 @@ def shrink(
     search = _Search(trials, budget)
     try:
         stop = search.run()
+        if budget >= DEFAULT_BUDGET:
+            search.start_afresh()
     except KeyboardInterrupt:
         stop = "interrupted"
     best = search.best
     return Shrunk(best.recipe, best.result, original.recipe, original.result, trials.runs, stop)
+
+
+def _cost_of(fault_count: int) -> int:
+    return _STEPS_PER_FAULT * max(0, fault_count - READABLE_FAULTS)
+
+
+def _cost_of_faults(failure: Failure) -> int:
+    """In steps. Those that were not yet due can be dropped."""
+    return _cost_of(sum(fault.at <= failure.result.time for fault in failure.plan))
+
+
+def _bulk(failure: Failure) -> tuple[int, int, int]:
+    steps = failure.result.steps + _cost_of_faults(failure)
+    return len(failure.choices.picks), steps, len(failure.plan)
 
 
 class _OutOfBudgetError(Exception):
@@ -97,7 +118,7 @@ class _Search:
         self._allowed = 0.0
         self._ran_out = False
         self._rng = Stream(self.best.recipe.seed, "shrink")
-        self._space = OptionSpace(self.best.recipe)
+        self._space = OptionSpace(self.best.recipe, is_dense=trials.search == "adversary")
         self._moves = Moves(trials, self._space, self._rng)
         self._bounds: Bounds
         self._tried: set[bytes] = set()
@@ -123,6 +144,23 @@ class _Search:
         self._cut_duration()
         self._write_script()
         return "budget" if self._ran_out else "settled"
+
+    def start_afresh(self) -> None:
+        """Each other failure is shrunk within its own bounds, and kept if it ends up smaller."""
+        trials = self._trials
+        if not (self._bounds.is_drawn and fresh_starts.may_help(self.best)):
+            return
+        for recipe in fresh_starts.dense_failures(trials, (1 + _FRESH_BUDGETS) * self._budget):
+            rival = _Search(Trials(recipe, trials.original.result.steps), self._budget // 2)
+            if not trials.is_same_failure(rival.best.result):  # The scenario is not deterministic.
+                return
+            rival.run()
+            trials.work += rival._trials.work
+            trials.runs += rival._trials.runs
+            if _bulk(rival.best) < _bulk(self.best):
+                self.best = rival.best
+            if not fresh_starts.may_help(self.best):
+                return
 
     def _spend(self, share: float, phase: Callable[[], None]) -> None:
         """Runs `phase` until it ends, or all work so far comes to this share of the budget."""
@@ -168,12 +206,14 @@ class _Search:
 
     def _attempt(self, recipe: Recipe) -> Failure | None:
         self._charge()
-        return self._trials.attempt(recipe, self._step_limit())
+        return self._trials.attempt(recipe, self._step_limit(recipe))
 
-    def _step_limit(self) -> int:
+    def _step_limit(self, recipe: Recipe) -> int:
         best = self.best
         if not best.choices.picks:
-            return best.result.steps
+            saved = max(0, _cost_of_faults(best) - _cost_of(len(recipe.faults)))
+            most = max(best.result.steps, self._trials.original.result.steps)
+            return min(most, best.result.steps + min(saved, READABLE_STEPS))
         return min(best.recipe.max_steps, 2 * best.result.steps + _SHORT_STEPS)
 
     def _explore(self) -> None:
@@ -298,7 +338,7 @@ class _Search:
         return self._keep_if_smaller(recipe, max_steps)
 
     def _keep_if_smaller(self, recipe: Recipe, max_steps: int | None = None) -> bool:
-        found = self._trials.attempt(recipe, max_steps or self._step_limit())
+        found = self._trials.attempt(recipe, max_steps or self._step_limit(recipe))
         if found is None or self._size(found) >= self._size(self.best):
             return False
         self.best = replace(found, recipe=draws.trimmed(found)) if found.draws else found
@@ -306,9 +346,7 @@ class _Search:
 
     def _size(self, failure: Failure) -> tuple[float, ...]:
         return (
-            len(failure.choices.picks),
-            failure.result.steps,
-            len(failure.plan),
+            *_bulk(failure),
             self._space.rank(failure.recipe.options),
             sum(map(faults.intricacy, failure.plan)),
             *draws.weight(failure.draws),

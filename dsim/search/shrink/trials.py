@@ -87,11 +87,14 @@ class Trials:
             recordings.append(run.choices.record(_MAX_DRAWS if self.records_draws else 0))
 
         result = self._run(recipe, max_steps, prepare)
-        if result is None or not result.violations or result.ending in ("step limit", "spin"):
-            return None
-        if identity(result.violations[0]) != identity(self.original.result.violations[0]):
+        if result is None or not self.is_same_failure(result):
             return None
         return Failure(recipe, result, recordings[0]) if result.steps <= max_steps else None
+
+    def is_same_failure(self, result: Result) -> bool:
+        if not result.violations or result.ending in ("step limit", "spin"):
+            return False
+        return identity(result.violations[0]) == identity(self.original.result.violations[0])
 
     def fault_steps(self, failure: Failure) -> list[Step]:
         steps: list[Step] = []

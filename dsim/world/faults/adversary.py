@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 from dsim.kernel.streams import Stream
 from dsim.world.faults.slow_loops import draw_slow_loops
-from dsim.world.faults.swarm import KINDS, SwarmLimits, aftermath
+from dsim.world.faults.swarm import KINDS, SwarmLimits
 from dsim.world.net.profiles import Profile
 from dsim_traces.plans import kinds as types
 from dsim_traces.plans.fault import Fault
@@ -47,7 +47,15 @@ def draw_plan(
     if "slow-loop" in allowed:
         plan += draw_slow_loops(rng, limits.hosts, until)
     plan.sort(key=lambda fault: fault.at)
-    return tuple(fault.stored() for fault in (*plan, *aftermath(rng, limits, allowed, until)))
+    plan.append(types.Recover(at=until))
+    # With every spare host gone, progress needs each of the rest, however far behind it is.
+    losses = [kind for kind in ("crash", "partition") if kind in allowed]
+    if limits.spare and losses and rng.chance(0.6):
+        lost = tuple(rng.sample(limits.hosts, min(len(limits.hosts), limits.spare)))
+        is_crash = rng.choice(losses) == "crash"
+        loss = types.Crash(hosts=lost) if is_crash else types.Partition(groups=(lost,))
+        plan.append(loss.replace(at=until))
+    return tuple(fault.stored() for fault in plan)
 
 
 class _Adversary:

@@ -111,6 +111,17 @@ def _slow_disk(host: Host, fault: kinds.SlowDisk) -> Strike:
     return Strike(fault, lambda: slow_down(-fault.by), lambda: disk.syncs > syncs)
 
 
+def _slow_loop(host: Host, fault: kinds.SlowLoop) -> Strike:
+    slowed = host.slowed_turns
+
+    def slow_down(by: int) -> None:
+        host.loop_turn_us += by
+        host.network.note_change()
+
+    slow_down(fault.by)
+    return Strike(fault, lambda: slow_down(-fault.by), lambda: host.slowed_turns > slowed)
+
+
 def _full_disk(host: Host, fault: kinds.FullDisk) -> Strike:
     disk, refused = host.disk, host.disk.refused_writes
 
@@ -142,6 +153,7 @@ _ON_HOST: dict[type[Fault], Callable[[Host, Any], Strike | None]] = {
     kinds.Skew: _skew,
     kinds.Jump: _jump,
     kinds.SlowDisk: _slow_disk,
+    kinds.SlowLoop: _slow_loop,
     kinds.Restart: lambda host, _: host.restart(),
     kinds.Signal: lambda host, fault: host.signal(fault.signal),
     kinds.Resume: lambda host, _: host.resume(),

@@ -61,6 +61,13 @@ class SlowDisk(HostFault, kind="slow-disk"):
     by: Annotated[int, schema.SLOWNESS]
 
 
+class SlowLoop(HostFault, kind="slow-loop"):
+    """Each turn of the host's asyncio loops takes this long."""
+
+    is_weather = True
+    by: Annotated[int, schema.SLOWNESS]
+
+
 class FullDisk(HostFault, kind="full-disk"):
     pass
 

@@ -126,10 +126,11 @@ def _details(words: Words, verb: str) -> _Fault:
             return {"kind": "jump", "hosts": hosts, "by": words.time()}
         case "slow":
             words.take("down")
-            words.need("disk of", "disks of")
+            part = words.need("disk of", "disks of", "event loop of", "event loops of")
+            kind = "slow-disk" if part.startswith("disk") else "slow-loop"
             hosts = _hosts(words)
             words.need("by")
-            return {"kind": "slow-disk", "hosts": hosts, "by": words.time()}
+            return {"kind": kind, "hosts": hosts, "by": words.time()}
         case "isolate" | "partition" | "cut":
             return _partition(words, verb)
         case "heal":

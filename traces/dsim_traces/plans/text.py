@@ -70,6 +70,8 @@ def _deed(fault: Fault) -> str:
             return f"advance the clock of {_hosts(fault.hosts)} by {_time(fault.by)}"
         case kinds.SlowDisk():
             return f"slow the disk of {_hosts(fault.hosts)} by {_time(fault.by)}"
+        case kinds.SlowLoop():
+            return f"slow the event loop of {_hosts(fault.hosts)} by {_time(fault.by)}"
         case kinds.FullDisk():
             return f"fill the disk of {_hosts(fault.hosts)}"
         case kinds.FailedSync():
