@@ -26,7 +26,9 @@ _LEISURELY = 20
 
 
 def interval(rng: Stream, options: Options) -> int:
-    return _trip(options) * (_LEISURELY if rng.chance(0.05) else rng.choice((1, 1, 2, 4, 8)))
+    """One or two servers have little to disagree about, so liveness is their main test."""
+    is_leisurely = rng.chance(0.06 if options["nodes"] > 2 else 0.5)
+    return _trip(options) * (_LEISURELY if is_leisurely else rng.choice((1, 1, 2, 4, 8)))
 
 
 def duration(rng: Stream, options: Options) -> int:

@@ -5,7 +5,6 @@ fault at once reaches few deep states (Groce and others, Swarm Testing, 2012). M
 for a write or an event, because that is when state is at risk.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dsim.kernel.scenario import suggestion
@@ -61,21 +60,14 @@ def draw_plan(rng: Stream, profile: Profile, limits: SwarmLimits) -> tuple[Json,
         kinds = [rng.choice(allowed)]
     plan += [fault for kind in kinds for fault in swarm.series(types.KINDS[kind])]
     plan.sort(key=lambda fault: fault.at)
-    plan += aftermath(rng, limits, allowed, until)
-    return tuple(fault.stored() for fault in plan)
-
-
-def aftermath(rng: Stream, limits: SwarmLimits, allowed: Sequence[str], until: int) -> list[Fault]:
-    """The recovery, and perhaps the loss of some spare hosts for good."""
-    assert limits.hosts
-    plan: list[Fault] = [types.Recover(at=until)]
+    plan.append(types.Recover(at=until))
     if limits.spare and rng.chance(0.3):
         lost = rng.sample(limits.hosts, min(len(limits.hosts), rng.randint(1, limits.spare)))
         if "crash" in allowed and rng.chance(0.5):
             plan.append(types.Crash(at=until, hosts=tuple(lost)))
         elif "partition" in allowed:
             plan.append(types.Partition(at=until, groups=(tuple(lost),)))
-    return plan
+    return tuple(fault.stored() for fault in plan)
 
 
 class _Swarm:

@@ -152,7 +152,7 @@ def test_a_seed_keeps_its_meaning():
     drawn = [*plans(20), *plans(20, kinds=["jump", "partition", "crash"], events=["vote"])]
     options = [Target("raft", faults="adversary").recipe(seed).options for seed in range(20)]
     text = json.dumps([drawn, options], sort_keys=True)
-    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "6820c940da1d3bd0"
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "9df5a650129e31c7"
 
 
 @pytest.mark.parametrize(
