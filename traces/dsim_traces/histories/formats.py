@@ -50,7 +50,8 @@ def recognize(source: Source, warnings: list[str]) -> Recognized:
             return found
     raise source.error(
         start.count("\n", 0, len(start) - len(_content(start))) + 1,
-        "not a history. Expected EDN, JSON, JSON Lines, a Jepsen log, or CSV with a header "
+        "not a history. Expected EDN, JSON, JSON Lines, a Jepsen log, Plume's text, "
+        "or CSV with a header "
         "such as process,f,input,output,call,return" + "".join(f". Also, {w}" for w in warnings),
     )
 
@@ -83,6 +84,11 @@ def jepsen_log(start: str, _: list[str]) -> Recognized | None:
     # A log may spend longer than what was peeked on setting up.
     is_log = "jepsen." in start or any(map(columns_of, start.split("\n")))
     return ("Jepsen log", log_entries) if is_log else None
+
+
+def first_line(source: Source) -> str:
+    """The first that is neither blank nor a comment."""
+    return _content(decoded(source.peek(_PEEK_BYTES))).partition("\n")[0]
 
 
 def _content(start: str) -> str:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from dsim_traces.histories import elle
+from dsim_traces.histories.circumstances import Circumstances
 from dsim_traces.histories.pairing import History, Pairing, PairingError, plain_name, shown
 from dsim_traces.histories.rows import is_row, operations_of_rows
 from dsim_traces.histories.unread import UnreadMembers, is_remark, refuse_misnamed_value
@@ -20,7 +22,10 @@ _MAX_CACHED_SHAPES = 1000
 _MAX_NAMES_SHOWN = 6
 
 
-def assemble(maps: Numbered, format: str, unit: str) -> History:
+def assemble(
+    maps: Numbered, format: str, unit: str, circumstances: Circumstances | None = None
+) -> History:
+    """`circumstances` is filled in, if it is given."""
     rest = iter(maps)
     first = next(rest, None)
     if first is None:
@@ -29,12 +34,12 @@ def assemble(maps: Numbered, format: str, unit: str) -> History:
     if isinstance(first[1], Mapping) and first[1].get("format") == FORMAT:
         raise PairingError(first[0], _RESAVED_TRACE)
     if isinstance(first[1], Mapping) and is_row(first[1]):
-        operations, warnings = operations_of_rows(everything, unit)
+        operations, warnings = operations_of_rows(everything, unit, circumstances)
         return History(operations, f"{format}, one row an operation", warnings)
     skipped: dict[str, None] = {}
     if isinstance(first[1], Mapping) and is_event(first[1]):
         everything = _client_events(everything, skipped)
-    history = _paired(everything, format, unit)
+    history = _of_entries(iter(everything), format, unit, circumstances)
     if not skipped:
         return history
     warning = (
@@ -82,7 +87,38 @@ def _client_events(maps: Numbered, skipped: dict[str, None]) -> Iterator[tuple[i
         raise PairingError(1, f"these are events, and none is a client's entry like {_EXAMPLE}")
 
 
-def _paired(maps: Numbered, format: str, unit: str) -> History:
+def _of_entries(
+    rest: Iterator[tuple[int, Any]], format: str, unit: str, circumstances: Circumstances | None
+) -> History:
+    """The first entry of a client shows whether the file is abridged in one of Elle's ways."""
+    head, first = [], {}
+    for at, entry in rest:
+        head.append((at, entry))
+        if not (isinstance(entry, Mapping) and elle.is_nemesis(first := _lowered(entry))):
+            break
+    maps: Numbered = chain(head, rest)
+    if elle.is_completion(first):
+        maps = list(maps)
+        if history := elle.of_completions(list(_in_lower_case(maps)), format):
+            return history
+    if not elle.is_abridged(first):
+        return _paired(maps, format, unit, circumstances)
+    history = _paired(elle.filled_in(_in_lower_case(maps), first), format, unit, circumstances)
+    if "process" in first:
+        return history
+    return replace(history, warnings=(*history.warnings, elle.NO_SESSIONS))
+
+
+def _in_lower_case(maps: Numbered) -> Iterator[tuple[int, Any]]:
+    for at, entry in maps:
+        if isinstance(entry, Mapping):
+            if len(lowered := _lowered(entry)) < len(entry):
+                raise PairingError(at, "the entry has one name twice, in different spellings")
+            entry = lowered
+        yield at, entry
+
+
+def _paired(maps: Numbered, format: str, unit: str, circumstances: Circumstances | None) -> History:
     pairing = Pairing(unit=unit)
     add = pairing.add
     harmless: set[object] = set(_MEMBERS)  # Members as they are spelled here, and remarks.
@@ -103,6 +139,13 @@ def _paired(maps: Numbered, format: str, unit: str) -> History:
                 "a function, a call time and a return time",
             )
         operation = add(process, get("type"), get("f"), get("key"), get("value"), at)
+        if circumstances is not None:
+            if operation is None:
+                circumstances.fault_values.append(get("value"))
+            else:
+                rank = operation.invoked if operation.completed is None else operation.completed
+                circumstances.note_time(rank, found.get("time"))
+                circumstances.note_node(operation.invoked, found)
         if others and operation:
             if get("value") is None:
                 refuse_misnamed_value(operation, others, at)

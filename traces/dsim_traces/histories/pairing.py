@@ -26,6 +26,8 @@ class History:
     format: str  # In words, such as "EDN".
     warnings: tuple[str, ...] = ()
     nemesis: tuple[NemesisEntry, ...] = ()
+    # If False, all operations overlap, and those of one process happened in the order listed.
+    has_real_time: bool = True
 
 
 class PairingError(UsageError):

@@ -5,7 +5,9 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
-from dsim_traces.histories.formats import recognize
+from dsim_traces.histories import plume
+from dsim_traces.histories.circumstances import Circumstances
+from dsim_traces.histories.formats import first_line, recognize
 from dsim_traces.histories.layouts import assemble, is_client_entry, is_event
 from dsim_traces.histories.limits import collector_paused
 from dsim_traces.histories.pairing import History, PairingError, Watch
@@ -15,8 +17,15 @@ from dsim_traces.source import Source
 _WATCH_EVERY = 4096
 
 
-def read_history(source: Source, watch: Watch = None) -> History:
+def read_history(
+    source: Source, watch: Watch = None, circumstances: Circumstances | None = None
+) -> History:
     """`watch` is called every few thousand entries, and may raise to stop the reading."""
+    if plume.is_plume(start := first_line(source)) or plume.is_awdit(start):
+        lines = plume.content_lines(source)
+        read = plume.plume_history if plume.is_plume(start) else plume.awdit_history
+        with collector_paused():
+            return read(source, chain.from_iterable(_watched(lines, watch)) if watch else lines)
     warnings: list[str] = []
     format, reader = recognize(source, warnings)
     maps = reader(source)
@@ -27,7 +36,7 @@ def read_history(source: Source, watch: Watch = None) -> History:
             first = next(maps, None)
             if first is None:
                 raise source.error(None, "the history is empty: it has no entries")
-            history = assemble(chain([first], maps), format, "line")
+            history = assemble(chain([first], maps), format, "line", circumstances)
             return replace(history, warnings=(*history.warnings, *warnings))
     except PairingError as error:
         raise source.error(error.at, error.cause) from None

@@ -8,6 +8,7 @@ from functools import lru_cache
 from math import inf
 from typing import Any
 
+from dsim_traces.histories.circumstances import Circumstances
 from dsim_traces.histories.pairing import PairingError, client_of, plain_name, shown
 from dsim_traces.histories.unread import UnreadMembers, is_remark, is_value_name
 from dsim_traces.operations import Operation, Status
@@ -36,6 +37,7 @@ _STATUS_WORDS: dict[Status, str] = {
 _STATUSES = {word: status for status, words in _STATUS_WORDS.items() for word in words.split()}
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?", re.ASCII)
 _FRACTION = re.compile(r"(?<=:\d\d)[.,](\d+)", re.ASCII)
+_TICKS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -99,7 +101,7 @@ def _unread_columns(names: tuple[object, ...]) -> tuple[object, ...]:
 
 
 def operations_of_rows(
-    rows: Iterable[tuple[int, Any]], unit: str
+    rows: Iterable[tuple[int, Any]], unit: str, circumstances: Circumstances | None = None
 ) -> tuple[list[Operation], tuple[str, ...]]:
     """The operations in the order of their calls, and any warnings."""
     operations: list[Operation] = []
@@ -107,6 +109,7 @@ def operations_of_rows(
     returns: list[Time | None] = []
     clock = _Clock()
     has_returns = False
+    kept: list[Any] = []
     unread = UnreadMembers("column", 'If that is a value, name it "input" or "output"')
     for at, row in rows:
         try:
@@ -130,9 +133,19 @@ def operations_of_rows(
             raise PairingError(at, str(error)) from None
         calls.append(call)
         returns.append(back)
+        if circumstances is not None:
+            kept.append(row)
     if operations and not has_returns:
         raise PairingError(operations[0].invoked_at, 'no row has a return time, such as "return"')
     ordered = _ranked(operations, calls, returns)
+    if circumstances is not None and kept:
+        named = _TICKS.get(_unit_of(_columns(tuple(kept[0]))["call"]) or "")
+        circumstances.seconds_per_tick = 1.0 if clock.reads_dates else named
+        for operation, row, call, back in zip(operations, kept, calls, returns, strict=True):
+            circumstances.note_node(operation.invoked, row)
+            circumstances.note_time(operation.invoked, call)
+            if operation.completed is not None:
+                circumstances.note_time(operation.completed, back)
     return ordered, _overlaps(operations, calls, returns, unit) + unread.warnings(operations)
 
 
@@ -155,7 +168,10 @@ def _fields(row: object) -> dict[str, Any]:
     fields = {role: row[name] for role, name in _columns(names).items()}
     if unread := _unread_columns(names):
         fields["unread"] = {name: row[name] for name in unread}
-    if "f" not in fields and isinstance(given := fields.get("value"), Mapping):
+    given = fields.get("value")
+    if "f" not in fields and isinstance(given, Mapping) and (f := _request_type(given, fields)):
+        fields["f"] = f
+    elif "f" not in fields and isinstance(given, Mapping):
         # Porcupine's shape: the input holds the function, the key and the value.
         inner = {role: given[name] for role, name in _columns(tuple(given)).items()}
         fields |= {role: inner.get(role) for role in ("f", "value")}
@@ -165,12 +181,26 @@ def _fields(row: object) -> dict[str, Any]:
             if "value" not in inner:
                 del fields["value"]
         if isinstance(output := fields.get("result"), Mapping):
-            if [_letters(str(name)) for name in output] not in ([], ["value"]):
+            if not _holds_only_a_value(output):
                 raise ValueError('an output that is a map can hold only "value"')
             fields["result"] = next(iter(output.values()), None)
     if "f" not in fields and _status(str(fields.get("status"))) is None:
         fields["f"] = fields.pop("status", None)  # A "type" of read or write.
     return fields
+
+
+def _request_type(given: Mapping[Any, Any], fields: dict[str, Any]) -> str | None:
+    """The function of a request such as etcd's, whose input and output are kept whole."""
+    names = {_letters(str(name)): value for name, value in given.items()}
+    if any((role := role_of(name)) and role[0] == "f" for name in names):
+        return None
+    if _status(str(fields.get("status", "ok"))) is None:
+        return None  # The row's own "type" is the function.
+    return names["type"] if isinstance(names.get("type"), str) else None
+
+
+def _holds_only_a_value(output: Mapping[Any, Any]) -> bool:
+    return [_letters(str(name)) for name in output] in ([], ["value"])
 
 
 @lru_cache(maxsize=256)
@@ -211,6 +241,10 @@ class _Clock:
 
     def __init__(self) -> None:
         self._kind: str | None = None
+
+    @property
+    def reads_dates(self) -> bool:
+        return self._kind not in (None, "a number")
 
     def read(self, written: object) -> Time | None:
         if written is None or written in ("", inf):

@@ -19,20 +19,29 @@ _KEYWORD = re.compile(r"[a-z][a-z0-9_?!-]*")
 _NOTHING = {"process": "nemesis", "type": "info", "f": "none", "value": None}
 
 
-def write_history(operations: Iterable[Operation], path: str | os.PathLike[str]) -> None:
+def write_history(
+    operations: Iterable[Operation], path: str | os.PathLike[str], *, real_time: bool = True
+) -> None:
     """EDN if the name ends in .edn or .edn.gz, and otherwise JSON Lines."""
     is_edn = os.fspath(path).lower().removesuffix(".gz").endswith(".edn")
     line_of = _edn_line if is_edn else _json_line
-    lines = map(line_of, entries(listed) if (listed := list(operations)) else [_NOTHING])
+    listed = list(operations)
+    lines = map(line_of, entries(listed, real_time=real_time) if listed else [_NOTHING])
     write_whole(path, iter(lambda: "".join(islice(lines, _BATCH)).encode(), b""))
 
 
-def entries(operations: Iterable[Operation]) -> Iterator[dict[str, Any]]:
+def entries(operations: Iterable[Operation], *, real_time: bool = True) -> Iterator[dict[str, Any]]:
     """Invocations and completions in the order of their ranks.
 
     An operation whose process is still busy, as rows allow, gets a process of its own.
+    Without `real_time` there are only completions, which keep the order of each session.
     """
     ordered = list(operations)
+    if not real_time:
+        for op in sorted(ordered, key=lambda op: op.invoked):
+            value = op.result if op.status == "ok" else op.value
+            yield {"process": op.process, "type": op.status, "f": op.f, "value": value}
+        return
     events = [(op.invoked, False, op) for op in ordered]
     events += [(op.completed, True, op) for op in ordered if op.completed is not None]
     events.sort(key=lambda event: event[:2])
