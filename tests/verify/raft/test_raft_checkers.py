@@ -374,4 +374,5 @@ def test_runs_agree_with_the_entries_after_any_changes(changes):
 def test_any_events_give_each_property_one_standing(lines):
     script = ";".join(" ".join(map(str, line)) for line in [("a", "leader", 1), *lines])
     for findings in arrangements(script):
-        assert len(findings.checked) + len(findings.unchecked) == 11
+        # Two properties are only of runs.
+        assert len(findings.checked) + len(findings.unchecked) in (11, 13)
