@@ -155,6 +155,7 @@ def _explained(reruns: Reruns, budget: int | None, hash_: str, notes: list[str])
 
     struck = [at for at in harmful if at in reruns.struck]
     needed, is_narrowed = faults.needed(struck, harmful, fails_with)
+    needed.sort(key=lambda at: reruns.struck.get(at, 0))
     weights = reruns.weights()
     search = Search(reruns.fails_after, runs_left, weights)
     if needed and reruns.has_drawn_plan():

@@ -26,6 +26,8 @@ _QUIET_WEIGHT = 0.03
 # What threads and event loops add to the work of a run: its set-up, and each of its steps.
 _PROCESS_SET_UP_WORK = 400
 _PROCESS_STEP_WORK = 3
+# A step of a game takes about 13 times as long as one of Raft.
+_PHYSICS_STEP_WORK = 11
 _MAX_STRAYS = 5
 _UNSTEADY = (
     "the scenario gave other steps when it was run again, so it is not deterministic. "
@@ -48,7 +50,8 @@ class Reruns(Trials):
         # The step in which the fault at each position of the plan struck.
         self.struck: dict[int, int] = {}
         self._seeds = Stream(recipe.seed, "explain")
-        self._has_processes = False
+        # What a run costs beyond what `Trials` counts.
+        self._set_up_work = self._step_work = 0
         self._strays = 0
 
     def survey(self) -> None:
@@ -65,7 +68,11 @@ class Reruns(Trials):
             raise UsageError(_UNSTEADY)
         sim, recording = runs[0].sim, runs[0].choices.recording
         assert recording is not None
-        self._has_processes = uses_processes(sim)
+        if uses_processes(sim):
+            self._set_up_work, self._step_work = _PROCESS_SET_UP_WORK, _PROCESS_STEP_WORK
+            self.work += self._set_up_work + self._step_work * self.steps
+        if "rapier3d" in sim.versions:
+            self._step_work += _PHYSICS_STEP_WORK
         for name, draws in (*recording.draws.items(), ("os.urandom", recording.entropy)):
             for draw in draws:
                 self.choices[draw.step][name] = None
@@ -153,8 +160,8 @@ class Reruns(Trials):
     ) -> Result | None:
         result = self._run(recipe, self.max_steps, prepare)
         self.work += len(recipe.faults)
-        if self._has_processes and result:
-            self.work += _PROCESS_SET_UP_WORK + _PROCESS_STEP_WORK * result.steps
+        if result:
+            self.work += self._set_up_work + self._step_work * result.steps
         return result
 
     def _is_same(self, result: Result | None) -> bool:
