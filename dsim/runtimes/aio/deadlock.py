@@ -6,6 +6,7 @@ from dataclasses import replace
 from traceback import walk_stack
 from typing import Any
 
+from dsim.runtimes.aio.hangs import only_subscribes
 from dsim.runtimes.aio.ledger import Ledger
 from dsim.runtimes.aio.waits import Task, Wait, name_of, place_of, rests_for_good, wait_of
 from dsim.runtimes.threads.deadlock import deadlock_of, may_wait_for_real_thread, stuck_in, waits_of
@@ -17,6 +18,7 @@ from dsim_traces.records import Evidence, Violation
 PROPERTY = "no deadlock"
 _MAX_LISTED = 20
 _FOR_SIGNAL = ThreadWait("a signal", "request")
+_FOR_NEWS = ThreadWait("data from a connection", "request")
 _FOR_THREAD = ThreadWait("its event loop to have work")
 
 Waits = dict[Task, Wait]
@@ -67,6 +69,8 @@ def _between_threads(hosts: dict[Ledger, Waits], step: int, time: float) -> Viol
                 loop.thread.wait = _FOR_SIGNAL
             elif not _listens(loop):
                 loop.thread.wait = _FOR_THREAD
+            elif only_subscribes(loop):
+                loop.thread.wait = _FOR_NEWS
     for process in dict.fromkeys(loop.process for loop in inner):
         threads = stuck_in(process)
         resting = [loop for loop in inner if loop.thread in threads and _is_resting(loop)]

@@ -6,53 +6,24 @@ from collections.abc import Iterator
 from types import AsyncGeneratorType, CoroutineType, FrameType, GeneratorType
 from typing import Any
 
-from dsim.patching.ownership import is_users, place
+from dsim.patching.ownership import is_users
 from dsim.runtimes.aio.ledger import Ledger
 from dsim.runtimes.aio.waits import wait_of
-from dsim.runtimes.system.descriptors import descriptors_of
-from dsim.runtimes.threads.deadlock import PROPERTY
 from dsim.world.control_flow import position_in
-from dsim.world.net.readiness import READABLE
 from dsim.world.unanswered import SENDING, Listening, warn_if_unanswered
-from dsim_traces.records import Violation
 
+_SOCKET_CALLS = ("sock_recv", "sock_recv_into", "sock_sendall")
 _RESTING = ("sleep", "serve", "serve_forever", "wait_closed", "run_forever")
-
-
-def hang_of(ledger: Ledger) -> Violation | None:
-    """For when nothing is left to happen, and a connection that the host made owes it an answer."""
-    things = descriptors_of(ledger.process).things.values()
-    if not any(thing.is_client and thing.awaited(READABLE) == "answer" for thing in things):
-        return None
-    for wait in _listening(ledger.main, is_connected=True):
-        own = [frame for frame in wait.frames if is_users(frame.f_code, frame.f_globals)]
-        if own and (wait.is_request or _reads_an_answer(wait.frames, own)):
-            message = (
-                f"The function of {ledger.host.name} waits for ever for an answer, at "
-                f"{place(own[-1].f_code, own[-1].f_lineno)}."
-            )
-            engine = ledger.engine
-            return Violation(PROPERTY, engine.log.count, message, engine.now, recorded=True)
-    return None
-
-
-def _reads_an_answer(frames: list[FrameType], own: list[FrameType]) -> bool:
-    """A subscriber reads in a loop that does not send, and a library may listen for good."""
-    inside = {frame.f_globals.get("__name__") for frame in frames[frames.index(own[-1]) + 1 :]}
-    positions = [position_in(frame.f_code, frame.f_lasti) for frame in reversed(own)]
-    loop = next((position for position in positions if position.is_in_loop), None)
-    asks = loop is None or not SENDING.isdisjoint(loop.names_before_in_loop)
-    return asks and inside == {"asyncio.streams"}
 
 
 def warn_if_still_waiting(ledger: Ledger, *, idle: bool) -> None:
     dialled = ledger.loop.dialled()
     has_dialled = any(dialled) if dialled else None
-    waits = _listening(ledger.main, is_connected=bool(dialled))
+    waits = listening(ledger.main, is_connected=bool(dialled))
     warn_if_unanswered(ledger.host, waits, idle=idle, has_dialled=has_dialled)
 
 
-def _listening(main: object, *, is_connected: bool) -> Iterator[Listening]:
+def listening(main: object, *, is_connected: bool) -> Iterator[Listening]:
     seen = set()
     stack: list[tuple[Any, list[FrameType]]] = [(main, [])]
     while stack:
@@ -64,6 +35,8 @@ def _listening(main: object, *, is_connected: bool) -> Iterator[Listening]:
         inside = _library_calls(frames)
         if wait.tasks:
             stack += [(each, frames) for each in reversed(wait.tasks)]
+        elif wait.kind == "drain" or (inside and inside[-1] in _SOCKET_CALLS):
+            yield Listening(frames)
         elif wait.kind == "read":
             yield Listening(frames, any("request" in name for name in inside))
         elif frames and frames[-1].f_globals.get("__name__") == "dsim.runtimes.aio.mailbox":

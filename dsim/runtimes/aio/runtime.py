@@ -13,8 +13,9 @@ from dsim.patching.current import ActiveRun
 from dsim.runtimes.aio.deadlock import deadlock_among
 from dsim.runtimes.aio.futures import Futures
 from dsim.runtimes.aio.greenlets import end_greenlets_of
+from dsim.runtimes.aio.hangs import hang_of
 from dsim.runtimes.aio.ledger import Ledger
-from dsim.runtimes.aio.listening import hang_of, warn_if_still_waiting
+from dsim.runtimes.aio.listening import warn_if_still_waiting
 from dsim.runtimes.threads.process import Process
 from dsim.runtimes.threads.thread import Thread
 
