@@ -97,13 +97,14 @@ def _call_handlers(logger: logging.Logger, record: logging.LogRecord) -> None:
     if record.exc_info:  # A record that was made by hand has not been judged yet.
         _judge(record.name, record.levelno, record.msg, record.args, record.exc_info)
     # Handlers rotate files by the real clock, and what they draw must move none of the run's draws.
-    state = random.getstate()
+    state, step = random.getstate(), run.sim.engine.log.count
     try:
         with suspended():
             _stamp(record, run.sim)
             real(logger, record)
     finally:
-        random.setstate(state)
+        if run.sim.engine.log.count == step:  # If not, other threads may have drawn meanwhile.
+            random.setstate(state)
 
 
 # Each passes calls on to what it displaced, since tools such as Sentry patch these too.

@@ -29,6 +29,7 @@ from dsim.runtimes.threads.executors import Pools, executor_patches
 from dsim.runtimes.threads.finalizers import FINALIZERS
 from dsim.runtimes.threads.interrupts import Interrupts
 from dsim.runtimes.threads.locks import LockTable, between_turns, lock_patches
+from dsim.runtimes.threads.log_handlers import LOG_HANDLERS
 from dsim.runtimes.threads.module import module_patches
 from dsim.runtimes.threads.process import Process
 from dsim.runtimes.threads.schedule import is_in_library
@@ -135,6 +136,7 @@ class Supervisor:
             run.switch_on(FILES)
             run.switch_on(NO_COLLECTION)
             run.switch_on(FINALIZERS)
+            run.switch_on(LOG_HANDLERS)
             run.switch_on(MACHINE)
             run.switch_on(SUBPROCESSES)
             hash_by_seed(run)

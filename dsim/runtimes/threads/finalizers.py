@@ -4,7 +4,6 @@
 folder from a host's disk would run after the run, and remove the real one of that name.
 """
 
-import logging
 from typing import Any
 from weakref import finalize
 
@@ -42,16 +41,8 @@ def _begin(self: Any, /, *arguments: Any, **keywords: Any) -> None:
         own.made.append(self)
 
 
-def _handle(handler: logging.Handler, record: logging.LogRecord) -> Any:
-    """A thread that is unwound after the run may log that, and a real one would not have."""
-    if (thread := running.thread) is None or not thread.is_doomed:
-        return _HANDLE.displaced(handler, record)
-    return False
-
-
 # The first finalizer has `atexit` call them all, and that must be the real process's `atexit`.
 finalize(set(), tuple)
 
 _BEGIN = Patch(finalize, "__init__", _begin)
-_HANDLE = Patch(logging.Handler, "handle", _handle)
-FINALIZERS = Group("finalizers", lambda: [_BEGIN, _HANDLE])
+FINALIZERS = Group("finalizers", lambda: [_BEGIN])
