@@ -76,6 +76,11 @@ def _dup2(table: Descriptors, fd: int, fd2: int, inheritable: bool = True) -> in
     return fd2
 
 
+def _close_range(table: Descriptors, low: int, high: int, /) -> None:
+    for number in [each for each in table.things if low <= each < high]:
+        table.close(number)
+
+
 def _set_blocking(table: Descriptors, number: int, blocking: bool, /) -> None:
     table.get(number).is_blocking = bool(blocking)
 
@@ -143,6 +148,7 @@ def os_patches() -> Iterator[Patch]:
     for name in ("pipe", "pipe2"):
         if hasattr(os, name):
             yield in_processes(os, name, _pipe)
+    yield in_processes(os, "closerange", _close_range)
     for name, simulated in _CALLS.items():
         if hasattr(os, name):
             yield on_descriptors(os, name, simulated)

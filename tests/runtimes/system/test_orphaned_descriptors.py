@@ -37,3 +37,15 @@ def test_closing_in_a_later_boot_or_run_leaves_its_files_open():
 
     assert dsim.run(scenario).hash == dsim.run(scenario).hash
     assert written == [1] * 4
+
+
+def test_closing_a_range_closes_only_the_hosts_own(tmp_path):
+    def main(host):
+        number = os.open("log", os.O_WRONLY | os.O_CREAT)
+        os.closerange(real.fileno(), real.fileno() + 1)
+        os.closerange(number, number + 1)
+        assert os.open("log", os.O_RDONLY) == number
+
+    with (tmp_path / "real").open("wb", buffering=0) as real:
+        dsim.run(lambda sim: dsim.Network(sim).host("a", main)).assert_ok()
+        assert real.write(b"x") == 1
