@@ -178,7 +178,7 @@ def test_the_joined_logs_of_a_correct_cluster_raise_no_alarm(tmp_path, monkeypat
         with monkeypatch.context() as patch:
             patch.setattr(Monitor, "feed", lambda self, e: (seen.append(e), feed(self, e)))
             options = {"nodes": 3, "duration": "1s", "snapshot_every": 3, "interval": "20ms"}
-            assert dsim.run(model, seed=seed, options=options, faults="adversary")
+            assert not dsim.run(model, seed=seed, options=options, faults="adversary").violations
         for order in ("n1", "n2", "n3"), ("n3", "n2", "n1"):
             lines = [
                 json.dumps({"event": event.name, "node": node, **event.fields})
