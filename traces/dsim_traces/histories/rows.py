@@ -174,7 +174,7 @@ def _fields(row: object) -> dict[str, Any]:
     elif "f" not in fields and isinstance(given, Mapping):
         # Porcupine's shape: the input holds the function, the key and the value.
         inner = {role: given[name] for role, name in _columns(tuple(given)).items()}
-        fields |= {role: inner.get(role) for role in ("f", "value")}
+        fields |= {"f": inner.get("f", inner.get("status")), "value": inner.get("value")}
         fields.setdefault("key", inner.get("key"))
         if unread := _unread_columns(tuple(given)):
             fields.setdefault("unread", {}).update((name, given[name]) for name in unread)
@@ -196,10 +196,14 @@ def _request_type(given: Mapping[Any, Any], fields: dict[str, Any]) -> str | Non
         return None
     if _status(str(fields.get("status", "ok"))) is None:
         return None  # The row's own "type" is the function.
+    if names.keys() <= {"type", "key", "value"} and _holds_only_a_value(fields.get("result")):
+        return None
     return names["type"] if isinstance(names.get("type"), str) else None
 
 
-def _holds_only_a_value(output: Mapping[Any, Any]) -> bool:
+def _holds_only_a_value(output: object) -> bool:
+    if not isinstance(output, Mapping):
+        return True
     return [_letters(str(name)) for name in output] in ([], ["value"])
 
 

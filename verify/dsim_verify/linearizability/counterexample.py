@@ -12,6 +12,7 @@ from dsim_verify.linearizability.budget import Budget
 from dsim_verify.linearizability.calls import Call, Refuted, State
 from dsim_verify.linearizability.orders import first_place, states_along
 from dsim_verify.linearizability.shares import Share, ShareSpentError, decide_again
+from dsim_verify.linearizability.shortage import shortage_witnesses
 from dsim_verify.linearizability.spec import Spec
 
 _FIRST_WINDOW = 2
@@ -37,6 +38,12 @@ class Shrinker:
             if closed is None:
                 return False
             self._adopt(closed, budget)
+        # The cause of a shortage can lie far back, where a growing window takes in everything.
+        is_long = self.best is pool and len(order) > 4 * _RECENT_CALLS
+        if is_long and spec.closure([self._culprit], [self._culprit]) is not None:
+            witnesses = shortage_witnesses(spec.machine(pool))
+            if witnesses and (closed := spec.closure(_in_order([*pinned, *witnesses]), pool)):
+                self._adopt(closed, budget)
         while self.best is pool:
             budget.spend(len(pool) // 8)
             closed = spec.closure(_in_order([*pinned, *order[-size:]]), pool)

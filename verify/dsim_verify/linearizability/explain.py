@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from contextlib import suppress
+from dataclasses import dataclass
 
 from dsim_verify.linearizability.budget import Budget, BudgetSpentError
 from dsim_verify.linearizability.calls import NEVER, Call, Linearizable, Refuted, State, prefix
@@ -12,7 +13,7 @@ from dsim_verify.linearizability.possible_states import possible_states
 from dsim_verify.linearizability.shares import Share, ShareSpentError, decide_again, deciding_share
 from dsim_verify.linearizability.spec import Spec
 
-__all__ = ["Explanation", "as_violation", "explain", "narrowed"]
+__all__ = ["Explanation", "Narrowed", "as_violation", "explain", "narrowed"]
 
 # Each stage has its own allowance, so that a hard one does not starve the next.
 _STATES_WORK = 60_000
@@ -24,28 +25,38 @@ _READABLE_CALLS = 8
 _MOST_FOR_ALL_ORDERS = 2_000
 
 
+@dataclass(frozen=True, slots=True)
+class Narrowed(Refuted):
+    """Bounds that `narrowed` has worked on, so that its hard decisions are not made twice."""
+
+    # The decision on the history up to the return before `latest`, if one was made.
+    before: Linearizable | None = None
+
+
 def explain(spec: Spec, calls: list[Call], refuted: Refuted, budget: Budget) -> Explanation:
     """Never raises BudgetSpentError: the answer is then the best so far."""
-    refuted = narrowed(spec, calls, refuted, budget)
+    if not isinstance(refuted, Narrowed):
+        refuted = narrowed(spec, calls, refuted, budget)
     calls = prefix(calls, refuted.latest)
     culprit = next(call for call in calls if call.returned == refuted.latest)
     found = Explanation(culprit.operation, is_first=refuted.earliest == refuted.latest)
     shrinker = Shrinker(spec, culprit, calls)
     try:
-        _fill_in(found, spec, calls, culprit, shrinker, budget)
+        _fill_in(found, spec, calls, culprit, shrinker, refuted.before, budget)
     except BudgetSpentError as spent:
         found.unfinished = str(spent)
     found.counterexample = list(dict.fromkeys(call.operation for call in shrinker.best))
     return found
 
 
-def narrowed(spec: Spec, calls: list[Call], refuted: Refuted, budget: Budget) -> Refuted:
+def narrowed(spec: Spec, calls: list[Call], refuted: Refuted, budget: Budget) -> Narrowed:
     """Bounds that are both ranks of returns, and the same one unless the budget runs out."""
     ranks = sorted(call.returned for call in calls if call.returned != NEVER)
     high = bisect_right(ranks, refuted.latest) - 1
     low = min(high, bisect_left(ranks, refuted.earliest))
     share = deciding_share(budget, calls)
     probes = 0
+    last_good: tuple[int, Linearizable | None] = -1, None
     with suppress(BudgetSpentError):
         while low < high:
             # One of the two bounds is mostly exact.
@@ -56,8 +67,8 @@ def narrowed(spec: Spec, calls: list[Call], refuted: Refuted, budget: Budget) ->
                 high = min(middle, bisect_right(ranks, decision.latest) - 1)
                 low = min(high, max(low, bisect_left(ranks, decision.earliest)))
             else:
-                low = middle + 1
-    return Refuted(ranks[low], ranks[high])
+                low, last_good = middle + 1, (middle, decision)
+    return Narrowed(ranks[low], ranks[high], last_good[1] if last_good[0] == high - 1 else None)
 
 
 def _fill_in(
@@ -66,10 +77,13 @@ def _fill_in(
     calls: list[Call],
     culprit: Call,
     shrinker: Shrinker,
+    before: Linearizable | None,
     budget: Budget,
 ) -> None:
     others = [call for call in calls if call is not culprit]
-    order = _order_of(spec, others, budget) if found.is_first else None
+    order = None if before is None else _same_order(before.order(), others)
+    if order is None and found.is_first:
+        order = _order_of(spec, others, budget)
     met: list[State] = []
     if order is not None:
         found.order_before = order
@@ -91,6 +105,14 @@ def _fill_in(
         if rest is not None:
             shrinker.along(rest, None, Share(budget, _SHRINKING_WORK))
             found.unfinished = None
+
+
+def _same_order(order: list[Call], calls: list[Call]) -> list[Call] | None:
+    """An order of a shorter prefix, in the calls of this one. None if it needs any other."""
+    by_rank = {call.invoked: call for call in calls}
+    if len(by_rank) < len(calls) or any(call.invoked not in by_rank for call in order):
+        return None
+    return [by_rank[call.invoked] for call in order]
 
 
 def _order_of(spec: Spec, calls: list[Call], budget: Budget) -> list[Call] | None:

@@ -61,6 +61,11 @@ def as_violation(
     return Violation(PROPERTY, culprit.completed_at, "\n".join(lines), time, evidence)
 
 
+def in_brief(culprit: Operation) -> Violation:
+    assert culprit.completed_at is not None
+    return Violation(PROPERTY, culprit.completed_at, f"No order explains {describe(culprit)}.")
+
+
 def describe(op: Operation) -> str:
     """Such as: read -> 3 by process 1."""
     words = [op.f]

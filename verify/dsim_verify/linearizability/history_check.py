@@ -7,7 +7,7 @@ from time import process_time
 
 from dsim_traces.histories.limits import collector_paused
 from dsim_traces.operations import Operation
-from dsim_traces.records import Verdict
+from dsim_traces.records import Verdict, Violation
 from dsim_traces.steps import Json
 from dsim_verify.findings import Findings
 from dsim_verify.linearizability.budget import Budget, BudgetSpentError
@@ -22,7 +22,7 @@ from dsim_verify.linearizability.exercise import (
     nothing_observed,
 )
 from dsim_verify.linearizability.explain import Explanation, explain
-from dsim_verify.linearizability.explanation import PROPERTY, as_violation
+from dsim_verify.linearizability.explanation import PROPERTY, as_violation, in_brief
 from dsim_verify.linearizability.inference import (
     has_independent_keys,
     inferred_model,
@@ -31,6 +31,7 @@ from dsim_verify.linearizability.inference import (
 )
 from dsim_verify.linearizability.limits import Limits
 from dsim_verify.linearizability.orders import merged
+from dsim_verify.linearizability.other_keys import OtherKeys, other_keys
 from dsim_verify.linearizability.parts import Part, difficulty, earliest, first_refuted, parts_of
 from dsim_verify.linearizability.shares import decide_again, deciding_share
 from dsim_verify.linearizability.spec import DEFAULT, MisfitError, Spec
@@ -84,6 +85,8 @@ class Outcome:
     # For `unknown` too: why there was nothing to judge, and what to do.
     unexercised: str | None = None
     counts: Counts = field(default_factory=dict)
+    # The keys that fail besides that of `explanation`.
+    others: OtherKeys = field(default_factory=OtherKeys)
 
     @property
     def verdict(self) -> Verdict:
@@ -93,9 +96,21 @@ class Outcome:
         """Why the verdict is `unknown`."""
         return [self.unexercised] if self.unexercised else self.undecided
 
+    def culprits(self) -> list[Operation]:
+        """For each key that fails, an operation that no order explains."""
+        explained = [self.explanation, *self.others.explained] if self.explanation else []
+        return [each.operation for each in explained] + self.others.unexplained
+
+    def _violations(self, unit: str, time: float | None) -> tuple[Violation, ...]:
+        explained = [self.explanation, *self.others.explained] if self.explanation else []
+        return (
+            *(as_violation(each, time, unit) for each in explained),
+            *map(in_brief, self.others.unexplained),
+        )
+
     def findings(self, unit: str, time: float | None = None) -> Findings:
         return Findings(
-            (as_violation(self.explanation, time, unit),) if self.explanation else (),
+            self._violations(unit, time),
             () if self.reasons() else (PROPERTY,),
             tuple(self.undecided),
             tuple(self.warnings),
@@ -172,6 +187,14 @@ def _check(
         outcome.warnings += likely_false_alarms(
             found.spec, explanation.operation, outcome.operations, given, unit == "step"
         )
+        if unit != "step":  # A run ends at its first violation.
+            limits.doing = lambda: "violated, checking the other keys"
+            outcome.others = other_keys(parts, found, budget)
+            if left := outcome.others.undecided:
+                outcome.warnings.append(
+                    f"{left:,} more {'key' if left == 1 else 'keys'} may fail too: "
+                    "the check gave up on them, since the verdict was known"
+                )
     else:
         if not any(call.has_result and spec.observes(call) for p in parts for call in p.calls):
             outcome.unexercised = nothing_observed(spec, bool(outcome.counts), any_ok)

@@ -7,6 +7,7 @@ from dsim_traces.operations import Operation
 from dsim_traces.steps import Json
 from dsim_verify.linearizability.explanation import describe
 from dsim_verify.linearizability.history_check import Outcome
+from dsim_verify.linearizability.values import shown
 
 _MAX_FUNCTIONS_SHOWN = 20
 
@@ -28,6 +29,7 @@ def history_members(outcome: Outcome) -> dict[str, object]:
             "counterexample": [as_members(op) for op in found.counterexample],
             "cut_short_by": found.unfinished,
         }
+        members["failing_keys"] = [op.key for op in outcome.culprits() if op.key is not None]
     if outcome.order is not None:
         members["order"] = [as_members(op) for op in outcome.order]
     return {name: _as_json(value) for name, value in members.items()}
@@ -38,6 +40,8 @@ def count_lines(outcome: Outcome) -> Iterator[str]:
         yield f"    {f[:40]}: {', '.join(f'{n:,} {status}' for status, n in count.items())}"
     if (more := len(outcome.counts) - _MAX_FUNCTIONS_SHOWN) > 0:
         yield f"    and {more:,} more functions, which --json lists"
+    if len(keys := [op.key for op in outcome.culprits() if op.key is not None]) > 1:
+        yield f"  {len(keys):,} keys fail: {', '.join(map(shown, keys))}"
 
 
 def order_lines(outcome: Outcome, unit: str) -> Iterator[str]:

@@ -7,12 +7,25 @@ can have brought it then, an optional move did, and spans that do not overlap ne
 
 from bisect import bisect
 
-from dsim_verify.linearizability.calls import NEVER, State
-from dsim_verify.linearizability.moves import ASK, READ, Machine
+from dsim_verify.linearizability.calls import NEVER, Call, State
+from dsim_verify.linearizability.moves import ASK, READ, Machine, Move
 
 
-def first_shortage(machine: Machine) -> int | None:
-    """The rank of a return by which the history is refuted, if counting shows one."""
+def shortage_witnesses(machine: Machine) -> list[Call]:
+    """The calls at both ends of each span that counting found too many of, if it did."""
+    spans: list[tuple[int, Move]] = []
+    if first_shortage(machine, spans) is None:
+        return []
+    scarce = [(start, end) for start, end in spans if end.needs == spans[-1][1].needs]
+    ends = {rank for start, end in scarce for rank in (start, end.invoked)}
+    return [move.call for move in machine.moves if move.invoked in ends]
+
+
+def first_shortage(machine: Machine, spans: list[tuple[int, Move]] | None = None) -> int | None:
+    """The rank of a return by which the history is refuted, if counting shows one.
+
+    `spans` gets the rank at which each span starts, with the observer that ends it.
+    """
     arrivals = iter(machine.moves)
     arrival = next(arrivals, None)
     # For each state: the last return of a move invoked so far that leaves it, or of none.
@@ -41,6 +54,8 @@ def first_shortage(machine: Machine) -> int | None:
             then = past[bisect(ranks, move.invoked)]
             start = then[2] if then[0] == state else then[1]
             if brought_until.get(state, -1) <= start >= last_span_end.get(state, -1):
+                if spans is not None:
+                    spans.append((start, move))
                 if not spare.get(state):
                     return now
                 spare[state] -= 1
