@@ -27,6 +27,8 @@ _GRID_POINTS = 8
 _BATCH_RUNS = 4
 _START_RUNS = 100
 _SETTLED_RUNS = 24
+# With fewer runs than this in all, a curve may look smooth only because little is known of it.
+_SMOOTH_RUNS = 300
 _TEST_RUNS = (8, 80)
 # The last step needs no runs, since the violation has happened.
 _KNOWN = Tally(500, 500)
@@ -133,11 +135,14 @@ class Search:
         """The step at which runs would say most, or None if the curve is known well enough."""
         points = self.points()
         wishes: list[tuple[float, int]] = []
+        least = LEAST_RISE
+        if sum(point.runs for point in points) < _SMOOTH_RUNS:
+            least = min(least, max(high.share - low.share for low, high in pairwise(points)))
         for at, (low, high) in enumerate(pairwise(points)):
             rise = high.share - low.share
             # A jump that has not been placed yet is spread over the spans around it.
             around = points[min(at + 3, len(points) - 1)].share - points[max(at - 2, 0)].share
-            if rise < LEAST_RISE and (rise < LEAST_RISE / 3 or around - rise < LEAST_RISE):
+            if rise < least and (rise < LEAST_RISE / 3 or around - rise < LEAST_RISE):
                 continue
             if high.step - low.step > 1 and len(points) < _MAX_POINTS:
                 wishes.append((rise, self._between(low.step, high.step, 0.5)))
