@@ -76,7 +76,8 @@ def test_the_command_to_paste_gives_the_hash_of_the_trace(fuzz, cli):
 
 
 def test_a_planted_bug_is_found_and_its_seed_alone_brings_it_back(cli):
-    (failure,) = cli("fuzz", "raft", "--bug", "skip-log-check", "--json").json["failures"]
+    search = cli("fuzz", "raft", "--bug", "skip-log-check", "--seeds", "0..", "--json")
+    (failure,) = search.json["failures"]
     flags = ("--bug", "skip-log-check", "--seed", failure["seed"], "--drawn", "--json")
     assert cli("run", "raft", *flags).json["hash"] == failure["hash"]
     offline = cli("verify", failure["trace"], "--json").json
