@@ -51,6 +51,14 @@ SeedTimeoutOption = Annotated[
 ModelOption = Annotated[
     str | None, typer.Option(metavar="M", help="A model from dsim list, or yours as FILE.py:NAME.")
 ]
+LevelOption = Annotated[
+    str | None,
+    typer.Option(
+        "--level",
+        metavar="LEVEL",
+        help="The isolation level that transactions must meet. [default: strict-serializable]",
+    ),
+]
 InitialOption = Annotated[
     str | None, typer.Option(metavar="JSON", help="The state that the model starts in.")
 ]

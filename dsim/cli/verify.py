@@ -11,6 +11,7 @@ from dsim.cli.flags import (
     IndependentFlag,
     InitialOption,
     JsonFlag,
+    LevelOption,
     ModelOption,
     NilMatchesAnyFlag,
 )
@@ -31,6 +32,7 @@ def verify(
         ),
     ],
     model: ModelOption = None,
+    level: LevelOption = None,
     initial: InitialOption = None,
     timeout: Annotated[
         str | None,
@@ -78,7 +80,7 @@ def verify(
         independent,
         order,
         whole,
-        settings=_settings(settings or []),
+        settings=_settings(settings or []) | ({} if level is None else {"level": level}),
     )
     if counterexample is not None:
         if len(files) > 1:

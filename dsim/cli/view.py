@@ -11,6 +11,7 @@ import typer
 from dsim.cli.flags import (
     IndependentFlag,
     InitialOption,
+    LevelOption,
     ModelOption,
     NilMatchesAnyFlag,
 )
@@ -38,6 +39,7 @@ def view(
         typer.Option(metavar="A..B", help="Steps A to B. [default: those around the violation]"),
     ] = None,
     model: ModelOption = None,
+    level: LevelOption = None,
     initial: InitialOption = None,
     independent: IndependentFlag = None,
     nil_matches_any: NilMatchesAnyFlag = False,
@@ -61,7 +63,10 @@ def view(
     output = output or f"{'page' if file == '-' else _stem(file)}.html"
     refuse_to_overwrite(None if output == "-" else output, [file, model])
     with redirect_stdout(sys.stderr), rereadable(file) as reopen, reopen() as source:
-        request = resolved(Request(model, initial_value(initial), nil_matches_any, independent))
+        settings = {} if level is None else {"level": level}
+        request = resolved(
+            Request(model, initial_value(initial), nil_matches_any, independent, settings=settings)
+        )
         if is_trace(source):
             html = trace_page(reopen, request, steps=window, warn=_note)
         elif steps is not None:

@@ -53,6 +53,8 @@ SUITES: Registry[Suite] = Registry(
         "liveness": "dsim_verify.consensus.liveness:SUITE",
         "netcode": "dsim_verify.netcode.suite:SUITE",
         **dict.fromkeys(SPECS, "dsim_verify.linearizability.suite:SUITES"),
+        "list-append": "dsim_verify.isolation.suite:LIST_APPEND",
+        "rw-register": "dsim_verify.isolation.suite:RW_REGISTER",
     },
     _as_suite,
 )

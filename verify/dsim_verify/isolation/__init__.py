@@ -1,0 +1,1 @@
+"""Decides which isolation levels a history of transactions satisfies."""
