@@ -109,8 +109,10 @@ class Engine:
         return max(due, default=self.now)
 
     def has_more_due_than(self, count: int) -> bool:
-        """Whether the queue has more entries than that, leaving cancelled timers aside."""
-        due = (e for e in self._queue if e[4] is not Timer.fire or e[5].pending)
+        """Whether the queue has more entries than that, but for timers that can never fire."""
+        due = (
+            e for e in self._queue if e[4] is not Timer.fire or (e[5].pending and e[5]._boot.alive)
+        )
         return next(islice(due, count, None), None) is not None
 
     def after(
