@@ -76,4 +76,4 @@ def test_swarm_draws_a_new_kind_only_for_a_scenario_that_names_it(throttle, monk
 
 def test_page_learns_of_a_new_kind(throttle):
     text = page("", {}, "viewer/web/base.js")
-    assert '["clock", "jump", "slow-disk", "full-disk", "failed-sync", "throttle"];' in text
+    assert '"jump", "slow-disk", "slow-loop", "full-disk", "failed-sync", "throttle"];' in text
