@@ -110,4 +110,5 @@ def _patches() -> Iterator[Patch]:
         yield Patch(home, name, _monotonic)
 
 
-MACHINE = Group("the machine", _patches)
+# A pool is shut down only if its kept copy of `getpid` agrees with the one in `os`.
+MACHINE = Group("the machine", _patches, also_in=("multiprocessing.util",))

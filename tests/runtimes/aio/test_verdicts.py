@@ -119,13 +119,14 @@ def both_ends(talk, address="0.0.0.0"):
     return run(server=server, client=client)
 
 
-def test_both_ends_draining_is_a_deadlock_and_both_reading_a_warning():
+def test_both_ends_draining_is_a_deadlock_and_both_listening_a_warning():
     async def floods(reader, writer):
         writer.write(bytes(3_000_000))
         await writer.drain()
 
     async def listens(reader, writer):
-        await reader.readline()
+        while True:
+            await reader.readline()
 
     assert broken(both_ends(floods)) == ["no deadlock"]
     quiet = both_ends(listens)

@@ -167,6 +167,7 @@ def test_program_that_cannot_start_is_refused(words, settings, cause):
 
 @pytest.mark.skipif(sys.version_info >= (3, 14), reason="it starts a process, which is refused")
 def test_thread_pool_of_multiprocessing_can_use_its_pipe():
+    __import__("multiprocessing.pool")  # It then keeps copies of the real functions.
     code = """
         import gc
         from multiprocessing.pool import ThreadPool

@@ -1,10 +1,10 @@
 """A logging handler that a host makes stays within the simulation."""
 
 import logging
-import os
 import socket
 import time
 from logging import handlers
+from pathlib import Path
 
 import dsim
 
@@ -19,10 +19,10 @@ def log(handler, lines, pause=0):
 
 
 def files_after(main):
-    hosts, before = [], os.listdir()
+    hosts, before = [], set(Path().iterdir())
     dsim.run(lambda sim: hosts.append(dsim.Network(sim).host("a", main))).assert_ok()
-    assert os.listdir() == before
-    return {os.path.basename(path): data for path, data in hosts[0].disk.files().items()}
+    assert set(Path().iterdir()) == before
+    return {Path(path).name: data for path, data in hosts[0].disk.files().items()}
 
 
 def test_it_rotates_the_hosts_files_and_no_real_ones():
