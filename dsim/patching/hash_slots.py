@@ -81,7 +81,7 @@ def look_up_hashes() -> None:
 
 def hash_by_address(spared: Container[int]) -> None:
     """Puts the slots back, except those of the classes whose ids are `spared`."""
-    inherited = object.__hash__
+    inherited: object = object.__hash__
     # The collector may be on, so a class can die at any point here.
     for key, slot in _slots.copy().items():
         kind = reference() if (reference := _seen.get(key)) and key not in spared else None
