@@ -33,7 +33,7 @@ class Anomaly:
 def anomalies_of(
     whole: Dependencies, asked: Level, decision: Decision, watch: Callable[[], None]
 ) -> list[Anomaly]:
-    """One of each name, the worst first. If `watch` ends the work, those found by then."""
+    """One of each name. If `watch` ends the work, those found by then."""
     broken = [
         level for level in LEVELS if asked.implies(level) and not decision.holds.get(level, 1)
     ]
@@ -116,9 +116,9 @@ def _under_likeliest_order(
 
 def _likeliest_order(part: Dependencies, level: Level, budget: Budget) -> list[int]:
     """One that adds no anomaly of its own making, as far as that can be."""
-    if level.rule is Rule.SERIAL:
-        if order := witness(part, Level("", Rule.SNAPSHOT, level.order), budget):
-            return order
+    snapshots = Level(level.name, Rule.SNAPSHOT, level.order)
+    if level.rule is Rule.SERIAL and (order := witness(part, snapshots, budget)):
+        return order
     for respected in list(reversed(Order))[not part.workload.has_real_time :]:
         if order := sorted_nodes(graph_of(part, Rule.COMMITTED, respected), part.by_end):
             return [node for node in order if node < part.size]

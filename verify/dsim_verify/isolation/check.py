@@ -11,12 +11,19 @@ from dsim_verify.findings import Findings
 from dsim_verify.isolation.accesses import LIST_APPEND, RW_REGISTER
 from dsim_verify.isolation.anomalies import anomalies_of, counterexample_of
 from dsim_verify.isolation.decision import decide, dependencies_of
-from dsim_verify.isolation.levels import LEVELS, STRICT, level_named, without_real_time
+from dsim_verify.isolation.levels import (
+    LEVELS,
+    SESSION_SERIALIZABLE,
+    STRICT,
+    level_named,
+    without_real_time,
+)
 from dsim_verify.isolation.presentation import as_violation, level_lines
 from dsim_verify.linearizability.budget import BudgetSpentError
 from dsim_verify.linearizability.history_check import Request
 from dsim_verify.linearizability.limits import Limits
 from dsim_verify.linearizability.live import untagged
+from dsim_verify.linearizability.spec import DEFAULT
 from dsim_verify.suite import Judgement
 
 _NO_READS = "no transaction that reads a key is known to have committed, so nothing was observed"
@@ -28,9 +35,15 @@ _NO_REAL_TIME = (
 
 def check_transactions(name: str, history: History, request: Request, limits: Limits) -> Judgement:
     asked = level_named(request.settings.get("level", STRICT.name))
+    warnings = []
+    if "level" not in request.settings and not history.has_real_time:
+        asked = SESSION_SERIALIZABLE
+        warnings.append(f"the file has no real time, so the level is {asked.name}")
     workload = LIST_APPEND
     if name == RW_REGISTER.name:
-        workload = replace(RW_REGISTER, initial=untagged(request.settings.get("initial")))
+        given = request.initial is not DEFAULT
+        initial = request.initial if given else untagged(request.settings.get("initial"))
+        workload = replace(RW_REGISTER, initial=initial)
     workload = replace(workload, has_real_time=history.has_real_time)
     names: list[str] = []
     verdicts: dict[str, str] = {}
@@ -61,6 +74,8 @@ def check_transactions(name: str, history: History, request: Request, limits: Li
         if not decision.holds[asked]:
             limits.doing = lambda: "violated, explaining"
             anomalies = anomalies_of(found, asked, decision, limits.watch)
+            # As findings are sorted, so that the counterexample is of the first that is shown.
+            anomalies.sort(key=lambda anomaly: as_violation(found, anomaly, asked).step)
             names += (anomaly.name for anomaly in anomalies)
             violations = [as_violation(found, anomaly, asked) for anomaly in anomalies]
             # With no real time, the level that fails is the one that keeps only sessions.
@@ -71,7 +86,7 @@ def check_transactions(name: str, history: History, request: Request, limits: Li
                 last = max(op.completed_at or op.invoked_at for op in history.operations)
                 message = "No order of the transactions fits. Finding a cycle ran into a limit."
                 violations = [Violation(asked.name, last, message)]
-        judgement.findings = Findings(tuple(violations), (asked.name,))
+        judgement.findings = Findings(tuple(violations), (asked.name,), (), tuple(warnings))
     return judgement
 
 

@@ -142,9 +142,9 @@ class _Component:
             return "wr"
         if before in found.ww[txn]:
             return "ww"
-        if self._order and found.status[before] == "ok" and self._lane(before) == self._lane(txn):
-            if self._end(before) < self._start(txn):
-                return _ORDER_EDGES[self._order]
+        in_lane = self._order and self._lane(before) == self._lane(txn)
+        if in_lane and found.status[before] == "ok" and self._end(before) < self._start(txn):
+            return _ORDER_EDGES[self._order]
         return "rw" if before in found.rw[txn] else None
 
     def _before(self, txn: int) -> list[int]:

@@ -76,9 +76,9 @@ def decide(found: Dependencies, asked: Level, watch: Callable[[], None], timed: 
         try:
             watch()
             judged = as_judged_at(found, level, watch)
-            if judged is not found and found.has_retried_values:
-                if not any(flaw.rule is Rule.UNCOMMITTED for flaw in found.flaws.values()):
-                    raise BudgetSpentError("appends that failed and were made again, unchanged")
+            is_plain = any(flaw.rule is Rule.UNCOMMITTED for flaw in found.flaws.values())
+            if judged is not found and found.has_retried_values and not is_plain:
+                raise BudgetSpentError("appends that failed and were made again with one value")
             decision.settle(level, witness(judged, level, Budget(allowed, watch)) is not None)
         except BudgetSpentError as spent:
             if level is asked:

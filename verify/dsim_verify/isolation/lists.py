@@ -216,7 +216,7 @@ def _link(found: Dependencies, key: Accesses, versions: Versions) -> None:
                 "internal",
                 Rule.ATOMIC,
                 [txn, ordered[max(size, previous_size) - 1]],
-                "{0} read {key} twice. Apart from its own appends, it saw {first} and then {second}.",
+                "{0} read {key} twice. Of others' appends it saw {first}, and then {second}.",
                 key=key.name,
                 first=longest[:previous_size],
                 second=longest[:size],

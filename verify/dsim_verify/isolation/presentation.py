@@ -35,8 +35,8 @@ _MAX_STEPS_SHOWN = 12
 def as_violation(whole: Dependencies, anomaly: Anomaly, level: Level) -> Violation:
     # An excerpt counts its own transactions, in the order of the members.
     in_whole = range(whole.size) if anomaly.within.size == whole.size else anomaly.members
-    named = [reason.first for reason in anomaly.reasons] or anomaly.flaw and anomaly.flaw.members
-    members = dict.fromkeys([*(in_whole[txn] for txn in named or ()), *anomaly.members])
+    named = anomaly.flaw.members if anomaly.flaw else [reason.first for reason in anomaly.reasons]
+    members = dict.fromkeys([*(in_whole[txn] for txn in named), *anomaly.members])
     names = {txn: f"T{number}" for number, txn in enumerate(members, 1)}
 
     def worded(text: str, txns: Sequence[int], facts: Mapping[str, object]) -> str:

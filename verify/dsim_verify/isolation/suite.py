@@ -1,10 +1,11 @@
 """The suites list-append and rw-register. Inference loads this file, so it imports little."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from dsim_traces.histories.pairing import History, plain_name
 from dsim_traces.operations import Operation
+from dsim_traces.steps import Json
 from dsim_verify.linearizability.history_check import Request
 from dsim_verify.linearizability.limits import Limits
 from dsim_verify.suite import Judgement, Suite
@@ -18,13 +19,19 @@ def _judge(name: str, history: History, request: Request, limits: Limits, _: str
     return check_transactions(name, history, request, limits)
 
 
+def asked_level(settings: Mapping[str, Json]) -> object:
+    from dsim_verify.isolation.levels import level_named
+
+    return level_named(settings["level"]) if "level" in settings else None
+
+
 def has_appends(operations: Sequence[Operation]) -> bool:
     for operation in operations[:_SAMPLED]:
         if operation.f == "txn" and isinstance(operation.value, list | tuple):
             for step in operation.value:
-                if isinstance(step, list | tuple) and len(step) == 3:
-                    if isinstance(step[0], str) and plain_name(step[0]) == "append":
-                        return True
+                is_step = isinstance(step, list | tuple) and len(step) == 3
+                if is_step and plain_name(str(step[0])) == "append":
+                    return True
     return False
 
 
@@ -34,6 +41,7 @@ LIST_APPEND = Suite(
     judge=partial(_judge, "list-append"),
     recognizes=has_appends,
     settings=("level",),
+    vet=asked_level,
 )
 # It recognizes nothing: without --model or --level, such a file is checked as multi-register.
 RW_REGISTER = Suite(
@@ -41,4 +49,6 @@ RW_REGISTER = Suite(
     "Transactions on registers, with txn [[w x 3] [r y 2]]. Takes --level",
     judge=partial(_judge, "rw-register"),
     settings=("level", "initial"),
+    vet=asked_level,
+    flags=("initial",),
 )

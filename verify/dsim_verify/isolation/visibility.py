@@ -1,9 +1,9 @@
 """Decides read atomic and causal consistency, as Biswas and Enea define them.
 
 A transaction sees those that it read from, and those before it in its session. Under causal
-consistency it also sees all that they saw. If it read a key from W and sees another writer U of that
-key, then U's write must be the older. Who sees whom does not depend on the order of the writes, so
-no search is needed: the level holds exactly if these edges from U to W close no cycle.
+consistency it also sees all that they saw. If it read a key from W and sees another writer U of it,
+then U's write must be the older. Who sees whom does not depend on the order of the writes, so no
+search is needed: the level holds exactly if these edges from U to W close no cycle.
 
 A list is read from every transaction that has an element in it, and the order is known. There the
 rule is that a reader sees no writer whose append it missed.
