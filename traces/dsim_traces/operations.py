@@ -28,3 +28,5 @@ class Operation:
     # Where to look in the file: lines, or steps in a trace.
     invoked_at: int
     completed_at: int | None
+    # Maelstrom's `:final? true`, on a read by which the system must have converged.
+    final: bool = False

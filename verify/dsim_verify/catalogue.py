@@ -20,6 +20,10 @@ OWN = "own"
 EXTERNAL = "external"
 # The suites that a plain log may be taken for, the likeliest first.
 LOG_SUITES = ("raft", "paxos")
+_WORKLOADS = (
+    "counter g-counter pn-counter set-full g-set broadcast bank unique-ids long-fork total-queue "
+    "echo kafka owned-mutex"
+)
 
 
 def _as_suite(name: str | None, given: object) -> Suite:
@@ -53,6 +57,7 @@ SUITES: Registry[Suite] = Registry(
         "liveness": "dsim_verify.consensus.liveness:SUITE",
         "netcode": "dsim_verify.netcode.suite:SUITE",
         **dict.fromkeys(SPECS, "dsim_verify.linearizability.suite:SUITES"),
+        **dict.fromkeys(_WORKLOADS.split(), "dsim_verify.workloads.suites:SUITES"),
         "list-append": "dsim_verify.isolation.suite:LIST_APPEND",
         "rw-register": "dsim_verify.isolation.suite:RW_REGISTER",
     },
@@ -108,7 +113,9 @@ def resolved(request: Request) -> Request:
     if request.suite is not None:
         return request
     if choice is None:
-        if request.settings:
+        if "level" in request.settings:  # The history says which of the two models it is for.
+            _refuse_unknown(SUITES.load("rw-register"), request.settings)
+        elif request.settings:
             raise UsageError("say with --model which checker the settings are for")
         return request
     if isinstance(choice, str) and ":" in choice:
@@ -124,21 +131,28 @@ def resolved(request: Request) -> Request:
     model = choice if isinstance(choice, Model) else suite.name
     if is_linearizability(Check(suite.name)):
         request.spec(model)
-    elif not (suite.build and suite.judge) and not takes_no_flags(request):
+    elif not (suite.build and suite.judge) and not takes_no_flags(request, suite.flags):
         kind = "linearizability" if suite.judge else "client histories"
         raise UsageError(f"--model {suite.name} takes none of the flags for {kind}")
     return replace(request, model=model, suite=suite)
 
 
-def takes_no_flags(request: Request) -> bool:
+def takes_no_flags(request: Request, but: Iterable[str] = ()) -> bool:
     """Whether it has none of the flags that only linearizability has a use for."""
-    return request == Request(request.model, whole=request.whole, settings=request.settings)
+    kept = {name: getattr(request, name) for name in ("model", "whole", "settings", *but)}
+    return request == Request(**kept)
 
 
-def _refuse_unknown(suite: Suite, settings: Iterable[str]) -> None:
+def _refuse_unknown(suite: Suite, settings: Mapping[str, Json]) -> None:
     for name in settings:
         if name == "initial" and name not in suite.settings:
             raise UsageError(f"the model {suite.name} has no initial value")
+        if name == "level" and suite.name == "multi-register":
+            raise UsageError(
+                "multi-register is always strict serializability. For a level, use rw-register"
+            )
         if name not in suite.settings or name == EXTERNAL:
             known = ", ".join(suite.settings) or "none"
             raise UsageError(f"the model {suite.name} has no setting {name!r}. It has: {known}")
+    if suite.vet:
+        suite.vet(settings)

@@ -58,3 +58,7 @@ class Suite:
     recognizes: Callable[[Sequence[Operation]], bool] | None = None
     # The keywords that `sim.check` takes for it.
     settings: Collection[str] = ()
+    # Raises UsageError for a value of a setting, before anything is run or read.
+    vet: Callable[[Mapping[str, Json]], object] | None = None
+    # The fields of a Request that `judge` heeds, of those that linearizability has flags for.
+    flags: Collection[str] = ()

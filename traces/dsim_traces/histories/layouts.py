@@ -126,6 +126,7 @@ def _paired(maps: Numbered, format: str, unit: str, circumstances: Circumstances
     unread = UnreadMembers("member", 'If that is the value, name it "value"')
     earliest: int | None = None
     latest, any_completed = 0, False
+    times_ns: list[int] = []
     warnings: tuple[str, ...] = ()
     for at, found in maps:
         entry, others = found, None
@@ -152,7 +153,10 @@ def _paired(maps: Numbered, format: str, unit: str, circumstances: Circumstances
                 unread.in_place_of_a_value(others, operation, at, says_nil="value" in entry)
             else:
                 unread.beside_a_value(others)
+        if "final?" in found and operation:
+            operation.final = found["final?"] is True
         if type(time := found.get("time")) is int and operation:
+            times_ns.append(time)
             if earliest is None:
                 earliest = latest = time
             elif time > latest:
@@ -165,7 +169,9 @@ def _paired(maps: Numbered, format: str, unit: str, circumstances: Circumstances
                 )
             any_completed |= operation.completed is not None
     warnings += unread.warnings(pairing.operations)
-    return History(pairing.operations, format, warnings, tuple(pairing.nemesis))
+    if times_ns and len(times_ns) < sum(2 - (op.completed is None) for op in pairing.operations):
+        times_ns = []
+    return History(pairing.operations, format, warnings, tuple(pairing.nemesis), times_ns=times_ns)
 
 
 def _respelled(

@@ -1,7 +1,7 @@
 """Pairs each invocation with its completion."""
 
 import reprlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,8 @@ class History:
     nemesis: tuple[NemesisEntry, ...] = ()
     # If False, all operations overlap, and those of one process happened in the order listed.
     has_real_time: bool = True
+    # The time of each invocation and completion, by its rank. Empty unless all have one.
+    times_ns: Sequence[int] = ()
 
 
 class PairingError(UsageError):

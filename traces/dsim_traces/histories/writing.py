@@ -68,6 +68,8 @@ def entries(operations: Iterable[Operation], *, real_time: bool = True) -> Itera
         }
         if op.key is not None:
             entry["key"] = op.key
+        if op.final:
+            entry["final?"] = True
         entry["value"] = op.result if completes and op.status == "ok" else op.value
         yield entry
 

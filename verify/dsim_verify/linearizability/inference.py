@@ -53,7 +53,7 @@ def _unlike_any_model(used: set[str], operations: list[Operation]) -> tuple[str,
         for op in operations:
             if op.f != "add" and type(op.result) in (int, float):
                 cause = f"this looks like a counter, since a {op.f} gives {shown(op.result)}"
-                return f"{cause} where a set would give a list. No built-in model is one. {own}", op
+                return f"{cause} where a set would give a list. Give --model counter", op
     if "remove" in used and used <= {"add", "remove"}:
         for op in operations:
             if op.f == "remove" and op.value is None:

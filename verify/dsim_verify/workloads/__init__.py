@@ -1,0 +1,1 @@
+"""Jepsen's and Maelstrom's workloads, other than transactions and linearizable objects."""

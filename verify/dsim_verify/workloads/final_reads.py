@@ -1,0 +1,15 @@
+"""Finds the reads by which a system that is only eventually consistent must have caught up."""
+
+from dsim_traces.operations import Operation
+from dsim_verify.linearizability.values import frozen
+from dsim_verify.workloads.functions import READS, is_marked_final
+
+
+def final_reads(operations: list[Operation]) -> list[Operation]:
+    """Those marked as final, or else each client's last operation if it follows every update."""
+    if marked := [op for op in operations if is_marked_final(op)]:
+        return [op for op in marked if op.status == "ok"]
+    quiet = max((op.completed or op.invoked for op in operations if op.f not in READS), default=-1)
+    last = {frozen(op.process): op for op in operations}
+    reads = [op for op in last.values() if op.status == "ok" and op.invoked > quiet]
+    return sorted(reads, key=lambda op: op.invoked)
