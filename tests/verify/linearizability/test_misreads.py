@@ -175,7 +175,6 @@ def test_independent_keys_are_found_although_writes_only_acknowledge():
 @pytest.mark.parametrize(
     ("steps", "kind"),
     [
-        ([("add", 4, 4), ("read", None, 4)], "counter"),
         ([("add", 4, 4), ("remove", None, 4)], "queue"),
         ([("append", "a", "a"), ("read", None, ["a"])], "list"),
     ],

@@ -56,6 +56,11 @@ def test_the_last_polls_can_be_allowed_to_lag():
     assert outcome(SENT + poll(A), "kafka", allow_unseen=True) == "ok"
 
 
+def test_a_timed_out_transaction_that_is_partly_seen_is_not_passed():
+    both = call("send", [["send", "k", "a"], ["send", "j", "b"]], status="info")
+    assert outcome(both + poll(A)) == "unknown"
+
+
 def test_a_reply_of_another_shape_is_refused():
     with pytest.raises(UsageError, match="line 1: kafka needs"):
         judge(call("poll", [["poll"]], [["poll", {"k": [1, 2]}]]), "kafka")

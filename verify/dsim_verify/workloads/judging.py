@@ -121,11 +121,15 @@ def _settings(request: Request) -> Mapping[str, Json]:
     settings = dict(request.settings)
     if request.initial is not DEFAULT:
         settings["initial"] = request.initial
+    vet_settings(settings)
+    return settings
+
+
+def vet_settings(settings: Mapping[str, Json]) -> None:
     for name, value in settings.items():
         fits, wanted = _SETTINGS.get(name, _SWITCH)
         if not fits(value):
             raise UsageError(f"the setting {name} must be {wanted}, not {shown(value)}")
-    return settings
 
 
 def _keyed(

@@ -65,6 +65,11 @@ def check_kafka(part: Part) -> None:
         _check_sources(part, log)
         _check_delivery(part, log, final_poll)
     _check_clients(part, records, logs)
+    for op in part.having(("send", "txn"), "info"):
+        # It took effect, but a history keeps no offsets for it, so the rest cannot be placed.
+        if len({each.message in logs[each.key].polled for each in records[op]}) > 1:
+            part.undecided.append("polls gave only some messages of a transaction that timed out")
+            break
     part.facts |= {"keys": len(logs), "polled": sum(len(log.polled) for log in logs.values())}
     if any(len({record.kind for record in each}) > 1 for each in records.values()):
         part.undecided.append(

@@ -1,10 +1,11 @@
 """The workloads as suites. Inference loads them all, so each imports its checker when it judges."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 
 from dsim_traces.histories.pairing import History
+from dsim_traces.steps import Json
 from dsim_verify.linearizability.history_check import Request
 from dsim_verify.linearizability.limits import Limits
 from dsim_verify.suite import Judgement, Suite
@@ -30,6 +31,12 @@ class Workload:
         module, _, function = self.checker.partition(":")
         check: Callable[..., None] = getattr(import_module(f"{__package__}.{module}"), function)
         return judge_workload(self, check, history, request, limits, unit)
+
+
+def _vet(settings: Mapping[str, Json]) -> None:
+    from dsim_verify.workloads.judging import vet_settings
+
+    vet_settings(settings)
 
 
 def _judge_owned_mutex(history: History, request: Request, limits: Limits, unit: str) -> Judgement:
@@ -157,6 +164,7 @@ SUITES = {
         judge=each.judge,
         recognizes=each.recognizes,
         settings=each.settings,
+        vet=_vet,
         flags=("independent", "initial") if "initial" in each.settings else ("independent",),
     )
     for each in _WORKLOADS
