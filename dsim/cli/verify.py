@@ -28,7 +28,8 @@ def verify(
     files: Annotated[
         list[str],
         typer.Argument(
-            metavar="FILE...", help="Traces, client histories or plain logs. - is standard input."
+            metavar="FILE...",
+            help="Traces, client histories, Jepsen's folders or plain logs. - is standard input.",
         ),
     ],
     model: ModelOption = None,
@@ -85,9 +86,11 @@ def verify(
     if counterexample is not None:
         if len(files) > 1:
             raise UsageError("--counterexample takes one FILE at a time")
+        from dsim_traces.histories.store import open_store
         from dsim_traces.overwriting import refuse_to_overwrite
 
-        refuse_to_overwrite(counterexample, [files[0], model])
+        store = open_store(files[0])
+        refuse_to_overwrite(counterexample, [store.history if store else files[0], model])
     # What a user's model prints must not get into the JSON.
     with redirect_stdout(sys.stderr):
         request = resolved(request)
@@ -112,7 +115,9 @@ def verify(
         if counterexample is not None and result.history and result.history.counterexample:
             from dsim_traces.histories.writing import write_history
 
-            write_history(list(result.history.counterexample), counterexample)
+            write_history(
+                result.history.counterexample, counterexample, real_time=result.has_real_time
+            )
             (warn if as_json else say)(f"  Saved the counterexample as {counterexample}")
         statuses.append(EXIT_STATUS[result.findings.verdict])
     raise typer.Exit(min(statuses, key=_WORST_FIRST.index))

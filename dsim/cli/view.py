@@ -53,20 +53,28 @@ def view(
     from dsim.cli.verify import initial_value
     from dsim.viewer.page import trace_page
     from dsim.viewer.rereading import rereadable
+    from dsim_traces.histories.store import open_store
     from dsim_traces.output import write_whole
     from dsim_traces.overwriting import refuse_to_overwrite
     from dsim_traces.reader import is_trace
     from dsim_verify.catalogue import resolved
     from dsim_verify.linearizability.history_check import Request
+    from dsim_verify.stores import as_tested
 
     window = _window(steps)
     output = output or f"{'page' if file == '-' else _stem(file)}.html"
+    if store := open_store(file):
+        file = store.history
     refuse_to_overwrite(None if output == "-" else output, [file, model])
     with redirect_stdout(sys.stderr), rereadable(file) as reopen, reopen() as source:
         settings = {} if level is None else {"level": level}
         request = resolved(
             Request(model, initial_value(initial), nil_matches_any, independent, settings=settings)
         )
+        if store:
+            request, notes = as_tested(store, request)
+            for note in notes:
+                _note(note)
         if is_trace(source):
             html = trace_page(reopen, request, steps=window, warn=_note)
         elif steps is not None:

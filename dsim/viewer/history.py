@@ -1,13 +1,15 @@
 """The page for a history, and the History tab of a trace's page."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PureWindowsPath
 
 from dsim.viewer.document import page
-from dsim.viewer.history_data import history_data
+from dsim.viewer.history_data import circumstances_data, findings_data, history_data
 from dsim.viewer.netcode import frame_log_page
 from dsim_traces.frame_log import is_frame_log
+from dsim_traces.histories.circumstances import Circumstances
 from dsim_traces.histories.pairing import Pairing, PairingError
 from dsim_traces.histories.reading import is_event_log
 from dsim_traces.operations import Operation
@@ -15,9 +17,9 @@ from dsim_traces.reader import TraceReader
 from dsim_traces.records import Check, Violation
 from dsim_traces.source import Source
 from dsim_traces.steps import Json, events_in
-from dsim_verify.catalogue import OWN, is_linearizability, resolved
+from dsim_verify.catalogue import OWN, is_linearizability, is_of_operations, resolved
 from dsim_verify.histories import judge_source
-from dsim_verify.linearizability.explanation import PROPERTY, Explanation
+from dsim_verify.linearizability.explanation import PROPERTY, Explanation, describe
 from dsim_verify.linearizability.history_check import Outcome, Request, check_operations
 from dsim_verify.linearizability.limits import Limits
 from dsim_verify.linearizability.live import untagged
@@ -36,7 +38,8 @@ def history_page(source: Source, request: Request) -> str:
     if (request.suite and not request.suite.judge) or is_frame_log(source) or is_event_log(source):
         cause = "dsim view shows traces, client histories and games' frame logs"
         raise source.error(None, f"{cause}. Check other logs of events with dsim verify")
-    history, judgement = judge_source(source, replace(request, order=True), Limits(CHECK_S))
+    known = Circumstances()
+    history, judgement = judge_source(source, replace(request, order=True), Limits(CHECK_S), known)
     extent = history.format if history else "not read to its end"
     findings = judgement.findings
     title = f"{name}: {findings.verdict}"
@@ -46,16 +49,58 @@ def history_page(source: Source, request: Request) -> str:
     if isinstance(judgement, Linearization):
         outcome = replace(judgement.outcome, warnings=list(findings.warnings))
         data = history_data(outcome, "line", extent)
+        if len(culprits := outcome.culprits()) > 1:
+            explained = [outcome.explanation, *outcome.others.explained]
+            proving = [op for each in explained if each for op in each.counterexample]
+            data |= findings_data(outcome, outcome.findings("line").violations, proving + culprits)
+            for each, culprit in zip(data["findings"], culprits, strict=False):
+                each["title"] = describe(culprit)
     else:
-        reasons = [*findings.undecided, *(reason for _, reason in findings.unexercised)]
-        found = findings.violations[0] if findings.violations else None
         outcome = Outcome(judgement.operations, judgement.name, judgement.inferred)
-        outcome.explanation = _as_found(judgement.operations, found) if found else None
         outcome.warnings = list(findings.warnings)
-        data = history_data(outcome, "line", extent)
+        if history and not history.has_real_time:
+            outcome.operations = _one_after_another(judgement.operations)
+            outcome.warnings.append("the bars show only the order within each session")
+        data = _suite_data(outcome, findings.violations, judgement.counterexample, "line", extent)
         data["verdict"] = findings.verdict
-        data["reason"] = found.message.split("\n") if found else reasons
+        data["summary"] = [line.strip() for line in judgement.summary]
+        if not findings.violations:
+            data["property"] = ", ".join(findings.checked) or judgement.name or "its model"
+            data["reason"] = [*findings.undecided, *(reason for _, reason in findings.unexercised)]
+    if history:
+        data |= circumstances_data(outcome, history, known, data["texts"])
     return page(title, {"name": name, "history": data}, "viewer/web/history/page.js")
+
+
+def _suite_data(
+    outcome: Outcome,
+    violations: Sequence[Violation],
+    proving: Sequence[Operation],
+    unit: str,
+    extent: str = "",
+) -> dict[str, Json]:
+    """For any suite but linearizability. The page opens at the first violation."""
+    if not violations:
+        return history_data(outcome, unit, extent)
+    outcome.explanation = _as_found(outcome.operations, violations[0])
+    data = history_data(outcome, unit, extent) | findings_data(outcome, violations, proving)
+    broken = ", ".join(dict.fromkeys(each.property for each in violations))
+    return {**data, **data["findings"][0], "verdict": "violated", "property": broken}
+
+
+def _one_after_another(operations: list[Operation]) -> list[Operation]:
+    """Transactions without real time all overlap, which a lane cannot show."""
+    by_session = Counter[str]()
+    turns = []
+    for op in operations:
+        by_session[session := repr(op.process)] += 1
+        turns.append(by_session[session])
+    count = len(operations)
+    spread = [
+        replace(op, invoked=2 * turn * count + at, completed=(2 * turn + 1) * count + at)
+        for at, (op, turn) in enumerate(zip(operations, turns, strict=True))
+    ]
+    return sorted(spread, key=lambda op: op.invoked)
 
 
 def trace_history(
@@ -65,6 +110,11 @@ def trace_history(
     operations = _operations(reader)
     if not operations:
         return None
+    checks = [check for check in reader.header.checks if is_of_operations(check)]
+    if request.model is None and checks and not any(map(is_linearizability, checks)):
+        ends = {op.completed_at or op.invoked_at for op in operations}
+        if proven := [each for each in violations if each.step in ends and each.evidence]:
+            return _suite_data(Outcome(operations, checks[0].model), proven, (), "step")
     outcome = _checked(operations, reader.header.checks, request)
     data = history_data(outcome, "step")
     found = next((each for each in violations if each.property == PROPERTY), None)

@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dsim.viewer.history_findings import MAX_FINDINGS, Locator, finding
+from dsim_traces.histories.circumstances import Circumstances
+from dsim_traces.histories.pairing import History
 from dsim_traces.operations import Operation
+from dsim_traces.records import Violation
 from dsim_traces.steps import Json
 from dsim_verify.linearizability.explanation import as_violation, describe
 from dsim_verify.linearizability.history_check import Outcome
@@ -12,6 +16,7 @@ from dsim_verify.linearizability.values import shown
 MAX_OPERATIONS = 200_000
 # With more lasting processes than this, any that has finished gives up its lane.
 _MAX_OWN_LANES = 64
+_YEAR_S = 365 * 86_400
 
 
 def history_data(outcome: Outcome, unit: str, extent: str = "") -> dict[str, Json]:
@@ -42,6 +47,40 @@ def history_data(outcome: Outcome, unit: str, extent: str = "") -> dict[str, Jso
         data["counterexample"] = [index[op] for op in found.counterexample if op in index]
         if outside := len(found.counterexample) - len(data["counterexample"]):
             data["notes"].append(f"{outside:,} operations of the counterexample are not shown")
+    return data
+
+
+def findings_data(
+    outcome: Outcome, violations: Sequence[Violation], proving: Sequence[Operation]
+) -> dict[str, Json]:
+    """More members for `history_data`, by which the page can show any of the violations."""
+    locator = Locator(_window(outcome)[0], proving)
+    return {"findings": [finding(each, locator) for each in violations[:MAX_FINDINGS]]}
+
+
+def circumstances_data(
+    outcome: Outcome, history: History, known: Circumstances, texts: list[str]
+) -> dict[str, Json]:
+    """More members for `history_data`. The names of nodes are added to its `texts`."""
+    operations, data = _window(outcome)[0], dict[str, Json]()
+    if known.nodes:
+        nodes = {rank: _name(node) for rank, node in known.nodes.items()}
+        index = {name: at for at, name in enumerate(dict.fromkeys(nodes.values()), len(texts))}
+        texts += index
+        data["node"] = [index[nodes[o.invoked]] if o.invoked in nodes else -1 for o in operations]
+    if known.times:
+        tick, first = known.seconds_per_tick, min(known.times.values())
+        # Time since the test began is kept, as Jepsen's plots show it. Time since 1970 is not.
+        origin = first if tick and first * tick > _YEAR_S else 0
+        times = {rank: round((t - origin) * (tick or 1), 9) for rank, t in known.times.items()}
+        data["timeUnit"] = "s" if tick else ""
+        data["invokedTime"] = [times.get(op.invoked) for op in operations]
+        data["completedTime"] = [times.get(op.completed or -1) for op in operations]
+    data["nemesis"] = [
+        {"rank": e.rank, "at": e.at, "text": e.f if value is None else f"{e.f} {shown(value)}"}
+        for e, value in zip(history.nemesis, known.fault_values, strict=True)
+        if e.f != "dsim-recording"
+    ]
     return data
 
 

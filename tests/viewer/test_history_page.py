@@ -148,3 +148,54 @@ def test_a_traces_history_links_to_its_steps(visit, tmp_path):
     step = link.inner_text().split()[1]
     link.click()
     page.get_by_text(f"Step {step} of").wait_for()
+
+
+def txn(process, *steps):
+    asked = [[f, key, None if f == "r" else value] for f, key, value in steps]
+    entry = {"process": process, "f": "txn"}
+    return [{**entry, "type": "invoke", "value": asked}, {**entry, "type": "ok", "value": steps}]
+
+
+def test_an_anomaly_is_drawn_as_its_cycle(visit, page_of):
+    first = txn(0, ["r", MARKUP, []], ["append", "y", 1])
+    second = txn(1, ["r", "y", []], ["append", MARKUP, 2])
+    page = visit(page_of([first[0], second[0], first[1], second[1]]))
+    assert "Violated: strict-serializable" in page.inner_text(".masthead")
+    assert "G2-item" in page.inner_text(".history-reason")
+    assert page.locator(".history-cycle .edge.rw").count() == 2
+    assert page.locator("img").count() == 0
+    for process in 0, 1:
+        page.click(f".history-cycle .transaction:has-text('process {process}')")
+        assert f"by process {process}" in page.inner_text(".history-details")
+
+
+def test_a_workload_lists_the_operations_that_prove_its_violation(visit, page_of):
+    ids = [entry for n in (1, 2, 3, 2) for entry in call(n, "generate", n)]
+    page = visit(page_of([{**e, "value": None} if e["type"] == "invoke" else e for e in ids]))
+    listed = page.locator(".history-panel ol li").all_inner_texts()
+    assert [text.split("\n")[0] for text in listed] == ["line 3", "line 7"]
+    assert "lineariz" not in page.inner_text("#root").lower()
+
+
+def test_each_failing_key_can_be_chosen(visit, page_of):
+    page = visit(page_of([*STALE, *call(1, "read", 1, key="k1")]))
+    page.select_option("[aria-label=Violation]", "1")
+    assert 'read -> 1 on key "k1"' in page.inner_text(".history-reason")
+    assert "on key k1" in page.inner_text(".history-details")
+
+
+def test_it_shows_the_nemesis_the_node_and_real_time(visit, page_of):
+    fault = {"process": "nemesis", "type": "info", "f": "start-partition", "value": ["n2", MARKUP]}
+    invoke, done = call(1, "read", 9)
+    read = [{**invoke, "node": "n7", "time": 5 * 10**9}, {**done, "time": 6_250_000_000}]
+    page = visit(page_of([*call(0, "write", 1), fault, *read]))
+    assert 'line 3 start-partition ["n2"' in page.inner_text(".history-nemesis")
+    assert "On node n7, from 5 s to 6.25 s (1.25 s)" in page.inner_text(".history-details")
+    assert page.locator("img").count() == 0
+
+
+def test_rows_keep_their_nodes_and_times(page_of):
+    row = {"f": "write", "input": 1, "call_ms": 1500, "return_ms": 1750, "node": "n2"}
+    data = data_of(page_of([row]))
+    assert (data["invokedTime"], data["completedTime"]) == ([1.5], [1.75])
+    assert data["texts"][data["node"][0]] == "n2"

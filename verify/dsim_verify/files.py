@@ -11,6 +11,7 @@ from dsim_traces.errors import UsageError
 from dsim_traces.event_log import read_events
 from dsim_traces.frame_log import is_frame_log, read_frames
 from dsim_traces.histories.reading import is_event_log
+from dsim_traces.histories.store import open_store
 from dsim_traces.reader import TraceReader, is_trace
 from dsim_traces.records import Check, Footer, Header, Note, Verdict, Violation
 from dsim_traces.source import Source
@@ -30,6 +31,7 @@ from dsim_verify.log_suites import likeliest
 from dsim_verify.monitor import EventError, Monitor
 from dsim_verify.netcode.desync import FRAMES, INPUTS
 from dsim_verify.run_history import RunHistory
+from dsim_verify.stores import as_tested, disagreement
 from dsim_verify.suite import Judgement, Suite
 
 if TYPE_CHECKING:
@@ -54,6 +56,7 @@ class Verification:
     header: Header | None = None
     # If the file has a client history that was checked as a whole.
     history: Judgement | None = None
+    has_real_time: bool = True
 
     @property
     def verdict(self) -> Verdict:
@@ -79,15 +82,24 @@ class Verification:
 def verify(
     path: str | os.PathLike[str],
     model: "str | Model | type[EventChecker] | type[HistoryChecker] | None" = None,
+    *,
+    level: str | None = None,
 ) -> Verification:
     """Checks a trace, a client history or a log, as `dsim verify` does. Raises UsageError."""
-    return verify_file(os.fspath(path), Request(model))  # type: ignore[arg-type]
+    settings = {} if level is None else {"level": level}
+    return verify_file(os.fspath(path), Request(model, settings=settings))  # type: ignore[arg-type]
 
 
 def verify_file(
     path: str, request: Request | None = None, limits: Limits | None = None
 ) -> Verification:
     request, limits = resolved(request or Request()), limits or Limits()
+    if store := open_store(path):
+        request, notes = as_tested(store, request)
+        result = verify_file(store.history, request, limits)
+        notes += disagreement(store, result.verdict)
+        findings = Findings(warnings=tuple(notes)) + result.findings
+        return replace(result, findings=findings, extent=f"{result.extent} in {store.history}")
     with Source(path) as source:
         if is_trace(source):
             return verify_trace(TraceReader(source), request, limits)
@@ -102,7 +114,10 @@ def verify_file(
         history, judgement = judge_source(source, request, limits)
     extent = f"{_operations(judgement)}, {history.format}" if history else "not read to its end"
     models = (judgement.name,) if judgement.name else ()
-    return Verification(judgement.findings, models, extent, judgement.check_s, None, judgement)
+    timed = history is None or history.has_real_time
+    return Verification(
+        judgement.findings, models, extent, judgement.check_s, None, judgement, timed
+    )
 
 
 def _operations(judgement: Judgement) -> str:
@@ -114,6 +129,8 @@ def _operations(judgement: Judgement) -> str:
 def _plan(checks: tuple[Check, ...], request: Request) -> tuple[tuple[Check, ...], Request | None]:
     """The checks to feed as a live run does, and how to check the operations as a whole."""
     suite = request.suite or next(filter(None, map(_only_whole, checks)), None)
+    if suite is None and "level" in request.settings:
+        return (), replace(request, independent=False)
     if suite is None or (suite.build and suite.judge):
         return _plan_linearizability(checks, request)
     own = next((check for check in checks if check.model == suite.name), Check(suite.name))
@@ -121,7 +138,8 @@ def _plan(checks: tuple[Check, ...], request: Request) -> tuple[tuple[Check, ...
     if suite.build:
         return (Check(suite.name, settings),), None
     others = () if request.suite else tuple(check for check in checks if check is not own)
-    return others, Request(suite.name, independent=False, settings=settings, suite=suite)
+    flags = {name: getattr(request, name) for name in suite.flags} | {"independent": False}
+    return others, Request(suite.name, settings=settings, suite=suite, **flags)
 
 
 def _only_whole(check: Check) -> Suite | None:

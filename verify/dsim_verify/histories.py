@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from dsim_traces.errors import InputError, UsageError
+from dsim_traces.histories.circumstances import Circumstances
 from dsim_traces.histories.pairing import History, history_from_entries
 from dsim_traces.histories.reading import read_history
+from dsim_traces.histories.store import open_store
 from dsim_traces.histories.writing import entries
 from dsim_traces.operations import Operation
 from dsim_traces.records import Verdict
@@ -24,10 +26,13 @@ from dsim_verify.linearizability.presentation import as_members
 from dsim_verify.linearizability.spec import DEFAULT, MisfitError
 from dsim_verify.linearizability.suite import as_judgement, judge_linearizability
 from dsim_verify.linearizability.user_model import Model
+from dsim_verify.stores import as_tested
 from dsim_verify.suite import Judgement, Suite
 
 if TYPE_CHECKING:
     from dsim_verify.user_checkers import HistoryChecker
+
+_UNTIMED_LEVEL = "strong-session-serializable"
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +55,7 @@ def check_history(
     history: str | os.PathLike[str] | Iterable[Mapping[str, Any]],
     model: "str | Model | type[HistoryChecker] | None" = None,
     *,
+    level: str | None = None,
     initial: Json = DEFAULT,
     timeout: float | str | None = None,
     memory: str | None = None,
@@ -59,18 +65,23 @@ def check_history(
 ) -> HistoryResult:
     """Decides whether a history, in a file or as dicts, satisfies `model`. Raises UsageError."""
     request = Request(model, initial, nil_matches_any, independent, order)  # type: ignore[arg-type]
-    request = resolved(request)
+    request = resolved(request if level is None else replace(request, settings={"level": level}))
+    notes: list[str] = []
     limits = Limits(
         None if timeout is None else parse_timeout(str(timeout)),
         None if memory is None else parse_memory(str(memory)),
     )
     if isinstance(history, str | os.PathLike):
         unit = "line"
+        if store := open_store(os.fspath(history)):
+            history, (request, notes) = store.history, as_tested(store, request)
         with Source(history) as source:
-            judgement = judge_source(source, request, limits)[1]
+            read, judgement = judge_source(source, request, limits)
     else:
         unit = "entry"
-        judgement = judge_history(history_from_entries(history), None, request, limits, unit)
+        read = history_from_entries(history)
+        judgement = judge_history(read, None, request, limits, unit)
+    timed = read is None or read.has_real_time
     findings = judgement.findings
     lines = [reason for _, reason in findings.unexercised] or list(findings.undecided)
     if findings.violations:
@@ -82,18 +93,18 @@ def check_history(
         findings.verdict,
         judgement.name,
         "\n".join(lines) or None,
-        list(entries(list(judgement.counterexample))) or None,
+        list(entries(judgement.counterexample, real_time=timed)) or None,
         None if judgement.order is None else [as_members(op) for op in judgement.order],
-        findings.warnings,
+        (*notes, *findings.warnings),
     )
 
 
 def judge_source(
-    source: Source, request: Request, limits: Limits
+    source: Source, request: Request, limits: Limits, circumstances: Circumstances | None = None
 ) -> tuple[History | None, Judgement]:
     """There is no History if the limits ended the reading."""
     try:
-        history = read_history(source, limits.watch)
+        history = read_history(source, limits.watch, circumstances)
     except BudgetSpentError as spent:
         unread = Outcome([], undecided=[f"reading the file ran into {spent}"])
         return None, as_judgement(unread, "line")
@@ -105,7 +116,11 @@ def judge_history(
 ) -> Judgement:
     request = resolved(request)
     try:
-        if request.suite is None:
+        if request.suite is None and "level" in request.settings:
+            judgement = _judge_at_level(history, request, limits, unit)
+        elif not history.has_real_time:
+            judgement = _judge_untimed(history, request, limits, unit)
+        elif request.suite is None:
             judgement = _judge_inferred(history, request, limits, unit)
         else:
             judgement = _judge(request.suite, history, request, limits, unit)
@@ -130,6 +145,39 @@ def _judge(
     except BudgetSpentError as spent:
         findings = Findings(undecided=(f"the check ran into {spent}",))
         return Judgement(findings, history.operations, suite.name)
+
+
+def _judge_at_level(history: History, request: Request, limits: Limits, unit: str) -> Judgement:
+    """Only transactions have a level, so their steps settle the model."""
+    from dsim_verify.isolation.suite import has_appends
+
+    model = "list-append" if has_appends(history.operations) else "rw-register"
+    request = resolved(replace(request, model=model))
+    judgement = _judge(SUITES.load(model), history, request, limits, unit)
+    judgement.inferred = True
+    return judgement
+
+
+def _judge_untimed(history: History, request: Request, limits: Limits, unit: str) -> Judgement:
+    """Any other checker would take all the transactions to overlap, and pass too much."""
+    inferred = request.suite is None
+    if inferred:
+        lists = SUITES.load("list-append").recognizes
+        has_lists = lists is not None and lists(history.operations)
+        request = resolved(replace(request, model="list-append" if has_lists else "rw-register"))
+    if request.suite is None or "level" not in request.suite.settings:
+        raise MisfitError(
+            "it does not say when its transactions ran, which this model needs. "
+            "Use --model rw-register or list-append"
+        )
+    suite, note = request.suite, Findings()
+    if "level" not in request.settings:
+        request = replace(request, settings={**request.settings, "level": _UNTIMED_LEVEL})
+        note = Findings(warnings=(f"it has no real time, so the level is {_UNTIMED_LEVEL}",))
+    judgement = _judge(suite, history, request, limits, unit)
+    judgement.inferred = inferred
+    judgement.findings += note
+    return judgement
 
 
 def _judge_inferred(history: History, request: Request, limits: Limits, unit: str) -> Judgement:

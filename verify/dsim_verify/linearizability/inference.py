@@ -4,7 +4,7 @@ from shlex import quote
 
 from dsim_traces.operations import Operation
 from dsim_traces.steps import Json
-from dsim_verify.linearizability.choice import SPECS
+from dsim_verify.linearizability.choice import SPECS, spec_for
 from dsim_verify.linearizability.explanation import describe
 from dsim_verify.linearizability.spec import MisfitError, Spec
 from dsim_verify.linearizability.values import frozen, shown
@@ -34,6 +34,10 @@ def inferred_model(operations: list[Operation]) -> str:
             return usual[0]
         if len(candidates) == 1:
             return candidates[0]
+        if len(fitting := [name for name in candidates if _fits(name, operations)]) == 1:
+            return fitting[0]
+    elif used == {"read", "write"} and _fits("multi-register", operations):
+        return "multi-register"
     functions = ", ".join(sorted(used)[:10])
     if not candidates:
         raise MisfitError(
@@ -44,6 +48,16 @@ def inferred_model(operations: list[Operation]) -> str:
         f"its functions ({functions}) do not settle the model. "
         f"Say which with --model: {' or '.join(candidates)}"
     )
+
+
+def _fits(model: str, operations: list[Operation]) -> bool:
+    """Whether the model can read every operation's values."""
+    try:
+        spec = spec_for(model)
+        spec.calls(spec.rewritten(operations)[0])
+    except MisfitError:
+        return False
+    return True
 
 
 def _unlike_any_model(used: set[str], operations: list[Operation]) -> tuple[str, Operation] | None:

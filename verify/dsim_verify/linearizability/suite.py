@@ -1,6 +1,8 @@
 """Linearizability as a family of suites, one for each model."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from dsim_traces.histories.pairing import History
 from dsim_traces.records import Check
@@ -54,10 +56,18 @@ def as_judgement(outcome: Outcome, unit: str) -> Judgement:
         counterexample=outcome.explanation.counterexample if outcome.explanation else (),
         order=outcome.order,
         summary=count_lines(outcome),
-        closing=order_lines(outcome, unit),
+        closing=chain(order_lines(outcome, unit), _level_lines(outcome)),
         members=lambda: history_members(outcome),
         outcome=outcome,
     )
+
+
+def _level_lines(outcome: Outcome) -> Iterator[str]:
+    if outcome.model == "multi-register" and any(op.f == "txn" for op in outcome.operations):
+        yield (
+            "  For transactions, this is strict serializability. To ask for less, use "
+            "--model rw-register --level LEVEL."
+        )
 
 
 SUITES = {name: linearizability(name, name) for name in SPECS}

@@ -4,6 +4,7 @@ import { legend } from "../charts/marks.js";
 import { Surface } from "../display/canvas.js";
 import { button, el, fill } from "../display/dom.js";
 import { byName, count } from "../display/format.js";
+import { drawCircumstances, drawNemesisLines, whereAndWhen } from "./circumstances.js";
 import { Layout, sentence } from "./layout.js";
 import { drawHistory, drawOverview, Geometry } from "./plot.js";
 
@@ -18,6 +19,7 @@ const ENDINGS = { o: "completed", f: "failed", i: "timed out" };
 export class HistoryBoard {
   #surface = new Surface("Operations as bars, in a lane for each client");
   #overview = new Surface("The whole history");
+  #above = new Surface("Real time, and what the nemesis did");
   #keys = el("select", { "aria-label": "Key" });
   #onlyLit = el("input", { type: "checkbox" });
   #order = el("input", { type: "checkbox", checked: true });
@@ -40,7 +42,9 @@ export class HistoryBoard {
     /** @type {Scene} */
     this.scene = { ...shown, layout: this.#filtered() };
     this.#overview.element.classList.add("history-overview");
-    const parts = [this.#toolbar(), this.#surface.element, this.#overview.element];
+    this.#above.element.classList.add("history-circumstances");
+    const above = Boolean(data.invokedTime || data.nemesis?.length) && this.#above.element;
+    const parts = [this.#toolbar(), above, this.#surface.element, this.#overview.element];
     const foot = el("footer", {}, this.#details, this.#legend());
     this.element = el("div", { class: "history" }, ...parts, foot);
     this.#listen();
@@ -58,7 +62,9 @@ export class HistoryBoard {
     scene.scroll = Math.max(0, Math.min(at.mostScroll, scene.scroll));
     scene.showsOrder = this.#order.checked;
     scene.showsKeys = this.#keys.value === "";
+    drawNemesisLines(sheet, at);
     drawHistory(sheet, at);
+    if (this.#above.element.isConnected) drawCircumstances(this.#above.begin(), at);
     drawOverview(this.#overview.begin(), scene);
     const { positions, ops } = scene.layout;
     const [first, last] = [Math.ceil(scene.from), Math.floor(scene.to)].map((unit) =>
@@ -299,7 +305,7 @@ export class HistoryBoard {
         "Invoked at ",
         where(data.invokedAt[op]),
         ...ending,
-        `. ${fate(data, op)}`,
+        `. ${whereAndWhen(data, op)}${fate(data, op)}`,
       ),
     ];
   }
@@ -311,7 +317,7 @@ export class HistoryBoard {
  */
 function fate(data, op) {
   const place = data.order.indexOf(op);
-  if (op === data.culprit) return "No order has a place for it.";
+  if (op === data.culprit && !data.property) return "No order has a place for it.";
   if (place >= 0) return `It is number ${count(place + 1)} in the order found.`;
   if (data.status[op] === "f") return "It had no effect.";
   return data.status[op] === "i" ? "It may take effect at any later time, or never." : "";

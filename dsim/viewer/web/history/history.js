@@ -4,6 +4,7 @@ import { el } from "../display/dom.js";
 import { countBefore } from "../run/sorted.js";
 import { registerView } from "../shell/views.js";
 import { HistoryBoard } from "./board.js";
+import { cycleFigure } from "./cycle.js";
 import { verdictLine } from "./verdict.js";
 
 /** @import { HistoryData } from "./layout.js" */
@@ -21,8 +22,9 @@ function create({ run, playhead }) {
     (step) => playhead.select(step),
   );
   const notes = data.notes.map((note) => el("p", { class: "note" }, `Note: ${note}.`));
+  const cycle = cycleFigure(data.findings?.[0], (op) => board.reveal(op));
   return {
-    element: el("div", { class: "history-tab" }, verdictLine(data), ...notes, board.element),
+    element: el("div", { class: "history-tab" }, verdictLine(data), ...notes, cycle, board.element),
     draw() {
       const { scene } = board;
       const isFirst = scene.step === undefined;
@@ -41,6 +43,8 @@ registerView({
   title: "History",
   order: 40,
   applies: (run) => Boolean(run.info.extras?.history),
-  opensFirst: (run) => run.info.violations?.[0]?.property === "linearizability",
+  opensFirst: (run) =>
+    run.info.violations?.[0]?.property === "linearizability" ||
+    Boolean(/** @type {HistoryData | undefined} */ (run.info.extras?.history)?.findings),
   create,
 });

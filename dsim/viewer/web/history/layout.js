@@ -26,11 +26,33 @@
  * @property {number[]} invokedAt A line or a step.
  * @property {(number | null)[]} completedAt
  * @property {number[]} lane
+ * @property {string} [property] What was checked, unless that is linearizability.
+ * @property {string[]} [summary]
+ * @property {Finding[]} [findings] Each violation. It overrides the members of the same names.
+ * @property {number[]} [node] An index in `texts`, or -1.
+ * @property {(number | null)[]} [invokedTime]
+ * @property {(number | null)[]} [completedTime]
+ * @property {"s" | ""} [timeUnit]
+ * @property {{rank: number, at: number, text: string}[]} [nemesis] `rank` is the next event's.
+ */
+
+/**
+ * @typedef {object} Finding
+ * @property {string} title
+ * @property {string[]} reason
+ * @property {number | null} culprit
+ * @property {number[]} counterexample
+ * @property {{name: string, text: string, op: number | null}[]} [transactions]
+ * @property {{from: string, to: string, type: string, assumed: boolean, text: string}[]} [cycle]
  */
 
 export class Layout {
   /** @type {number[]} The line or step of each unit. */
   positions = [];
+  /** @type {number[]} */
+  ranks = [];
+  /** @type {(number | null)[]} */
+  times = [];
 
   /**
    * @param {HistoryData} data
@@ -71,11 +93,15 @@ export class Layout {
     const endThoseBefore = (/** @type {number} */ rank) => {
       for (; next < ended.length && (data.completed[ended[next]] ?? 0) < rank; next++) {
         this.end[ended[next]] = this.positions.push(data.completedAt[ended[next]] ?? 0) - 1;
+        this.ranks.push(data.completed[ended[next]] ?? 0);
+        this.times.push(data.completedTime?.[ended[next]] ?? null);
       }
     };
     for (const op of ops) {
       endThoseBefore(data.invoked[op]);
       this.start[op] = this.positions.push(data.invokedAt[op]) - 1;
+      this.ranks.push(data.invoked[op]);
+      this.times.push(data.invokedTime?.[op] ?? null);
     }
     endThoseBefore(Infinity);
     for (const op of ops) if (data.completed[op] === null) this.end[op] = this.length;

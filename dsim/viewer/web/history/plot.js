@@ -161,6 +161,10 @@ function drawLane({ pen, colors }, at, row, ops) {
       ? `${names[0]} … ${names.at(-1)}`
       : names.join(", ");
   write(pen, text, 16, y, { color: colors.text, weight: 600, most: LEFT - 22 });
+  const nodes = [...new Set(ops.map((op) => data.node?.[op] ?? -1))].filter((node) => node >= 0);
+  if (nodes.length === 0 || at.pitch < 32) return;
+  const places = nodes.map((node) => data.texts[node]).join(", ");
+  write(pen, places, 16, y + 14, { color: colors.muted, size: 11, most: LEFT - 22 });
 }
 
 /**
@@ -244,8 +248,8 @@ function drawLabel({ pen, colors }, at, op, next, lit) {
  * @param {Layout["data"]} data
  * @param {number} op
  */
-function isLater({ culprit, invoked, completed }, op) {
-  return culprit !== null && invoked[op] > (completed[culprit] ?? Infinity);
+function isLater({ culprit, invoked, completed, property }, op) {
+  return !property && culprit !== null && invoked[op] > (completed[culprit] ?? Infinity);
 }
 
 /**
@@ -282,7 +286,7 @@ function drawCulprit({ pen, colors, height }, at) {
   if (x < LEFT || x > at.right) return;
   line(pen, [x, 23, x, height], colors.bad, 1.2, [4, 3]);
   if (y < TOP) return;
-  const fits = at.right - x > 130;
+  const fits = at.right - x > 160;
   const badge = fits ? x + 16 : x;
   dot(pen, badge, y, 8, colors.bad);
   cross(pen, badge, y, 3, colors.panel);
@@ -290,7 +294,7 @@ function drawCulprit({ pen, colors, height }, at) {
   if (!fits) return;
   pen.fillStyle = colors.panel;
   pen.fillRect(x + 25, y - 8, Math.min(128, at.right - x - 25), 16);
-  write(pen, "cannot be placed", x + 29, y, style);
+  write(pen, layout.data.property ? "shows the violation" : "cannot be placed", x + 29, y, style);
 }
 
 /**

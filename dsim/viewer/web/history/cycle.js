@@ -1,0 +1,102 @@
+// Draws an isolation anomaly: transactions on a ring, and an arrow for each "comes before".
+
+import { el, svg } from "../display/dom.js";
+
+/** @import { Finding } from "./layout.js" */
+/** @typedef {{x: number, y: number, width: number, height: number}} Box */
+
+const BOX_WIDTH = 210;
+const LINE = 16;
+const MOST_LETTERS = 27;
+const MOST_STEPS = 5;
+/** @type {Record<string, string>} */
+const MEANINGS = {
+  ww: "overwritten by",
+  wr: "read by",
+  rw: "misses a write of",
+  process: "same process",
+  realtime: "ended before",
+};
+
+/**
+ * @param {Finding | undefined} finding
+ * @param {(op: number) => void} reveal
+ */
+export function cycleFigure(finding, reveal) {
+  const { cycle = [], transactions = [] } = finding ?? {};
+  if (cycle.length === 0) return null;
+  const ring = cycle.flatMap((edge) => transactions.filter(({ name }) => name === edge.from));
+  const texts = ring.map(({ text }) => linesOf(text));
+  const height = 14 + LINE * Math.max(...texts.map((lines) => lines.length));
+  const across = Math.max(230, ring.length * 70);
+  const down = ring.length < 3 ? 0 : Math.max(height * 0.7 + 20, ring.length * height * 0.24);
+  const boxes = ring.map((_, index) => {
+    const angle = Math.PI * (1 + (2 * index) / ring.length);
+    return { x: across * Math.cos(angle), y: down * Math.sin(angle), width: BOX_WIDTH, height };
+  });
+  const arrows = cycle.map((edge, index) => {
+    return arrow(boxes[index], boxes[(index + 1) % boxes.length], edge, ring.length < 3);
+  });
+  const nodes = ring.map(({ op, text }, index) => {
+    const node = transaction(boxes[index], texts[index], text);
+    if (op === null) return node;
+    node.addEventListener("click", () => reveal(op));
+    node.addEventListener("keydown", ({ key }) => key === "Enter" && reveal(op));
+    return node;
+  });
+  const [wide, high] = [across + BOX_WIDTH / 2 + 8, Math.max(down + height / 2 + 8, 56)];
+  const label = `The cycle of ${finding?.title}`;
+  const frame = { viewBox: `${-wide} ${-high} ${2 * wide} ${2 * high}`, "aria-label": label };
+  const picture = svg("svg", { ...frame, width: 2 * wide, height: 2 * high }, ...nodes, ...arrows);
+  return el("figure", { class: "history-cycle" }, picture);
+}
+
+/** @param {string} text Such as: T1, process 0, committed: r "x" nil, w "y" 1 */
+function linesOf(text) {
+  const split = text.indexOf(": ");
+  const steps = text.slice(split + 2).split(/, (?=(?:r|w|append|and) )/);
+  const more = steps.length > MOST_STEPS ? ["…"] : [];
+  return [text.slice(0, split).replace(", committed", ""), ...steps.slice(0, MOST_STEPS), ...more];
+}
+
+/**
+ * @param {Box} box
+ * @param {string[]} lines
+ * @param {string} whole
+ */
+function transaction({ x, y, width, height }, lines, whole) {
+  const [left, top] = [x - width / 2, y - height / 2];
+  const written = lines.map((line, index) => {
+    const short = line.length > MOST_LETTERS ? `${line.slice(0, MOST_LETTERS - 1)}…` : line;
+    return svg("text", { x: left + 8, y: top + 19 + LINE * index }, short);
+  });
+  const outline = svg("rect", { x: left, y: top, width, height, rx: 7 });
+  const role = { class: "transaction", role: "button", tabindex: 0 };
+  return svg("g", role, svg("title", {}, whole), outline, ...written);
+}
+
+/**
+ * @param {Box} from
+ * @param {Box} to
+ * @param {NonNullable<Finding["cycle"]>[number]} edge
+ * @param {boolean} isPair Two arrows between the same boxes must keep apart.
+ */
+function arrow(from, to, { type, assumed, text }, isPair) {
+  const length = Math.hypot(to.x - from.x, to.y - from.y) || 1;
+  const [dx, dy] = [(to.x - from.x) / length, (to.y - from.y) / length];
+  const inside = Math.min(from.width / 2 / Math.abs(dx), from.height / 2 / Math.abs(dy)) + 4;
+  const shift = isPair ? -12 * dx : 0;
+  const [x1, y1] = [from.x + dx * inside, from.y + dy * inside + shift];
+  const [x2, y2] = [to.x - dx * inside, to.y - dy * inside + shift];
+  const barb = (/** @type {number} */ side) =>
+    `${x2 - 10 * dx + side * dy},${y2 - 10 * dy - side * dx}`;
+  const middle = { x: (x1 + x2) / 2, y: (y1 + y2) / 2 + shift + 4 };
+  return svg(
+    "g",
+    { class: `edge ${type}${assumed ? " assumed" : ""}` },
+    svg("title", {}, text),
+    svg("line", { x1, y1, x2: x2 - 8 * dx, y2: y2 - 8 * dy }),
+    svg("polygon", { points: `${x2},${y2} ${barb(4.5)} ${barb(-4.5)}` }),
+    svg("text", middle, type in MEANINGS ? `${type}: ${MEANINGS[type]}` : type),
+  );
+}
