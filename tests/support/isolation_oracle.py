@@ -45,9 +45,9 @@ def holds(txns, level, lists):
     certain = [t for t in txns if t.status == "ok"]
     for extra in _subsets([t for t in txns if t.status == "info"]):
         for commits in permutations([*certain, *extra]):
-            if not any(_precedes(b, a, order) for a, b in combinations(commits, 2)):
-                if _explains(commits, rule, order, lists, {}):
-                    return True
+            in_order = not any(_precedes(b, a, order) for a, b in combinations(commits, 2))
+            if in_order and _explains(commits, rule, order, lists, {}):
+                return True
     return False
 
 
@@ -114,14 +114,15 @@ def _uncommitted(txns, lists):
 
 def random_history(rng, lists, most=5):
     """Reads come from views that are more or less stale, so that each level is often the limit."""
-    count, keys = rng.randint(2, most), rng.randint(1, 3)
-    style = rng.choice(["prefix", "prefix", "prefix", "subset", "subset", "each read", "noise"])
+    count, keys = rng.choice([3, most - 1, most, most]), rng.randint(1, 4)
+    style = rng.choice(["prefix", "prefix", "subset", "subset", "subset", "each read", "noise"])
+    lengths = rng.choice([(1, 4), (2, 2), (2, 3)])
     txns, applied, value = [], [], 0
     for start, end, process in _times(rng, count):
         status = rng.choice(["ok"] * 7 + ["info", "info", "fail"])
         view = _view(rng, applied, style)
         txn = Txn(process, status, start, end, ())
-        for _ in range(rng.randint(1, 4)):
+        for _ in range(rng.randint(*lengths)):
             key = rng.randrange(keys)
             if rng.random() < 0.45:
                 step = ("append" if lists else "w", key, value := value + 1)
@@ -146,7 +147,7 @@ def random_history(rng, lists, most=5):
 def _view(rng, applied, style):
     if style == "subset":
         return [t for t in applied if rng.random() < 0.6]
-    return applied[: len(applied) - min(len(applied), rng.choice([0, 0, 1, 1, 2]))]
+    return applied[: len(applied) - min(len(applied), rng.choice([0, 1, 1, 2, 3]))]
 
 
 def _times(rng, count):

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from argparse import ArgumentParser, Namespace
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -31,9 +32,9 @@ def measure(arguments: Namespace) -> Iterator[Row]:
         for level in ("read-committed", "snapshot-isolation", "serializable"):
             _write(path, COUNT, level)
             check_s = min(_verify(path, "list-append", level)[0] for _ in range(2))
-            parse_s = _parse_seconds(path)
+            parse_s, bare_s = _parse_seconds(path)
             work = f"{COUNT:,} list-append transactions at {level}: every level, over orjson"
-            detail = f"{check_s:.2f} s over {parse_s:.2f} s"
+            detail = f"{check_s:.2f} s over {parse_s:.2f} s, or {bare_s:.2f} s if it keeps nothing"
             yield Row(work, check_s / parse_s, at_most=3, detail=detail)
         if arguments.million:
             _write(path, 10 * COUNT, "serializable")
@@ -53,14 +54,24 @@ def _write(path: Path, count: int, level: str) -> None:
         file.writelines(orjson.dumps(entry) + b"\n" for entry in generate(count, level))
 
 
-def _parse_seconds(path: Path) -> float:
+def _parse_seconds(path: Path) -> list[float]:
+    """Keeping the entries, which is mostly the work of Python's collector, and dropping them."""
     lines = path.read_bytes().splitlines()
-    return cpu_seconds(lambda: [orjson.loads(line) for line in lines], rounds=2)[0]
+    return cpu_seconds(
+        lambda: list(map(orjson.loads, lines)), lambda: deque(map(orjson.loads, lines), 0), rounds=2
+    )
 
 
 def _verify(path: Path, model: str, level: str) -> tuple[float, float, float]:
     """The CPU seconds of the check and of the whole command, and its peak memory in GB."""
-    command = [sys.executable, "-m", "dsim", "verify", str(path), "--json"]
+    command = [
+        sys.executable,
+        "-c",
+        "from dsim.cli.main import main; main()",
+        "verify",
+        str(path),
+        "--json",
+    ]
     with subprocess.Popen(
         [*command, "--model", model, "--level", level], stdout=subprocess.PIPE
     ) as child:

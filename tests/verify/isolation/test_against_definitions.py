@@ -6,7 +6,6 @@ from itertools import combinations, pairwise, permutations, product
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from isolation_oracle import DEFINITIONS, entries, holds, random_history
 
 from dsim_traces.histories.pairing import History, history_from_entries
 from dsim_verify.histories import judge_history
@@ -17,6 +16,7 @@ from dsim_verify.isolation.write_orders import Contest, pruned
 from dsim_verify.linearizability.budget import Budget
 from dsim_verify.linearizability.history_check import Request
 from dsim_verify.linearizability.limits import Limits
+from isolation_oracle import DEFINITIONS, entries, holds, random_history
 
 SEEDS = st.integers(0, 2**32)
 LIMITS = Limits()

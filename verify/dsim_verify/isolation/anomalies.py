@@ -8,7 +8,7 @@ from itertools import pairwise
 from dsim_traces.operations import Operation
 from dsim_verify.isolation.cycles import Cycle, cycles_against
 from dsim_verify.isolation.decision import Decision, as_judged_at, dependencies_of, witness
-from dsim_verify.isolation.dependencies import Dependencies, Flaw
+from dsim_verify.isolation.dependencies import NOBODY, Dependencies, Flaw
 from dsim_verify.isolation.excerpts import excerpt, fails, shrunk
 from dsim_verify.isolation.graphs import graph_of, places_of, sorted_nodes
 from dsim_verify.isolation.levels import LEVELS, Level, Order, Rule, weakest
@@ -17,6 +17,7 @@ from dsim_verify.isolation.registers import readers_by_writer
 from dsim_verify.linearizability.budget import Budget, BudgetSpentError
 
 _SHRINKING_WORK = 20_000_000
+_WORK_PER_TRANSACTION = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +51,7 @@ def anomalies_of(
         if asked.rule > Rule.UNCOMMITTED or found.workload.has_lists:
             certain = cycles_against(found, asked, watch)
             anomalies += (_from_cycle(found, cycle) for cycle in certain)
-        budget = Budget(_SHRINKING_WORK, watch)
+        budget = Budget(_SHRINKING_WORK + _WORK_PER_TRANSACTION * found.size, watch)
         for anomaly in list(anomalies):
             if anomaly.name == "lost-update" and not found.workload.has_lists:
                 anomalies += _under_likeliest_order(found, anomaly.members, asked, budget)
@@ -58,7 +59,8 @@ def anomalies_of(
         for level in weakest(broken):
             if not any(fails(found, anomaly.members, level, budget) for anomaly in anomalies):
                 members = shrunk(found, list(range(found.size)), level, budget)
-                anomalies[:0] = _under_likeliest_order(found, members, level, Budget(None, watch))
+                afresh = Budget(_SHRINKING_WORK, watch)
+                anomalies[:0] = _under_likeliest_order(found, members, level, afresh)
     unique: dict[str, Anomaly] = {}
     for anomaly in anomalies:
         unique.setdefault(anomaly.name, anomaly)
@@ -133,7 +135,7 @@ def _assume(part: Dependencies, order: list[int]) -> None:
         readers = {} if part.workload.has_lists else readers_by_writer(key)
         for first, second in pairwise(key.unordered):
             part.ww[second].append(first)
-        missing = list(readers.get(-1, ()))
+        missing = list(readers.get(NOBODY, ()))
         for writer in key.unordered:
             part.rw[writer] += (txn for txn in missing if txn != writer)
             missing += readers.get(writer, ())

@@ -13,7 +13,6 @@ from dsim_verify.isolation.anomalies import anomalies_of, counterexample_of
 from dsim_verify.isolation.decision import decide, dependencies_of
 from dsim_verify.isolation.levels import (
     LEVELS,
-    SESSION_SERIALIZABLE,
     STRICT,
     level_named,
     without_real_time,
@@ -21,6 +20,7 @@ from dsim_verify.isolation.levels import (
 from dsim_verify.isolation.presentation import as_violation, level_lines
 from dsim_verify.linearizability.budget import BudgetSpentError
 from dsim_verify.linearizability.history_check import Request
+from dsim_verify.linearizability.inference import with_independent_keys
 from dsim_verify.linearizability.limits import Limits
 from dsim_verify.linearizability.live import untagged
 from dsim_verify.linearizability.spec import DEFAULT
@@ -35,25 +35,25 @@ _NO_REAL_TIME = (
 
 def check_transactions(name: str, history: History, request: Request, limits: Limits) -> Judgement:
     asked = level_named(request.settings.get("level", STRICT.name))
-    warnings = []
-    if "level" not in request.settings and not history.has_real_time:
-        asked = SESSION_SERIALIZABLE
-        warnings.append(f"the file has no real time, so the level is {asked.name}")
     workload = LIST_APPEND
     if name == RW_REGISTER.name:
         given = request.initial is not DEFAULT
         initial = request.initial if given else untagged(request.settings.get("initial"))
         workload = replace(RW_REGISTER, initial=initial)
     workload = replace(workload, has_real_time=history.has_real_time)
+    operations = history.operations
+    independent = _has_keys(operations) if request.independent is None else request.independent
+    if independent:
+        operations = with_independent_keys(operations)
     names: list[str] = []
     verdicts: dict[str, str] = {}
-    judgement = Judgement(Findings(), history.operations, name)
+    judgement = Judgement(Findings(), operations, name, independent=independent)
     judgement.members = lambda: {"level": asked.name, "anomalies": names, "levels": verdicts}
     limits.doing = lambda: "checking"
     with collector_paused():
         started = process_time()
         try:
-            found = dependencies_of(history.operations, workload, limits.watch)
+            found = dependencies_of(operations, workload, limits.watch)
         except BudgetSpentError as spent:
             judgement.findings = Findings(undecided=(f"the check ran into {spent}",))
             return judgement
@@ -80,19 +80,20 @@ def check_transactions(name: str, history: History, request: Request, limits: Li
             violations = [as_violation(found, anomaly, asked) for anomaly in anomalies]
             # With no real time, the level that fails is the one that keeps only sessions.
             judged = asked if workload.has_real_time else without_real_time(asked)
-            proof = counterexample_of(found, anomalies, judged, limits.watch)
-            judgement.counterexample = proof if workload.has_real_time else _one_by_one(proof)
+            judgement.counterexample = counterexample_of(found, anomalies, judged, limits.watch)
             if not violations:
-                last = max(op.completed_at or op.invoked_at for op in history.operations)
+                last = max(op.completed_at or op.invoked_at for op in operations)
                 message = "No order of the transactions fits. Finding a cycle ran into a limit."
                 violations = [Violation(asked.name, last, message)]
-        judgement.findings = Findings(tuple(violations), (asked.name,), (), tuple(warnings))
+        judgement.findings = Findings(tuple(violations), (asked.name,))
     return judgement
 
 
-def _one_by_one(operations: list[Operation]) -> list[Operation]:
-    """A saved history can keep the order of a session only as an order in time."""
-    return [
-        replace(operation, invoked=2 * index, completed=2 * index + 1)
-        for index, operation in enumerate(operations)
-    ]
+def _has_keys(operations: list[Operation]) -> bool:
+    """Whether each value is a key and then the steps, as jepsen.independent saves it."""
+    return bool(operations) and all(
+        type(op.value) is list
+        and [isinstance(part, list) for part in op.value] == [False, True]
+        and all(isinstance(step, list) for step in op.value[1])
+        for op in operations
+    )

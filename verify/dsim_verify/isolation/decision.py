@@ -32,7 +32,7 @@ _TURNS = (
 )
 # The steps of search that each level gets, and how many times more the one that was asked for.
 _WORK = 3_000_000
-_WORK_PER_TRANSACTION = 300
+_WORK_PER_TRANSACTION = 600
 _ASKED_FACTOR = 40
 
 

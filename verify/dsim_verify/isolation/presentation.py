@@ -30,13 +30,16 @@ _MEANINGS = {
 }
 _OUTCOMES = {"ok": "committed", "fail": "failed", "info": "timed out"}
 _MAX_STEPS_SHOWN = 12
+_MAX_OTHERS_SHOWN = 30
 
 
 def as_violation(whole: Dependencies, anomaly: Anomaly, level: Level) -> Violation:
     # An excerpt counts its own transactions, in the order of the members.
     in_whole = range(whole.size) if anomaly.within.size == whole.size else anomaly.members
     named = anomaly.flaw.members if anomaly.flaw else [reason.first for reason in anomaly.reasons]
-    members = dict.fromkeys([*(in_whole[txn] for txn in named), *anomaly.members])
+    witnesses = [txn for reason in anomaly.reasons for txn in reason.witnesses]
+    members = dict.fromkeys(in_whole[txn] for txn in (*named, *witnesses))
+    members |= dict.fromkeys(anomaly.members[:_MAX_OTHERS_SHOWN])
     names = {txn: f"T{number}" for number, txn in enumerate(members, 1)}
 
     def worded(text: str, txns: Sequence[int], facts: Mapping[str, object]) -> str:

@@ -41,6 +41,7 @@ LIST_APPEND = Suite(
     judge=partial(_judge, "list-append"),
     recognizes=has_appends,
     settings=("level",),
+    flags=("independent",),
     vet=asked_level,
 )
 # It recognizes nothing: without --model or --level, such a file is checked as multi-register.
@@ -50,5 +51,5 @@ RW_REGISTER = Suite(
     judge=partial(_judge, "rw-register"),
     settings=("level", "initial"),
     vet=asked_level,
-    flags=("initial",),
+    flags=("initial", "independent"),
 )
