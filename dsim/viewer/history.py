@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import PureWindowsPath
 
 from dsim.viewer.document import page
-from dsim.viewer.history_data import circumstances_data, findings_data, history_data
+from dsim.viewer.history_data import circumstances_data, findings_data, history_data, lines_data
 from dsim.viewer.netcode import frame_log_page
 from dsim_traces.frame_log import is_frame_log
 from dsim_traces.histories.circumstances import Circumstances
@@ -62,6 +62,8 @@ def history_page(source: Source, request: Request) -> str:
             outcome.operations = _one_after_another(judgement.operations)
             outcome.warnings.append("the bars show only the order within each session")
         data = _suite_data(outcome, findings.violations, judgement.counterexample, "line", extent)
+        if history and not history.has_real_time:
+            data |= lines_data(outcome)
         data["verdict"] = findings.verdict
         data["summary"] = [line.strip() for line in judgement.summary]
         if not findings.violations:

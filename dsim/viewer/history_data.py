@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dsim.viewer.history_findings import MAX_FINDINGS, Locator, finding
+from dsim.viewer.history_findings import MAX_FINDINGS, Locator, finding, step_text
 from dsim_traces.histories.circumstances import Circumstances
+from dsim_traces.histories.elle import is_transaction
 from dsim_traces.histories.pairing import History
 from dsim_traces.operations import Operation
 from dsim_traces.records import Violation
@@ -16,6 +17,7 @@ from dsim_verify.linearizability.values import shown
 MAX_OPERATIONS = 200_000
 # With more lasting processes than this, any that has finished gives up its lane.
 _MAX_OWN_LANES = 64
+_MAX_STEPS = 12
 _YEAR_S = 365 * 86_400
 
 
@@ -48,6 +50,16 @@ def history_data(outcome: Outcome, unit: str, extent: str = "") -> dict[str, Jso
         if outside := len(found.counterexample) - len(data["counterexample"]):
             data["notes"].append(f"{outside:,} operations of the counterexample are not shown")
     return data
+
+
+def lines_data(outcome: Outcome) -> dict[str, Json]:
+    """More members for `history_data`, where ranks are made up and would tell the user nothing."""
+    operations = _window(outcome)[0]
+    return {
+        "unit": "line",
+        "invokedAt": [op.invoked_at for op in operations],
+        "completedAt": [op.completed_at for op in operations],
+    }
 
 
 def findings_data(
@@ -107,7 +119,7 @@ def _columns(operations: Sequence[Operation]) -> dict[str, Json]:
     columns = {
         "process": list(map(interned, names)),
         "key": [-1 if op.key is None else interned(_name(op.key)) for op in operations],
-        "label": [interned(describe(replace(op, key=None, process=None))) for op in operations],
+        "label": [interned(_label(op)) for op in operations],
         "status": "".join(op.status[0] for op in operations),
         "invoked": [op.invoked for op in operations],
         "completed": [op.completed for op in operations],
@@ -116,6 +128,13 @@ def _columns(operations: Sequence[Operation]) -> dict[str, Json]:
         "lane": lanes(operations),
     }
     return {**columns, "texts": list(texts)}
+
+
+def _label(op: Operation) -> str:
+    steps = op.result if op.status == "ok" else op.value
+    if op.f == "txn" and steps and is_transaction(steps):
+        return ", ".join(map(step_text, steps[:_MAX_STEPS])) + ", …" * (len(steps) > _MAX_STEPS)
+    return describe(replace(op, key=None, process=None))
 
 
 def _name(value: Json) -> str:

@@ -5,8 +5,10 @@ from collections.abc import Collection, Sequence
 from dsim_traces.operations import Operation
 from dsim_traces.records import Violation
 from dsim_traces.steps import Json
+from dsim_verify.linearizability.values import shown
 
 MAX_FINDINGS = 200
+_MAX_STEPS_IN_A_BOX = 5
 
 
 class Locator:
@@ -24,6 +26,20 @@ class Locator:
         """A line may hold many operations. Then only the counterexample tells which are meant."""
         found = self._at.get(at, [])
         return found if len(found) == 1 else [index for index in found if index in self._proving]
+
+
+def step_text(step: Sequence[Json]) -> str:
+    return f"{step[0]} {shown(step[1])} {shown(step[2])}"
+
+
+def _box(transaction: Json, keys: list[Json]) -> list[str]:
+    """A long transaction shows only its steps on the keys of the cycle."""
+    steps = transaction["steps"]
+    if len(steps) > _MAX_STEPS_IN_A_BOX:
+        steps = [step for step in steps if step[1] in keys][:_MAX_STEPS_IN_A_BOX]
+    more = len(transaction["steps"]) - len(steps)
+    heading = f"{transaction['name']}, process {shown(transaction['process'])}"
+    return [heading, *map(step_text, steps), *([f"and {more:,} more"] if more else [])]
 
 
 def finding(violation: Violation, locator: Locator) -> dict[str, Json]:
@@ -45,6 +61,7 @@ def finding(violation: Violation, locator: Locator) -> dict[str, Json]:
             {
                 "name": each["name"],
                 "text": each["text"],
+                "lines": _box(each, [edge["key"] for edge in details["cycle"]]),
                 "op": located[0] if len(located := locator[each["at"]]) == 1 else None,
             }
             for each in details["transactions"]

@@ -199,3 +199,32 @@ def test_rows_keep_their_nodes_and_times(page_of):
     data = data_of(page_of([row]))
     assert (data["invokedTime"], data["completedTime"]) == ([1.5], [1.75])
     assert data["texts"][data["node"][0]] == "n2"
+
+
+def test_a_level_alone_chooses_the_model_of_a_file_without_times(tmp_path):
+    (path := tmp_path / "skew.txt").write_text("r(1,0,0,1)\nw(2,5,0,1)\nr(2,0,1,2)\nw(1,5,1,2)\n")
+    for request in Request(), Request(settings={"level": "serializable"}):
+        with Source(path) as source:
+            data = data_of(history_page(source, request))
+        assert [each["op"] for each in data["findings"][0]["transactions"]] in ([0, 1], [1, 0])
+
+
+def test_a_runs_page_opens_at_the_cycle(visit, tmp_path):
+    def skewed(sim):
+        sim.check("list-append", level="serializable")
+
+        def client(host, read, appended):
+            op = sim.invoke(host.name, "txn", [["r", read, None], ["append", appended, 1]])
+            yield host.sleep(dsim.MS)
+            op.ok([["r", read, []], ["append", appended, 1]])
+
+        network = dsim.Network(sim)
+        network.host("a", lambda host: client(host, "x", "y"))
+        network.host("b", lambda host: client(host, "y", "x"))
+
+    dsim.run(skewed, trace=tmp_path / "trace.jsonl")
+    html = trace_page(str(tmp_path / "trace.jsonl"))
+    assert '"cycle":[{"from":"T1","to":"T2","type":"rw","assumed"' in html
+    page = visit(html)
+    assert "G2-item" in page.inner_text(".history-verdict")
+    assert page.locator(".history-cycle .transaction").count() == 2

@@ -148,23 +148,26 @@ def _judge(
 
 
 def _judge_at_level(history: History, request: Request, limits: Limits, unit: str) -> Judgement:
+    request = _for_transactions(history, request)
+    assert request.suite is not None
+    judgement = _judge(request.suite, history, request, limits, unit)
+    judgement.inferred = True
+    return judgement
+
+
+def _for_transactions(history: History, request: Request) -> Request:
     """Only transactions have a level, so their steps settle the model."""
     from dsim_verify.isolation.suite import has_appends
 
     model = "list-append" if has_appends(history.operations) else "rw-register"
-    request = resolved(replace(request, model=model))
-    judgement = _judge(SUITES.load(model), history, request, limits, unit)
-    judgement.inferred = True
-    return judgement
+    return resolved(replace(request, order=False, model=model))
 
 
 def _judge_untimed(history: History, request: Request, limits: Limits, unit: str) -> Judgement:
     """Any other checker would take all the transactions to overlap, and pass too much."""
     inferred = request.suite is None
     if inferred:
-        lists = SUITES.load("list-append").recognizes
-        has_lists = lists is not None and lists(history.operations)
-        request = resolved(replace(request, model="list-append" if has_lists else "rw-register"))
+        request = _for_transactions(history, request)
     if request.suite is None or "level" not in request.suite.settings:
         raise MisfitError(
             "it does not say when its transactions ran, which this model needs. "

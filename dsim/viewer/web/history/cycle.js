@@ -1,4 +1,4 @@
-// Draws an isolation anomaly: transactions on a ring, and an arrow for each "comes before".
+// Draws an isolation anomaly: transactions in a ring, and an arrow for each "comes before".
 
 import { el, svg } from "../display/dom.js";
 
@@ -8,7 +8,7 @@ import { el, svg } from "../display/dom.js";
 const BOX_WIDTH = 210;
 const LINE = 16;
 const MOST_LETTERS = 27;
-const MOST_STEPS = 5;
+const GAP = 180;
 /** @type {Record<string, string>} */
 const MEANINGS = {
   ww: "overwritten by",
@@ -26,13 +26,22 @@ export function cycleFigure(finding, reveal) {
   const { cycle = [], transactions = [] } = finding ?? {};
   if (cycle.length === 0) return null;
   const ring = cycle.flatMap((edge) => transactions.filter(({ name }) => name === edge.from));
-  const texts = ring.map(({ text }) => linesOf(text));
+  const texts = ring.map(({ lines }) => lines);
   const height = 14 + LINE * Math.max(...texts.map((lines) => lines.length));
-  const across = Math.max(230, ring.length * 70);
-  const down = ring.length < 3 ? 0 : Math.max(height * 0.7 + 20, ring.length * height * 0.24);
+  // Left to right along the top row, and back along the bottom one.
+  const columns = Math.max(2, Math.ceil(ring.length / 2));
+  const across = ((columns - 1) * (BOX_WIDTH + GAP)) / 2;
+  const down = ring.length < 3 ? 0 : height / 2 + 26;
   const boxes = ring.map((_, index) => {
-    const angle = Math.PI * (1 + (2 * index) / ring.length);
-    return { x: across * Math.cos(angle), y: down * Math.sin(angle), width: BOX_WIDTH, height };
+    const column = index < columns ? index : 2 * columns - 1 - index;
+    const x = column * (BOX_WIDTH + GAP) - across;
+    const isLastOfThree = ring.length === 3 && index === 2;
+    return {
+      x: isLastOfThree ? 0 : x,
+      y: index < columns ? -down : down,
+      width: BOX_WIDTH,
+      height,
+    };
   });
   const arrows = cycle.map((edge, index) => {
     return arrow(boxes[index], boxes[(index + 1) % boxes.length], edge, ring.length < 3);
@@ -49,14 +58,6 @@ export function cycleFigure(finding, reveal) {
   const frame = { viewBox: `${-wide} ${-high} ${2 * wide} ${2 * high}`, "aria-label": label };
   const picture = svg("svg", { ...frame, width: 2 * wide, height: 2 * high }, ...nodes, ...arrows);
   return el("figure", { class: "history-cycle" }, picture);
-}
-
-/** @param {string} text Such as: T1, process 0, committed: r "x" nil, w "y" 1 */
-function linesOf(text) {
-  const split = text.indexOf(": ");
-  const steps = text.slice(split + 2).split(/, (?=(?:r|w|append|and) )/);
-  const more = steps.length > MOST_STEPS ? ["…"] : [];
-  return [text.slice(0, split).replace(", committed", ""), ...steps.slice(0, MOST_STEPS), ...more];
 }
 
 /**
@@ -90,7 +91,7 @@ function arrow(from, to, { type, assumed, text }, isPair) {
   const [x2, y2] = [to.x - dx * inside, to.y - dy * inside + shift];
   const barb = (/** @type {number} */ side) =>
     `${x2 - 10 * dx + side * dy},${y2 - 10 * dy - side * dx}`;
-  const middle = { x: (x1 + x2) / 2, y: (y1 + y2) / 2 + shift + 4 };
+  const middle = { x: (x1 + x2) / 2, y: (y1 + y2) / 2 + (isPair ? shift : dy === 0 ? -12 : 0) + 4 };
   return svg(
     "g",
     { class: `edge ${type}${assumed ? " assumed" : ""}` },

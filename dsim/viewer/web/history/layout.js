@@ -42,7 +42,7 @@
  * @property {string[]} reason
  * @property {number | null} culprit
  * @property {number[]} counterexample
- * @property {{name: string, text: string, op: number | null}[]} [transactions]
+ * @property {{name: string, text: string, lines: string[], op: number | null}[]} [transactions]
  * @property {{from: string, to: string, type: string, assumed: boolean, text: string}[]} [cycle]
  */
 
