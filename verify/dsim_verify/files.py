@@ -138,8 +138,8 @@ def _plan(checks: tuple[Check, ...], request: Request) -> tuple[tuple[Check, ...
     if suite.build:
         return (Check(suite.name, settings),), None
     others = () if request.suite else tuple(check for check in checks if check is not own)
-    flags = {name: getattr(request, name) for name in suite.flags} | {"independent": False}
-    return others, Request(suite.name, settings=settings, suite=suite, **flags)
+    initial = request.initial if "initial" in suite.flags else DEFAULT
+    return others, Request(suite.name, initial, independent=False, settings=settings, suite=suite)
 
 
 def _only_whole(check: Check) -> Suite | None:

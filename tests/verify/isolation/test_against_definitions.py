@@ -66,10 +66,10 @@ def compare_search(seed):
     rng = random.Random(seed)
     size = rng.randint(8, 14)
     hidden = rng.sample(range(size), size)
-    graph = [[] for _ in hidden]
+    graph = [()] * size
     for a, b in combinations(hidden, 2):
         if rng.random() < 0.08:
-            graph[b].append(a)
+            graph[b] += (a,)
     contests = []
     for count in (3, 2, 2, 2, 2, 2, 2):
         writers = rng.sample(range(size), count)

@@ -134,7 +134,7 @@ def _assume(part: Dependencies, order: list[int]) -> None:
         key.unordered.sort(key=place.__getitem__)
         readers = {} if part.workload.has_lists else readers_by_writer(key)
         for first, second in pairwise(key.unordered):
-            part.ww[second].append(first)
+            part.ww[second] += (first,)
         missing = list(readers.get(NOBODY, ()))
         for writer in key.unordered:
             part.rw[writer] += (txn for txn in missing if txn != writer)

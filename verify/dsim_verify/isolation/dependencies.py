@@ -1,9 +1,9 @@
 """What the reads of a history say about the order of its transactions."""
 
-from bisect import bisect
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from sys import maxsize
 from typing import Any
 
 from dsim_traces.operations import Operation
@@ -15,7 +15,7 @@ from dsim_verify.linearizability.values import shown
 # Stands for the writer of a key's initial value, and for no transaction at all.
 NOBODY = -1
 # For each node, the nodes that must come before it.
-Graph = list[list[int]]
+Graph = list[tuple[int, ...]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +51,7 @@ class Versions:
 class Dependencies:
     """Adya's edges, as far as they hold under every order of the writes."""
 
+    # In the order of invocation.
     operations: Sequence[Operation]
     workload: Workload
     keys: dict[Hashable, Versions] = field(default_factory=dict)
@@ -65,9 +66,10 @@ class Dependencies:
     def __post_init__(self) -> None:
         self.size = len(self.operations)
         self.status = [operation.status for operation in self.operations]
-        self.ww: Graph = [[] for _ in self.status]
-        self.wr: Graph = [[] for _ in self.status]
-        self.rw: Graph = [[] for _ in self.status]
+        self.ww: Graph = [()] * self.size
+        self.wr: Graph = [()] * self.size
+        # Lists, since any number of readers may miss one write. Tuples take less memory.
+        self.rw: list[list[int]] = [[] for _ in self.status]
 
     def note(
         self, name: str, rule: Rule, members: Sequence[int], text: str, **facts: object
@@ -117,7 +119,8 @@ class Dependencies:
     @cached_property
     def by_end(self) -> list[int]:
         """The committed transactions, in the likeliest order of their commits."""
-        return sorted(self.committed(range(self.size)), key=self.ends.__getitem__)
+        certain = [txn for txn, status in enumerate(self.status) if status == "ok"]
+        return sorted([*certain, *self.revealed], key=self.ends.__getitem__)
 
     @cached_property
     def sessions(self) -> tuple[Graph, list[int]]:
@@ -125,7 +128,7 @@ class Dependencies:
 
         Nothing comes after a time-out. A process that overlaps itself starts a new session.
         """
-        before: Graph = [[]] * self.size
+        before: Graph = [()] * self.size
         first = list(range(self.size))
         latest: dict[Hashable, int] = {}
         ends, untimed = self.ends, not self.workload.has_real_time
@@ -136,7 +139,7 @@ class Dependencies:
                     process = repr(process)
                 last = latest.get(process)
                 if last is not None and (untimed or ends[last] < operation.invoked):
-                    before[txn], first[txn] = [last], first[last]
+                    before[txn], first[txn] = (last,), first[last]
                 if operation.status == "ok":
                     latest[process] = txn
         return before, first
@@ -147,4 +150,10 @@ class Dependencies:
         status, ends = self.status, self.ends
         done = [txn for txn in self.by_end if status[txn] == "ok"]
         ranks = [ends[txn] for txn in done]
-        return done, [bisect(ranks, operation.invoked) for operation in self.operations]
+        ranks.append(maxsize)
+        begun, count = [], 0
+        for operation in self.operations:
+            while ranks[count] < operation.invoked:
+                count += 1
+            begun.append(count)
+        return done, begun

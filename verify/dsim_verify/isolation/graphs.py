@@ -8,7 +8,6 @@ cannot take two rw edges in a row, so again any cycle is a violation.
 """
 
 from collections.abc import Iterable
-from operator import add
 
 from dsim_verify.isolation.dependencies import Dependencies, Graph
 from dsim_verify.isolation.levels import Order, Rule
@@ -16,26 +15,29 @@ from dsim_verify.isolation.levels import Order, Rule
 
 def graph_of(found: Dependencies, rule: Rule, order: Order) -> Graph:
     """Node t is the commit of t, and node t + `start_offset` its start. The rest mark instants."""
-    size, offset = found.size, start_offset(found, rule)
-    starts = found.ww if rule is Rule.UNCOMMITTED else list(map(add, found.ww, found.wr))
-    instants: Graph = []
-    if order is Order.PROCESS:
-        starts = list(map(add, starts, found.sessions[0]))
-    elif order is Order.REALTIME:
+    size = found.size
+    nothing: Graph = [()] * size
+    wr = nothing if rule is Rule.UNCOMMITTED else found.wr
+    rw = found.rw if rule is Rule.SERIAL else nothing
+    graph: Graph = []
+    if rule is Rule.SNAPSHOT:
+        graph = [
+            (start, *[reader + size for reader in readers]) if readers else (start,)
+            for start, readers in enumerate(found.rw, size)
+        ]
+    # Each node's edges are made once, since fresh memory is what a long history pays most for.
+    if order is Order.REALTIME:
         # Instant i follows the first i completions, so real time takes few edges.
         done, begun = found.timeline
-        zero = size + offset
-        instants = [[], *([instant, txn] for instant, txn in enumerate(done, zero))]
-        starts = [[*before, zero + count] for before, count in zip(starts, begun, strict=True)]
-    if rule is Rule.SERIAL:
-        return [*map(add, starts, found.rw), *instants]
-    if rule is Rule.SNAPSHOT:
-        commits = [[start] for start in range(size, 2 * size)]
-        for txn, readers in enumerate(found.rw):
-            for reader in readers:
-                commits[txn].append(reader + size)
-        return [*commits, *starts, *instants]
-    return [*starts, *instants]
+        instants = list(range(len(graph) + size, len(graph) + size + len(done) + 1))
+        edges = zip(begun, found.ww, wr, rw, strict=True)
+        graph += ((instants[i], *a, *b, *c) for i, a, b, c in edges)
+        graph.append(())
+        graph += zip(instants, done, strict=False)
+    else:
+        session = found.sessions[0] if order else nothing
+        graph += ((*s, *a, *b, *c) for s, a, b, c in zip(session, found.ww, wr, rw, strict=True))
+    return graph
 
 
 def start_offset(found: Dependencies, rule: Rule) -> int:

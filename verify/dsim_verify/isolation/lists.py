@@ -77,12 +77,12 @@ def _versions(found: Dependencies, key: Accesses, dirty: bool) -> Versions:
     versions = Versions(key.name, writer_of, ordered, [], readers, sizes)
     if len(set(key.writers)) < len(key.writers):
         _check_several_appends(found, key, versions, longest, dirty)
-    key.seen = longest
+    key.seen = longest  # All that is still needed of the reads.
     return versions
 
 
 def _as_lists(found: Dependencies, key: Accesses) -> list[list[Any]]:
-    reads = [[] if read is None else read for read in key.seen]
+    reads: list[list[Any]] = [[] if read is None else read for read in key.seen]
     # Python takes true for 1, so anything but integers and strings goes the slow way.
     if set(map(type, reads)) <= {list} and set(map(type, chain.from_iterable(reads))) <= _PLAIN:
         return reads
@@ -184,7 +184,7 @@ def _link(found: Dependencies, key: Accesses, versions: Versions) -> None:
     ordered, longest = versions.ordered, key.seen
     for earlier, later in pairwise(ordered):
         if earlier != later:
-            ww[later].append(earlier)
+            ww[later] += (earlier,)
     known, read = len(ordered), set(longest)
     last = ordered[-1] if ordered else None
     writes = zip(key.writers, key.written, strict=True)
@@ -192,13 +192,13 @@ def _link(found: Dependencies, key: Accesses, versions: Versions) -> None:
     versions.unordered = unordered = found.committed(unread)
     if last is not None:
         for txn in unordered:
-            ww[txn].append(last)
+            ww[txn] += (last,)
     previous, previous_size = None, 0
     for txn, size in zip(versions.readers, versions.seen, strict=True):
         if size:
             writer = ordered[size - 1]
             if writer != txn:
-                wr[txn].append(writer)
+                wr[txn] += (writer,)
             else:
                 text = "{0} read {value} from {key} before it appended that itself."
                 facts = {"key": key.name, "value": longest[size - 1]}

@@ -88,9 +88,9 @@ def _link(found: Dependencies, versions: Versions) -> None:
         updaters = [txn for txn in readers if txn in writers]
         if writer != NOBODY:
             for txn in readers:
-                found.wr[txn].append(writer)
+                found.wr[txn] += (writer,)
             for txn in updaters:
-                found.ww[txn].append(writer)
+                found.ww[txn] += (writer,)
         if len(updaters) > 1:
             # A lost update. Edges both ways between its writers would pass for write skew.
             readers = [txn for txn in readers if txn not in writers]

@@ -42,10 +42,13 @@ def visible_order(found: Dependencies, rule: Rule, budget: Budget) -> list[int] 
                     return None
         return order
     older = _direct(found, budget) if rule is Rule.ATOMIC else _causal(found, order, place, budget)
+    added: dict[int, dict[int, None]] = {}
     for seen, source in older:
         if source == NOBODY:
             return None
-        graph[source].append(seen)
+        added.setdefault(source, {})[seen] = None
+    for source, others in added.items():
+        graph[source] += tuple(others)
     return sorted_nodes(graph, order)
 
 
@@ -143,7 +146,7 @@ def _pasts(
     sees: Graph = list(found.sessions[0])
     for key in found.keys.values():
         for txn, seen in zip(key.readers, key.seen, strict=True):
-            sees[txn] = sees[txn] + (key.ordered[:seen] if found.workload.has_lists else [seen])
+            sees[txn] += tuple(key.ordered[:seen]) if found.workload.has_lists else (seen,)
     writers = sorted(until, key=place.__getitem__)
     for start in range(0, len(writers), _WRITERS_AT_ONCE):
         batch = writers[start : start + _WRITERS_AT_ONCE]

@@ -72,7 +72,7 @@ def pruned(
                 continue
             for source, target in forced:
                 if not reach.leads(source, target):
-                    graph[target] = [*graph[target], source]  # The old list may be shared.
+                    graph[target] += (source,)
                     grew = True
         if not grew:
             break
