@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dsim.kernel.parameters import Duration, Option
     from dsim.kernel.scenario import scenario
     from dsim.kernel.simulation import Simulation
+    from dsim.maelstrom_harness.factory import maelstrom
     from dsim.network import Network
     from dsim.runs.replay import Replay, replay
     from dsim.runs.runner import Result, run
@@ -58,6 +59,7 @@ __all__ = [
     "__version__",
     "check_history",
     "fuzz",
+    "maelstrom",
     "program",
     "read_trace",
     "regression_tests",
@@ -80,6 +82,7 @@ _HOMES = {
     "dsim.world.disk": ("TORN",),
     "dsim.world.host": ("Host",),
     "dsim.runtimes.programs.program": ("program",),
+    "dsim.maelstrom_harness.factory": ("maelstrom",),
     "dsim.network": ("Network",),
     "dsim_traces.durations": ("MS", "SECOND"),
     "dsim_traces.errors": ("UsageError",),

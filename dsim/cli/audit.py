@@ -65,7 +65,8 @@ def audit(
 
     timeout_s = min(seconds("--seed-timeout", seed_timeout), _MAX_TIMEOUT_S)
     name = loaded_scenario(context).name
-    plan = fault_plan((drawn_faults(scenario) if drawn else "none") if faults is None else faults)
+    usual = drawn_faults(scenario, given_options(settings)) if drawn else "none"
+    plan = fault_plan(usual if faults is None else faults)
     subject = Subject(scenario, given_options(settings), plan, drawn, generator, max_steps)
     try:
         found = audit(subject, _SEEDS if seed is None else (seed,), processes, timeout_s)

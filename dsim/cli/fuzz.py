@@ -78,9 +78,11 @@ def fuzz(
     if budget is not None:
         limit = Budget(seconds("--budget", budget))
     timeout_s = seconds("--seed-timeout", seed_timeout)
-    is_shared = seeds is None and faults is None and drawn_faults(scenario) == "swarm"
-    faults = drawn_faults(scenario) if faults is None else faults
-    options, plan = given_options(settings), fault_plan(faults)
+    options = given_options(settings)
+    usual = drawn_faults(scenario, options)
+    is_shared = seeds is None and faults is None and usual == "swarm"
+    faults = usual if faults is None else faults
+    plan = fault_plan(faults)
     loaded = loaded_scenario(context)
     target = Target(scenario, options, plan, generator, max_steps, loaded, is_shared)
     tried = range(first, max(first, MAX_SEED) + 1 if end is None else end)

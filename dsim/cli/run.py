@@ -41,7 +41,8 @@ def run(
     given = given_options(settings)
     refuse_to_overwrite(output, [scenario, faults, *given.values()])
     options = loaded.read_files(given)
-    plan = fault_plan((drawn_faults(scenario) if drawn else "none") if faults is None else faults)
+    usual = drawn_faults(scenario, given) if drawn else "none"
+    plan = fault_plan(usual if faults is None else faults)
     with printing_logs(log, scenario), keeping_output_clean(as_json):
         if drawn:
             recipe = Target(scenario, options, plan, generator, max_steps, loaded).recipe(seed)

@@ -30,6 +30,7 @@ SetOption = Annotated[
 # Any other flag of ours yields to a parameter of the same name.
 _RESERVED = frozenset({"--seed", "--seeds", "--faults", "--drawn", "--set", "--json", "--help"})
 _SCRIPT_USAGES = {"args": "-- ARGS", "fresh": "--fresh PACKAGE"}
+_MAELSTROM_USAGE = ("--maelstrom WORKLOAD", "Run it as a Maelstrom node. This adds more options.")
 _LOADED = "dsim.scenario"
 
 
@@ -44,7 +45,7 @@ class ScenarioCommand(TyperCommand):
             from dsim.runs.loading import load_scenario
 
             with redirect_stdout(sys.stderr):
-                ctx.meta[_LOADED] = scenario = load_scenario(name)
+                ctx.meta[_LOADED] = scenario = load_scenario(name, _names_given(args))
             if is_script(name):
                 args = _with_script_options(args, name)
             args = _rewritten(args, scenario, own)
@@ -60,6 +61,8 @@ class ScenarioCommand(TyperCommand):
                         for name, each in scenario.parameters.items()
                     ]
                 )
+                if is_script(scenario.name) and "maelstrom" not in scenario.parameters:
+                    formatter.write_dl([_MAELSTROM_USAGE])
         super().format_epilog(ctx, formatter)
 
 
@@ -107,6 +110,13 @@ def _first_argument(args: list[str], own: dict[str, Any]) -> str | None:
         if not has_its_value and word != "--" and not (word in own and own[word].is_flag):
             next(words, None)
     return None
+
+
+def _names_given(args: list[str]) -> set[str]:
+    """Those of the flags, and of what `--set` sets, up to the script's own arguments."""
+    words = args[: args.index("--")] if "--" in args else args
+    named = (word.removeprefix("--set=") for word in words if word.startswith("--") or "=" in word)
+    return {word.removeprefix("--").partition("=")[0] for word in named}
 
 
 def _with_script_options(args: list[str], script: str) -> list[str]:

@@ -28,7 +28,7 @@ def is_script(source: object) -> bool:
 
 def has_fixed_hash_seed(source: object) -> bool:
     """A script has, and so has CODE that uses `dsim.program`. A function is in its process."""
-    if is_script(source):
+    if is_script(source) or getattr(source, "dsim_is_script", False):
         return True
     if not isinstance(source, str) or ":" not in source or ".py::" in source:
         return False

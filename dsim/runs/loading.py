@@ -1,7 +1,7 @@
 """Finds a scenario by the name that the user gave."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from importlib import import_module
 
 from dsim.kernel.scenario import Scenario, suggestion
@@ -23,6 +23,8 @@ _HOMES = {
 BUILT_IN = {name: f"{module}:{name}" for name, module in _HOMES.items()}
 # Named like a scenario's home, since it is a layer above this one.
 _PYTEST_ADAPTER = "dsim.adapters.paused_session"
+# The option that makes a script a Maelstrom node.
+MAELSTROM = "maelstrom"
 
 
 def _as_scenario(name: str, function: object) -> Scenario:
@@ -43,16 +45,22 @@ def is_own_code(source: str) -> bool:
     return ":" in source or is_script(source)
 
 
-def drawn_faults(source: Source) -> str:
+def drawn_faults(source: Source, options: Container[str] = ()) -> str:
     """The faults of a seed that is drawn, unless the user names others."""
-    return "none" if is_script(source) else "swarm"
+    return "none" if is_script(source) and MAELSTROM not in options else "swarm"
 
 
-def load_scenario(source: Source) -> Scenario:
-    """`source` is a built-in or installed name, CODE, a script's path, or the function itself."""
+def load_scenario(source: Source, options: Container[str] = ()) -> Scenario:
+    """`source` is a built-in or installed name, CODE, a script's path, or the function itself.
+
+    The names of the `options` tell whether a script is a Maelstrom node.
+    """
     if callable(source):
         return Scenario.of(source)
     source = os.fspath(source)
+    if MAELSTROM in options and (is_script(source) or not (":" in source or source in SCENARIOS)):
+        nodes: Scenario = import_module("dsim.maelstrom_harness.factory").node_scenario(source)
+        return nodes
     if is_script(source):
         # Like a built-in scenario, it is known here only by name.
         scenario: Scenario = import_module("dsim.script").script_scenario(source)

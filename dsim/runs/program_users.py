@@ -7,6 +7,8 @@ from pathlib import Path
 
 from dsim.patching.ownership import Owner, owner_of
 
+_RUNNERS = ("program", "maelstrom")
+
 
 def uses_programs(code: str) -> bool:
     """`code` is CODE. The modules of the user's own that it imports are searched too."""
@@ -40,9 +42,11 @@ def _names_program(nodes: list[ast.AST]) -> bool:
     names = {"dsim", *(each.asname for each in aliases)}
     for node in nodes:
         match node:
-            case ast.Attribute(value=ast.Name(id=name), attr="program") if name in names:
+            case ast.Attribute(value=ast.Name(id=name), attr=attr) if (
+                name in names and attr in _RUNNERS
+            ):
                 return True
-            case ast.ImportFrom(module="dsim") if any(it.name == "program" for it in node.names):
+            case ast.ImportFrom(module="dsim") if any(it.name in _RUNNERS for it in node.names):
                 return True
     return False
 

@@ -55,7 +55,7 @@ def recipe_of(header: Header, scenario: ScenarioSource) -> Recipe:
             "Name the function too: --scenario path/to/file.py:function"
         )
     try:
-        loaded = load_scenario(scenario or header.scenario)
+        loaded = load_scenario(scenario or header.scenario, header.options)
         loaded.resolve(header.options)
     except UsageError as error:
         raise ScenarioUnavailableError(str(error)) from None

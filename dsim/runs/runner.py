@@ -130,7 +130,7 @@ def run(
     max_steps: int = DEFAULT_MAX_STEPS,
 ) -> Result:
     """Runs a scenario, checking it as it goes, and records it if `trace` names a file."""
-    loaded = load_scenario(scenario)
+    loaded = load_scenario(scenario, options or ())
     refuse_to_overwrite(trace, [scenario, faults, *(options or {}).values()])
     given = loaded.read_files(options or {})
     recipe = Recipe(loaded, seed, given, fault_plan(faults), generator, max_steps)

@@ -46,7 +46,7 @@ class Commands:
             else:
                 self._flags += [parameter.flag, str(value)]
         for flag, value, default in (
-            ("--faults", faults, drawn_faults(target.source)),
+            ("--faults", faults, drawn_faults(target.source, target.fixed)),
             ("--generator", target.generator, DEFAULT_GENERATOR),
             ("--max-steps", target.max_steps, DEFAULT_MAX_STEPS),
         ):

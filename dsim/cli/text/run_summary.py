@@ -104,6 +104,21 @@ _PHRASES = {
     "rollbacks": {"rollbacks": "{:,}", "frames_again": "{:,} frames stepped again"},
     "correction": {"correction_p50": "p50 {:,.3f}", "correction_p99": "p99 {:,.3f} world units"},
     "desyncs": {"desyncs": "{:,} noticed", "resyncs": "{:,} resyncs"},
+    "operations": {
+        "operations": "{:,} invoked",
+        "answered": "{:,} succeeded",
+        "msgs_per_op": "{:,.2f} messages between servers for each",
+    },
+    "latency": {
+        "latency_p50_ms": "p50 {:,.1f} ms",
+        "latency_p99_ms": "p99 {:,.1f} ms",
+        "latency_max_ms": "max {:,.1f} ms",
+    },
+    "stable": {
+        "stable_p50_ms": "in every read after p50 {:,.1f} ms",
+        "stable_p99_ms": "p99 {:,.1f} ms",
+        "stable_max_ms": "max {:,.1f} ms",
+    },
     "messages": {
         "messages": "{:,} sent",
         "messages_lost": "{:,} lost",

@@ -53,6 +53,8 @@ def _script_lines(header: Header) -> list[str]:
     """A script's options, as they would be typed. Its patience is in --json."""
     if "hash seed" not in header.versions or "args" not in header.options:
         return []
+    if "maelstrom" in header.options:  # It has more options than these.
+        return []
 
     def words(name: str) -> str:
         value = header.options.get(name) or []

@@ -17,7 +17,7 @@ from dsim.runtimes.programs.interpreter import INTERPRETERS, Interpreter
 from dsim.runtimes.programs.launch import Launch
 from dsim.runtimes.programs.modules import ALWAYS_SHARED, shadowed_in
 from dsim.runtimes.programs.settings import LOGGERS, Settings
-from dsim.runtimes.programs.streams import Console, Pipes, Streams
+from dsim.runtimes.programs.streams import INPUT, Console, Pipes, Streams
 from dsim.runtimes.threads.process import Process
 from dsim.runtimes.threads.thread import running
 from dsim.world.host import Host
@@ -91,6 +91,7 @@ class Program:
         assert run is not None
         run.switch_on(INTERPRETERS)
         run.switch_on(EXITS)
+        run.switch_on(INPUT)
         run.switch_on(LOGGERS)
         if self._fresh:
             process.engine.emit("program", {"fresh": list(self._fresh)})

@@ -33,7 +33,7 @@ def main() -> None:
     ballast = [_scatter(layout)]
     probe = Probe(subject.source, trial.watch_until) if trial.watch_until else None
     with probe.watching_import() if probe else nullcontext():
-        scenario = load_scenario(subject.source)
+        scenario = load_scenario(subject.source, subject.options)
     outcomes = []
     for position in range(len(trial.seeds)):
         faulthandler.dump_traceback_later(timeout_s, exit=True)

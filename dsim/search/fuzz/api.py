@@ -35,7 +35,7 @@ def fuzz(
         seeds = range(seeds)
     if not isinstance(seeds, range):
         raise UsageError(f"seeds must be a range such as range(1000), or a count, not {seeds!r}")
-    plan = fault_plan(drawn_faults(scenario) if faults is None else faults)
+    plan = fault_plan(drawn_faults(scenario, options or ()) if faults is None else faults)
     source = scenario if callable(scenario) else os.fspath(scenario)
     target = Target(source, options or {}, plan, max_steps=max_steps)
     budget = None if budget_s is None else Budget(budget_s)

@@ -50,7 +50,7 @@ class Target:
     @property
     def scenario(self) -> Scenario:
         if self.loaded is None:
-            self.loaded = load_scenario(self.source)
+            self.loaded = load_scenario(self.source, self.fixed)
         return self.loaded
 
     def check(self, seed: int) -> None:

@@ -1,0 +1,1 @@
+"""Runs Maelstrom nodes. It is not named `maelstrom`, which would hide `dsim.maelstrom()`."""
