@@ -9,7 +9,6 @@ def model(sim):
 """
 
 MISTAKES = [
-    ("def node(host):\n pass", "is not a generator", 4),
     ("def node(host, peers):\n yield", "must take the host and nothing else", 3),
     ("def node(host):\n yield host.send('server', {1})", "use sorted", 5),
     ("async def node(host):\n host.send('server', object())", "cannot be recorded", 5),
@@ -21,15 +20,15 @@ MISTAKES = [
     ("async def node(host):\n await host.send('server', 1)", "without `await`", 5),
     ("def node(host):\n who, what = host.receive()\n yield", "not waited for", 5),
     ("async def node(host):\n who, what = host.receive()", "not waited for", 5),
-    ("def node(host):\n while True:\n  host.receive(timeout=5)", "not waited for", 6),
+    ("def node(host):\n while True:\n  host.receive(timeout=5)\n yield", "not waited for", 6),
     ("async def node(host):\n while True:\n  host.receive()", "not waited for", 6),
     ("async def node(me):\n await me.send('server', 1)", "without `await`", 5),
 ]
 
 
-def run(cli, code):
+def run(cli, code, *flags):
     Path("model.py").write_text(MODEL.format(code))
-    return cli("run", "model.py:model")
+    return cli("run", "model.py:model", *flags)
 
 
 @pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
@@ -39,6 +38,17 @@ def test_a_mistake_is_status_2_with_advice_and_the_line(cli, code, advice, line)
     assert done.status == 2
     assert advice in done.err
     assert f'"model.py", line {line}' in done.err
+
+
+@pytest.mark.parametrize("body", ["pass", "assert host.receive(timeout=5) is None"])
+def test_a_function_that_does_not_yield_is_no_mistake(cli, body):
+    assert run(cli, f"def node(host):\n {body}").status == 0
+
+
+def test_a_plain_function_that_polls_for_ever_is_unknown_at_the_limit_of_steps(cli):
+    done = run(cli, "def node(host):\n while True:\n  host.receive(timeout=5)", "--max-steps", 200)
+    assert done.status == 3
+    assert "limit of 200 steps. End it with sim.stop()" in done.out
 
 
 @pytest.mark.parametrize(
