@@ -6,7 +6,7 @@ from dataclasses import replace
 from dsim.viewer.history_findings import MAX_FINDINGS, Locator, finding, step_text
 from dsim_traces.histories.circumstances import Circumstances
 from dsim_traces.histories.elle import is_transaction
-from dsim_traces.histories.pairing import History
+from dsim_traces.histories.pairing import MAX_TIME, History
 from dsim_traces.operations import Operation
 from dsim_traces.records import Violation
 from dsim_traces.steps import Json
@@ -80,11 +80,12 @@ def circumstances_data(
         index = {name: at for at, name in enumerate(dict.fromkeys(nodes.values()), len(texts))}
         texts += index
         data["node"] = [index[nodes[o.invoked]] if o.invoked in nodes else -1 for o in operations]
-    if known.times:
-        tick, first = known.seconds_per_tick, min(known.times.values())
+    ranked = enumerate(history.times)
+    if ticks := {rank: float(t) for rank, t in ranked if t is not None and abs(t) < MAX_TIME}:
+        tick, first = history.seconds_per_tick, min(ticks.values())
         # Time since the test began is kept, as Jepsen's plots show it. Time since 1970 is not.
         origin = first if tick and first * tick > _YEAR_S else 0
-        times = {rank: round((t - origin) * (tick or 1), 9) for rank, t in known.times.items()}
+        times = {rank: round((t - origin) * (tick or 1), 9) for rank, t in ticks.items()}
         data["timeUnit"] = "s" if tick else ""
         data["invokedTime"] = [times.get(op.invoked) for op in operations]
         data["completedTime"] = [times.get(op.completed or -1) for op in operations]

@@ -23,7 +23,7 @@ class RunHistory:
         self._request = request
         self._pairing = Pairing(unit="step")
         self._times: dict[int, float | None] = {}
-        self._times_ns: list[int] = []
+        self._times_ns: list[int | None] = []
         self.operations = self._pairing.operations
 
     @classmethod
@@ -41,8 +41,8 @@ class RunHistory:
         value = untagged(get("value"))
         try:
             made = self._pairing.add(get("process"), event.name, get("f"), get("key"), value, at)
-            if made and event.time is not None:
-                self._times_ns.append(round(event.time * 1000))
+            if made:
+                self._times_ns.append(None if event.time is None else round(event.time * 1000))
             if made and value is None:
                 refuse_misnamed_value(made, event.fields, at)
         except PairingError as error:
@@ -52,7 +52,7 @@ class RunHistory:
         # Late, since it brings in the readers of every format, which most runs never need.
         from dsim_verify.histories import judge_history
 
-        history = History(self.operations, "trace", times_ns=self._times_ns)
+        history = History(self.operations, "trace", times=self._times_ns)
         judgement = judge_history(history, file, self._request, limits, "step")
         timed = (replace(v, time=self._times.get(v.step)) for v in judgement.findings.violations)
         judgement.findings = replace(judgement.findings, violations=tuple(timed))

@@ -26,6 +26,16 @@ def test_staleness_is_timed_from_the_acknowledgement_to_the_last_read_that_misse
     assert judge(timed, "set-full").members()["worst_stale"][0]["stale_ms"] is None
 
 
+@pytest.mark.parametrize(("unit", "ms"), [("_ms", 7), ("_us", 0.007), ("", None)])
+def test_rows_time_staleness_if_they_name_their_unit(unit, ms):
+    calls = [("add", 1, None), ("read", None, []), ("read", None, [1])]
+    rows = [
+        {"f": f, "input": given, "output": got, f"call{unit}": 8 * at, f"return{unit}": 8 * at + 1}
+        for at, (f, given, got) in enumerate(calls)
+    ]
+    assert judge(rows, "set-full").members()["worst_stale"][0]["stale_ms"] == ms
+
+
 @pytest.mark.parametrize(
     ("history", "expected"),
     [

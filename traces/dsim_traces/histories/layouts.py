@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from decimal import Decimal
 from itertools import chain
 from typing import Any
 
 from dsim_traces.histories import elle
 from dsim_traces.histories.circumstances import Circumstances
-from dsim_traces.histories.pairing import History, Pairing, PairingError, plain_name, shown
-from dsim_traces.histories.rows import is_row, operations_of_rows
+from dsim_traces.histories.pairing import History, Pairing, PairingError, Time, plain_name, shown
+from dsim_traces.histories.rows import history_of_rows, is_row
 from dsim_traces.histories.unread import UnreadMembers, is_remark, refuse_misnamed_value
 from dsim_traces.records import FORMAT
 
@@ -18,6 +19,7 @@ _EXAMPLE = '{"process": 0, "type": "invoke", "f": "write", "value": 3}'
 _RESAVED_TRACE = "this is a trace's header. A trace starts with it, and has one object a line"
 _MEMBERS = frozenset({"process", "type", "event", "f", "key", "value"})
 _TYPES = ("invoke", "ok", "fail", "info")
+_FRACTIONS = (float, Decimal)
 _MAX_CACHED_SHAPES = 1000
 _MAX_NAMES_SHOWN = 6
 
@@ -34,8 +36,7 @@ def assemble(
     if isinstance(first[1], Mapping) and first[1].get("format") == FORMAT:
         raise PairingError(first[0], _RESAVED_TRACE)
     if isinstance(first[1], Mapping) and is_row(first[1]):
-        operations, warnings = operations_of_rows(everything, unit, circumstances)
-        return History(operations, f"{format}, one row an operation", warnings)
+        return history_of_rows(everything, f"{format}, one row an operation", unit, circumstances)
     skipped: dict[str, None] = {}
     if isinstance(first[1], Mapping) and is_event(first[1]):
         everything = _client_events(everything, skipped)
@@ -126,7 +127,7 @@ def _paired(maps: Numbered, format: str, unit: str, circumstances: Circumstances
     unread = UnreadMembers("member", 'If that is the value, name it "value"')
     earliest: int | None = None
     latest, any_completed = 0, False
-    times_ns: list[int] = []
+    times: list[Time | None] = []
     warnings: tuple[str, ...] = ()
     for at, found in maps:
         entry, others = found, None
@@ -144,8 +145,6 @@ def _paired(maps: Numbered, format: str, unit: str, circumstances: Circumstances
             if operation is None:
                 circumstances.fault_values.append(get("value"))
             else:
-                rank = operation.invoked if operation.completed is None else operation.completed
-                circumstances.note_time(rank, found.get("time"))
                 circumstances.note_node(operation.invoked, found)
         if others and operation:
             if get("value") is None:
@@ -156,7 +155,7 @@ def _paired(maps: Numbered, format: str, unit: str, circumstances: Circumstances
         if "final?" in found and operation:
             operation.final = found["final?"] is True
         if type(time := found.get("time")) is int and operation:
-            times_ns.append(time)
+            times.append(time)
             if earliest is None:
                 earliest = latest = time
             elif time > latest:
@@ -168,10 +167,10 @@ def _paired(maps: Numbered, format: str, unit: str, circumstances: Circumstances
                     "the file. If it was joined from several, sort it by time",
                 )
             any_completed |= operation.completed is not None
+        elif operation:
+            times.append(time if type(time) in _FRACTIONS else None)
     warnings += unread.warnings(pairing.operations)
-    if times_ns and len(times_ns) < sum(2 - (op.completed is None) for op in pairing.operations):
-        times_ns = []
-    return History(pairing.operations, format, warnings, tuple(pairing.nemesis), times_ns=times_ns)
+    return History(pairing.operations, format, warnings, tuple(pairing.nemesis), times=times)
 
 
 def _respelled(

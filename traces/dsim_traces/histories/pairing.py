@@ -3,13 +3,17 @@
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from dsim_traces.errors import UsageError
 from dsim_traces.operations import Operation, Status
 from dsim_traces.steps import Json
 
+Time = int | float | Decimal
+
 COMPLETIONS: dict[str, Status] = {"ok": "ok", "fail": "fail", "info": "info"}
+MAX_TIME = 1e30  # No clock reads more, and sums of such numbers may not fit in a float.
 _MAX_CACHED_NAMES = 1000
 
 
@@ -28,8 +32,10 @@ class History:
     nemesis: tuple[NemesisEntry, ...] = ()
     # If False, all operations overlap, and those of one process happened in the order listed.
     has_real_time: bool = True
-    # The time of each invocation and completion, by its rank. Empty unless all have one.
-    times_ns: Sequence[int] = ()
+    # The time of each invocation and completion, by its rank. Empty if the format has none.
+    times: Sequence[Time | None] = ()
+    # Jepsen's entries count nanoseconds. Rows may not say, which makes this None.
+    seconds_per_tick: float | None = 1e-9
 
 
 class PairingError(UsageError):

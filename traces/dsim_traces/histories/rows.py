@@ -9,11 +9,9 @@ from math import inf
 from typing import Any
 
 from dsim_traces.histories.circumstances import Circumstances
-from dsim_traces.histories.pairing import PairingError, client_of, plain_name, shown
+from dsim_traces.histories.pairing import History, PairingError, Time, client_of, plain_name, shown
 from dsim_traces.histories.unread import UnreadMembers, is_remark, is_value_name
 from dsim_traces.operations import Operation, Status
-
-Time = int | float | Decimal
 
 # Where a row has two names for one role, such as "op" and "method", the earlier one wins.
 _NAMES = {
@@ -100,10 +98,9 @@ def _unread_columns(names: tuple[object, ...]) -> tuple[object, ...]:
     )
 
 
-def operations_of_rows(
-    rows: Iterable[tuple[int, Any]], unit: str, circumstances: Circumstances | None = None
-) -> tuple[list[Operation], tuple[str, ...]]:
-    """The operations in the order of their calls, and any warnings."""
+def history_of_rows(
+    rows: Iterable[tuple[int, Any]], format: str, unit: str, circumstances: Circumstances | None
+) -> History:
     operations: list[Operation] = []
     calls: list[Time] = []
     returns: list[Time | None] = []
@@ -133,20 +130,18 @@ def operations_of_rows(
             raise PairingError(at, str(error)) from None
         calls.append(call)
         returns.append(back)
-        if circumstances is not None:
+        if circumstances is not None or not kept:  # The first names the unit of time.
             kept.append(row)
     if operations and not has_returns:
         raise PairingError(operations[0].invoked_at, 'no row has a return time, such as "return"')
-    ordered = _ranked(operations, calls, returns)
-    if circumstances is not None and kept:
-        named = _TICKS.get(_unit_of(_columns(tuple(kept[0]))["call"]) or "")
-        circumstances.seconds_per_tick = 1.0 if clock.reads_dates else named
-        for operation, row, call, back in zip(operations, kept, calls, returns, strict=True):
+    ordered, times = _ranked(operations, calls, returns)
+    if circumstances is not None:
+        for operation, row in zip(operations, kept, strict=True):
             circumstances.note_node(operation.invoked, row)
-            circumstances.note_time(operation.invoked, call)
-            if operation.completed is not None:
-                circumstances.note_time(operation.completed, back)
-    return ordered, _overlaps(operations, calls, returns, unit) + unread.warnings(operations)
+    named = _TICKS.get(_unit_of(_columns(tuple(kept[0]))["call"]) or "") if kept else None
+    warnings = _overlaps(operations, calls, returns, unit) + unread.warnings(operations)
+    tick = 1.0 if clock.reads_dates else named
+    return History(ordered, format, warnings, times=times, seconds_per_tick=tick)
 
 
 def _note_unread(unread: UnreadMembers, fields: dict[str, Any], operation: Operation) -> None:
@@ -281,17 +276,19 @@ def _time(written: object) -> tuple[Time, str]:
 
 def _ranked(
     operations: list[Operation], calls: list[Time], returns: list[Time | None]
-) -> list[Operation]:
+) -> tuple[list[Operation], list[Time]]:
+    """The operations in the order of their calls, and the time of each rank."""
     # The sort is stable and calls come first, so equal times are concurrent.
     times = calls + [call if end is None else end for call, end in zip(calls, returns, strict=True)]
     ordered = []
-    for rank, index in enumerate(sorted(range(len(times)), key=times.__getitem__)):
+    by_time = sorted(range(len(times)), key=times.__getitem__)
+    for rank, index in enumerate(by_time):
         if index < len(operations):
             operations[index].invoked = rank
             ordered.append(operations[index])
         elif (operation := operations[index - len(operations)]).completed_at is not None:
             operation.completed = rank
-    return ordered
+    return ordered, [times[index] for index in by_time]
 
 
 def _overlaps(

@@ -6,7 +6,7 @@ from time import process_time
 
 from dsim_traces.errors import UsageError
 from dsim_traces.histories.limits import collector_paused
-from dsim_traces.histories.pairing import History
+from dsim_traces.histories.pairing import MAX_TIME, History
 from dsim_traces.operations import Operation
 from dsim_traces.records import Evidence, Violation
 from dsim_traces.steps import Json
@@ -102,7 +102,10 @@ def refuse_other_functions(name: str, known: Collection[str], operations: list[O
 
 class _Clock:
     def __init__(self, history: History, unit: str) -> None:
-        self._times_ns = history.times_ns
+        tick_ns = round((history.seconds_per_tick or 0) * 1e9)
+        # A time with a fraction is hardly in Jepsen's nanoseconds, so its unit is in doubt.
+        whole = [t * tick_ns for t in history.times if type(t) is int and abs(t) < MAX_TIME]
+        self._times_ns = whole if tick_ns and len(whole) == len(history.times) else []
         self._unit = unit
 
     def between_ms(self, earlier: Operation, later: Operation) -> float | None:
