@@ -7,7 +7,7 @@ SimPy's own queue, but has no Event, which would double its cost.
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from hashlib import sha256
 from heapq import heapify, heappop, heappush
 from itertools import islice
@@ -357,6 +357,15 @@ class Engine:
         self.properties.report(as_violation(error, self.log.count, self.now))
         self.error = error
         self.ending = "violation"
+
+    @contextmanager
+    def acting_as(self, boot: Boot) -> Iterator[None]:
+        """Lets code of `boot` run outside any step, as it does to clean up after the run."""
+        outside, self.boot = self.boot, boot
+        try:
+            yield
+        finally:
+            self.boot = outside
 
     def dismantle(self) -> None:
         """Closes unfinished processes now, when nothing that they do can reach the result."""

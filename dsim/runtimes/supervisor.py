@@ -198,9 +198,8 @@ class Supervisor:
             self.attend()
             for process in self.processes:
                 process.end()
-            outside = self._engine.boot
             for process in self.processes:
-                self._engine.boot = process.boot  # So that `host.receive` still tries to block.
-                for thread in reversed(list(process.threads)):
-                    thread.unwind()
-            self._engine.boot = outside
+                # So that `host.receive` still tries to block.
+                with self._engine.acting_as(process.boot):
+                    for thread in reversed(list(process.threads)):
+                        thread.unwind()
