@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from dataclasses import dataclass
@@ -13,6 +14,12 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def quick_sessions(monkeypatch):
+    """For pytest within a test. At its end it would search the whole suite's memory."""
+    monkeypatch.setattr("_pytest.unraisableexception.gc_collect_harder", lambda _: gc.collect(1))
 
 
 @dataclass

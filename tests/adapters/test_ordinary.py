@@ -53,7 +53,7 @@ def seen(monkeypatch):
 
 
 @pytest.fixture
-def session(cli, capsys, monkeypatch, seen):
+def session(cli, capsys, monkeypatch, seen, quick_sessions):
     """Runs pytest in this process, with three seeds unless the flags give others."""
     monkeypatch.setattr("dsim.adapters.seeded.shrink", partial(shrink, budget=50))
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")

@@ -27,7 +27,7 @@ def small_budgets(monkeypatch):
 
 
 @pytest.fixture
-def session(cli, capsys, monkeypatch):
+def session(cli, capsys, monkeypatch, quick_sessions):
     """Runs pytest in this process, in the `cli` fixture's folder, on test_it.py."""
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PYTEST_PLUGINS", "dsim.adapters.pytest_plugin")
