@@ -59,7 +59,8 @@ class _Nodes:
             return parameter
         hint = parameter.annotation
         notes = [replace(it, draw=()) if isinstance(it, Option) else it for it in hint.__metadata__]
-        undrawn = Annotated[(hint.__origin__, *notes)]  # type: ignore[valid-type]
+        annotate: Any = Annotated
+        undrawn = annotate[(hint.__origin__, *notes)]
         return parameter.replace(default=self._fixed[parameter.name], annotation=undrawn)
 
 

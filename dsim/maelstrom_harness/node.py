@@ -95,6 +95,7 @@ class NodePipes(Console):
             self.deliver(*each)
 
     def _feed(self, sender: str, message: int, payload: Body) -> None:
+        self._cluster.tally.server_messages += sender in SERVICES
         source, body = protocol.opened(sender, payload)
         self.input.feed(f"{protocol.line_of(source, self._host.name, body, id=message)}\n".encode())
 

@@ -112,7 +112,9 @@ def set_up(
     network = _Network(sim, delay=(_HOP_US + least, _HOP_US + most), election_timeout=_FAULT_BEAT)
     network.clients = frozenset({STARTER, *clients})
     kinds = [kind.strip() for kind in nemesis.split(",") if kind.strip() not in ("", "none")]
-    network.swarm(names, duration, kinds=kinds, events=[REPLY_EVENT])
+    # Without final reads, it is the last requests that show what the faults have left.
+    faults_end = duration if workload.has_final_reads else duration * 3 // 4
+    network.swarm(names, faults_end, kinds=kinds, events=[REPLY_EVENT])
 
     barriers = (Barrier(sim, each) for each in (names, clients, clients))
     gap_us = max(1, round(working * SECOND / rate))

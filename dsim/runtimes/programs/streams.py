@@ -84,6 +84,7 @@ class Streams:
             table.add(Output(partial(self.pipes.write, number)), number)
         table.inheritable.update((0, 1, 2))
         stdin = io.TextIOWrapper(_SharedReader(_End(0)), "utf-8", newline="\n")
+        stdout: io.TextIOWrapper[Any]
         if self.pipes.is_buffered:
             stdout = io.TextIOWrapper(io.BufferedWriter(_End(1, process)), "utf-8")
             process.at_exit.append(self.flush)

@@ -55,6 +55,10 @@ class OpenThing:
         """Who could end a wait for `events`. See `Wait.kind`."""
         return "thread"
 
+    def nap_after_poll_us(self, now: float) -> int:
+        """Called when a call that may not wait has found it not ready. How long that call takes."""
+        return 0
+
     def read(self, size: int) -> bytes:
         raise os_error(errno.EINVAL)
 

@@ -20,9 +20,13 @@ class Patience:
     def __init__(self, table: Descriptors, seconds: float | None) -> None:
         self._table = table
         self._left_us = None if seconds is None else seconds * SECOND
+        self._is_poll = seconds == 0
 
     def wait(self, what: str, watched: Watched, *, selects: bool = True) -> bool:
         """Waits until something changes. Returns False, at once, if the time has run out."""
+        if self._is_poll and running.thread is not None:
+            now, self._is_poll = self._table.process.engine.now, False
+            self._left_us = max((it.nap_after_poll_us(now) for it, _ in watched), default=0)
         if self._left_us is not None and self._left_us <= 0:
             self._table.has_polled = True
             return False
