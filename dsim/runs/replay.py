@@ -4,7 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from dsim.runs.hash_seed import fixing_hash_seed, is_script
 from dsim.runs.loading import BUILT_IN, load_scenario
@@ -88,7 +87,8 @@ def replay_with(
 
     There are several only if threads met libraries, whose caches were full when it was recorded.
     """
-    can_reread = Path(os.fspath(trace).removesuffix(ORIGINAL_SUFFIX)).is_file()
+    # Path.is_file raises on a name that is too long, which the reader has better words for.
+    can_reread = os.path.isfile(os.fspath(trace).removesuffix(ORIGINAL_SUFFIX))  # noqa: PTH113
     recipe, warm_hash = None, ""
     for attempt in range(MAX_ATTEMPTS):
         with Source(trace) as source:
