@@ -143,7 +143,7 @@ class Engine:
 
         def is_moved(entry: Entry) -> bool:
             if entry[4] is Timer.fire:
-                return entry[5].pending and entry[5]._boot is boot  # type: ignore[no-any-return]
+                return entry[5].pending and entry[5]._boot is boot
             return isinstance(entry[5], Event) and getattr(entry[5], "clock", 0) is boot.clock
 
         moved = sorted(filter(is_moved, self._queue))

@@ -80,8 +80,8 @@ def circumstances_data(
         index = {name: at for at, name in enumerate(dict.fromkeys(nodes.values()), len(texts))}
         texts += index
         data["node"] = [index[nodes[o.invoked]] if o.invoked in nodes else -1 for o in operations]
-    ranked = enumerate(history.times)
-    if ticks := {rank: float(t) for rank, t in ranked if t is not None and abs(t) < MAX_TIME}:
+    timed = ((rank, t) for rank, t in enumerate(history.times) if t is not None)
+    if ticks := {rank: float(t) for rank, t in timed if -MAX_TIME < t < MAX_TIME}:
         tick, first = history.seconds_per_tick, min(ticks.values())
         # Time since the test began is kept, as Jepsen's plots show it. Time since 1970 is not.
         origin = first if tick and first * tick > _YEAR_S else 0

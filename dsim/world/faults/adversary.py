@@ -9,6 +9,7 @@ run is left to triggers and roles. A seed keeps its meaning, so no draw here may
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from dsim.kernel.streams import Stream
 from dsim.world.faults.slow_loops import draw_slow_loops
@@ -167,7 +168,7 @@ class _Adversary:
         kind = rng.choice(self._blows)
         contested = rng.choice((0, 0, 0.5))
         cut_short = rng.choice((0, 0.5, 0.9))
-        at, last = start, None
+        at, last = start, ""
         while at < end:
             length = rng.randint(1 + longest // 2, 1 + longest)
             order = rng.sample(self._hosts, len(self._hosts))
@@ -208,10 +209,10 @@ class _Adversary:
     def _later(self, fault: Fault) -> Fault:
         return fault.replace(after=self._rng.randint(1, 2 * self._trip))
 
-    def _fault(self, kind: str, victim: str, **timing: object) -> Fault:
+    def _fault(self, kind: str, victim: str, **timing: Any) -> Fault:
         return types.KINDS[kind](**timing, **self._details(kind, victim))
 
-    def _details(self, kind: str, victim: str) -> dict[str, object]:
+    def _details(self, kind: str, victim: str) -> dict[str, Any]:
         """No clock is further off, and no message or disk slower, than in the swarm."""
         rng, most = self._rng, max(1, min(self._timeout, self._until // 8))
         match kind:
@@ -267,7 +268,7 @@ class _Adversary:
     def _partition(self, victim: str) -> dict[str, object]:
         rng = self._rng
         others = [name for name in self._hosts if name != victim]
-        side = (victim,)
+        side: tuple[str, ...] = (victim,)
         if len(self._hosts) > 3 and rng.chance(0.5):
             side += tuple(rng.sample(others, rng.randint(1, len(self._hosts) // 2 - 1)))
         if rng.chance(0.1):
