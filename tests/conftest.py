@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import pytest
@@ -8,12 +9,23 @@ from hypothesis import settings
 
 from browser import tabs, visit  # noqa: F401
 from dsim.cli.main import dispatch
+from dsim.patching.lingering import many_runs
 
 # Many tests start processes, and each would compile dsim anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _as_one_search(request):
+    """A lone run visits every class in the process, and the suite imports very many.
+
+    The tests of patching do without this, since they check that a lone run leaves nothing behind.
+    """
+    with nullcontext() if request.path.parent.name == "patching" else many_runs():
+        yield
 
 
 @pytest.fixture

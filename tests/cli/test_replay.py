@@ -35,7 +35,8 @@ def unlucky(sim):
 
 
 @pytest.fixture(autouse=True)
-def model(cli):
+def model(cli, monkeypatch):
+    monkeypatch.setattr("dsim.search.rerun.MOST_SCHEDULES", 60)
     Path("model.py").write_text(MODEL)
 
 

@@ -120,7 +120,8 @@ def test_shrunk_bug_comes_back_with_its_workload_after_a_harmless_change(cli):
 
 
 @pytest.mark.parametrize("seed", [MAX_SEED, -MAX_SEED])
-def test_rerun_works_at_the_largest_seed(cli, seed):
+def test_rerun_works_at_the_largest_seed(cli, seed, monkeypatch):
+    monkeypatch.setattr("dsim.search.rerun.MOST_SCHEDULES", 60)
     Path("model.py").write_text("def calm(sim): sim.timer(1, lambda: None)")
     cli("run", "model.py:calm", "--seed", seed, "-o", "t.jsonl")
     assert cli("replay", "t.jsonl", "--scenario", "model.py:calm", "--rerun").status == 0

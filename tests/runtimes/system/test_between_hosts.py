@@ -293,10 +293,16 @@ def test_numbers_repeat_and_real_files_never_get_them():
     def main(host):
         seen.append(os.pipe())
 
-    before = len(list(Path("/dev/fd").iterdir()))
+    def real_numbers():
+        return {int(path.name) for path in Path("/dev/fd").iterdir()}
+
+    before = real_numbers()
     run(main, main)
     assert seen == [(512, 513)] * 2
-    assert len(list(Path("/dev/fd").iterdir())) == before
+    assert real_numbers() >= {512, 513}, "they stay reserved while anything could close them"
+    seen.clear()
+    run(lambda host: None, lambda host: None)
+    assert real_numbers() <= before
 
 
 def test_loop_that_polls_lets_time_pass():

@@ -4,6 +4,7 @@ import pytest
 
 from dsim.runs.loading import load_scenario
 from dsim.runs.runner import Recipe, Run
+from dsim.search.audit import leftovers
 from dsim.search.audit.probe import Probe
 
 MODEL = """
@@ -72,6 +73,17 @@ def test_a_line_inside_a_library_is_named(cli):
     assert done.json["sightings"][0]["source"].endswith("# here")
 
 
+@pytest.fixture(autouse=True)
+def _the_suite_is_no_part_of_the_model(monkeypatch):
+    """A real probe has a process to itself, in which no test module holds state."""
+    suite, is_under_test = str(Path(__file__).parents[2]), leftovers.is_under_test
+
+    def is_of_the_model(names, package):
+        return is_under_test(names, package) and not str(names["__file__"]).startswith(suite)
+
+    monkeypatch.setattr(leftovers, "is_under_test", is_of_the_model)
+
+
 def sightings(body, top):
     write(body, top)
     probe = Probe("model.py:model", 10)
@@ -109,8 +121,8 @@ def test_the_probe_sees_nothing_in_code_that_follows_the_simulation(cli):
 
 
 def test_a_harmless_clock_is_not_blamed_for_a_sets_order(cli):
-    write("value = list({'b', 'c'})\nos.path.getmtime('.')")
-    done = audit(cli)
+    write("value = list({'b', 'c', 'd', 'e', 'f', 'g'})\nos.path.getmtime('.')")
+    done = audit(cli, "--processes", 8)
     assert "Likely cause: set order" in done.out
     assert "model.py, line 10: value = list(" in done.out
 
