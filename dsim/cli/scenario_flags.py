@@ -55,14 +55,13 @@ class ScenarioCommand(TyperCommand):
         if (scenario := ctx.meta.get(_LOADED)) and scenario.parameters:
             with formatter.section("Options of the scenario"):
                 usages = _SCRIPT_USAGES if is_script(scenario.name) else {}
-                formatter.write_dl(
-                    [
-                        (usages[name], each.option.help) if name in usages else describe(each)
-                        for name, each in scenario.parameters.items()
-                    ]
-                )
-                if is_script(scenario.name) and "maelstrom" not in scenario.parameters:
-                    formatter.write_dl([_MAELSTROM_USAGE])
+                rows = [
+                    (usages[name], each.option.help) if name in usages else describe(each)
+                    for name, each in scenario.parameters.items()
+                ]
+                if usages and "maelstrom" not in scenario.parameters:
+                    rows.append(_MAELSTROM_USAGE)
+                formatter.write_dl(rows)
         super().format_epilog(ctx, formatter)
 
 

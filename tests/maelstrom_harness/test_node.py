@@ -68,7 +68,7 @@ def test_a_node_answers_as_it_does_on_real_pipes(write_node, style):
         line = real.stdout.readline()
         real.kill()
     assert json.loads(line)["body"] == {"type": "init_ok", "in_reply_to": 1}
-    result = run(path)
+    result = run(path, nodes=2)
     result.assert_ok()
     assert result.stats["answered"] == result.stats["operations"] > 3
 

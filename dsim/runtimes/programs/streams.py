@@ -1,6 +1,7 @@
 """A program's standard streams. What it prints becomes notes in the trace."""
 
 import builtins
+import fileinput
 import io
 import sys
 import threading
@@ -94,6 +95,7 @@ class Streams:
         stderr = io.TextIOWrapper(_End(2), "utf-8", "backslashreplace", write_through=True)
         self._others = dict(zip(_NAMES, (stdin, stdout, stderr), strict=True))
         self._others |= {f"__{name}__": stream for name, stream in self._others.items()}
+        self._file_input: object = None
         process.slots.put(Streams, self)
 
     def flush(self) -> None:
@@ -104,6 +106,9 @@ class Streams:
         names, mine = vars(sys), self._others
         self._others = {name: names[name] for name in mine}
         names.update(mine)
+        # `fileinput.input()` keeps the stream that it reads in a global.
+        module = vars(fileinput)
+        module["_state"], self._file_input = self._file_input, module["_state"]
 
 
 def _one_at_a_time(method: Callable[..., Any]) -> Any:
