@@ -106,6 +106,18 @@ def test_a_leader_that_cannot_commit_is_caught_live_and_offline(tmp_path):
     assert verify_file(str(trace)).findings.violations == (violation,)
 
 
+class NeverReads(Raft):
+    def _serve_reads(self):
+        pass
+
+
+def test_a_leader_that_commits_but_serves_no_read_is_caught():
+    scenario = consensus_scenario(NeverReads, checks=["raft"], bugs={})
+    (violation,) = dsim.run(scenario, options={"nodes": 3, "duration": "3s"}).violations
+    assert violation.property == "liveness"
+    assert "reads waited" in violation.message
+
+
 def test_a_backlog_that_outlasts_the_bound_is_no_alarm():
     options = {"nodes": 3, "batch": 1, "reads": 0.0, "interval": "2ms", "duration": "6s"}
     plan = ["at 0s crash n3", "at 2s crash n2", "at 2s restart n3"]

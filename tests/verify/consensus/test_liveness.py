@@ -62,6 +62,26 @@ def test_answered_reads_do_not_excuse_commands_that_never_commit():
     assert judged(calm(clients="cr"), reads) == "held"
 
 
+def test_answered_writes_do_not_excuse_reads_that_are_never_served():
+    busy = calm(clients="crs"), answers(0, 2500)
+    assert judged(*busy, time_outs(0, 2500, f="read", client="r")) == "violated"
+    assert judged(*busy, time_outs(0, 1500, f="read", client="r")) == "held"
+    assert judged(*busy, time_outs(0, 2500, f="read", client="far")) == "held"
+    served = call(1200, 1210, "ok", "read", "s")
+    assert judged(*busy, time_outs(0, 2500, f="read", client="r"), served) == "held"
+
+
+def test_reads_may_be_unlucky_while_commands_time_out_too():
+    busy = calm(clients="crs"), answers(0, 2500), time_outs(0, 2500, f="read", client="r")
+    assert judged(*busy, time_outs(0, 2500, client="s")) == "held"
+    assert judged(*busy, time_outs(0, 2500, client="far")) == "violated"
+
+
+def test_reads_may_wait_while_a_node_catches_up():
+    backlog = appends("a", range(1, 101), 0, 0), calm(1, "cr"), appends("b", range(1, 101), 10, 50)
+    assert judged(*backlog, answers(1, 5500), call(1, 5500, "ok", "read", "r")) == "held"
+
+
 def test_time_in_which_nobody_waits_does_not_count():
     assert judged(calm(), call(0, 400, "info"), call(9000, 9400, "ok")) == "held"
 

@@ -2,12 +2,14 @@
 
 A `calm` event begins a healthy period, and `unsettled` ends it.
 
-Two clocks run in such a period. One counts the time in which some command that must commit is
+Three clocks run in such a period. One counts the time in which some command that must commit is
 open, and only an answer to such a command sets it back: a leader that cannot commit may still
-serve reads. The other counts the time in which any operation is open, and any answer sets it
-back. A time-out sets neither back, so waits that follow one another add up.
+serve reads. The second does the same for reads, which a leader that commits may never serve. The
+third counts the time in which any operation is open, and any answer sets it back. Waits that follow
+one another add up across time-outs. Only the reads' clock starts again when a command times out:
+an overloaded cluster drops operations of every kind, and its few reads may all be unlucky.
 
-No bound can cover a backlog of any length, so catching up sets both clocks back too.
+No bound can cover a backlog of any length, so catching up sets all three back too.
 """
 
 from collections import deque
@@ -80,7 +82,7 @@ class Backlog:
         return max((height for (node, _), height in heights if node in self._nodes), default=0)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Wait:
     what: str
     open: int = 0
@@ -99,6 +101,8 @@ class Liveness:
         self._open: dict[str, Event] = {}
         self._commands = _Wait("commands")
         self._operations = _Wait("operations")
+        self._reads = _Wait("reads")
+        self._waits = self._commands, self._operations, self._reads
         self._calm_event: Event | None = None
         self._clients: frozenset[str] = frozenset()
         self._bound = 0
@@ -126,12 +130,14 @@ class Liveness:
         self._healthy_since = self._now = _time_of(event)
         self._backlog.begin(nodes, self._bound * _BACKLOG_AGE)
         waiting = [invoked for client, invoked in self._open.items() if client in self._clients]
-        self._operations.open = len(waiting)
-        self._commands.open = sum(map(_must_commit, waiting))
+        for wait in self._waits:
+            wait.open = sum(wait in self._waits_for(invoked) for invoked in waiting)
+            wait.restart(None)
         self._answered = self._read = False
         self._commanded = self._commands.open > 0
-        self._commands.restart(None)
-        self._operations.restart(None)
+
+    def _waits_for(self, invoked: Event) -> tuple[_Wait, _Wait]:
+        return self._operations, self._commands if _must_commit(invoked) else self._reads
 
     def _end(self, event: Event) -> None:
         self._pass_time(event)
@@ -151,8 +157,8 @@ class Liveness:
         self._withdraw(client)
         self._open[client] = event
         if client in self._clients:
-            self._operations.open += 1
-            self._commands.open += _must_commit(event)
+            for wait in self._waits_for(event):
+                wait.open += 1
             self._commanded |= _must_commit(event)
 
     def _complete(self, event: Event) -> None:
@@ -161,12 +167,16 @@ class Liveness:
         self._pass_time(event)
         client = str(event.fields.get("process"))
         invoked = self._withdraw(client)
-        if invoked is None or event.name == "info":
+        if invoked is None:
+            return
+        if event.name == "info":
+            if client in self._clients and _must_commit(invoked):
+                self._reads.restart((event.position, f"{client} gave up a command"))
             return
         answer = event.position, f"{client} got the last answer"
-        self._operations.restart(answer)
+        for wait in self._waits_for(invoked):
+            wait.restart(answer)
         if _must_commit(invoked):
-            self._commands.restart(answer)
             self._answered = True
         else:
             self._read = True
@@ -174,8 +184,8 @@ class Liveness:
     def _withdraw(self, client: str) -> Event | None:
         invoked = self._open.pop(client, None)
         if invoked is not None and client in self._clients:
-            self._operations.open -= 1
-            self._commands.open -= _must_commit(invoked)
+            for wait in self._waits_for(invoked):
+                wait.open -= 1
         return invoked
 
     def _move(self, event: Event) -> None:
@@ -185,8 +195,8 @@ class Liveness:
             return
         if self._backlog.is_caught_up_by(event, position, event.time or 0):
             progress = event.position, f"{event.node} last caught up, to {position}"
-            self._commands.restart(progress)
-            self._operations.restart(progress)
+            for wait in self._waits:
+                wait.restart(progress)
 
     def _truncate(self, event: Event) -> None:
         if type(index := event.fields.get("index")) is int:
@@ -196,7 +206,7 @@ class Liveness:
         if self._calm_event is None or (now := _time_of(event)) <= self._now:
             return
         passed, self._now = now - self._now, now
-        for wait in self._commands, self._operations:
+        for wait in self._waits:
             if wait.open:
                 wait.total += passed
                 if wait.total > self._bound:
@@ -209,7 +219,7 @@ class Liveness:
         evidence += [
             (invoked.position, f"{client} invoked a {invoked.fields['f']}, with no answer")
             for client, invoked in self._open.items()
-            if client in self._clients
+            if client in self._clients and (wait is not self._reads or not _must_commit(invoked))
         ][:3]
         message = (
             f"A quorum was calm, yet {wait.what} waited for {format_time(wait.total)} and none "
