@@ -185,11 +185,24 @@ def _judge_untimed(history: History, request: Request, limits: Limits, unit: str
 
 def _judge_inferred(history: History, request: Request, limits: Limits, unit: str) -> Judgement:
     """Plug-ins are asked last, so installing one changes no verdict that dsim gave before."""
-    if unit == "step" or not takes_no_flags(replace(request, order=False)):
+    if unit == "step":
         return judge_linearizability(history, request, limits, unit)
     warnings: list[str] = []
-    suite = _recognized(map(SUITES.load, SUITES.built_in), history.operations, warnings)
-    if suite is None:
+    built_in = map(SUITES.load, SUITES.built_in)
+    if not takes_no_flags(flags := replace(request, order=False)):
+        # The flags speak for linearizability, so another model gets only what that refuses.
+        try:
+            return judge_linearizability(history, request, limits, unit)
+        except MisfitError:
+            if (suite := _recognized(built_in, history.operations, warnings)) is None:
+                raise
+        if not takes_no_flags(flags, suite.flags):
+            taken = " and ".join(f"--{flag}" for flag in suite.flags)
+            raise MisfitError(
+                f"this is a history of {suite.name}. Of the flags for histories, it takes "
+                + (f"only {taken}" if taken else "none")
+            )
+    elif (suite := _recognized(built_in, history.operations, warnings)) is None:
         try:
             return judge_linearizability(history, request, limits, unit)
         except MisfitError as error:

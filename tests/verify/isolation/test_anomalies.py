@@ -181,3 +181,15 @@ def test_a_run_refuses_a_wrong_level_before_it_starts():
 
     with pytest.raises(dsim.UsageError, match="there is no level"):
         dsim.run(database)
+
+
+@pytest.mark.parametrize("flags", [{}, {"independent": True}, {"level": "strict-serializable"}])
+def test_appends_under_independent_keys_are_inferred(flags):
+    entries = [e | {"value": [7, e["value"]]} for e in history("ax1", "rx[]", overlap=False)]
+    result = dsim.check_history(entries, **flags)
+    assert (result.model, result.verdict) == ("list-append", "violated")
+
+
+def test_appends_are_found_after_any_number_of_reads():
+    entries = history(*["rx[]"] * 1100, "ax1", overlap=False)
+    assert dsim.check_history(entries, level="serializable").model == "list-append"

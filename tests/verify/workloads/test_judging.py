@@ -59,3 +59,12 @@ def test_a_run_is_judged_in_its_own_time(linearizable):
     result = dsim.run(lagging, seed=0)
     assert result.verdict == ("violated" if linearizable else "ok")
     assert all("still missing 3.000 ms after" in each.message for each in result.violations)
+
+
+def test_flags_do_not_keep_a_workload_from_being_inferred():
+    history = call("add", ["a", 1]) + call("read", ["a", None], ["a", 6])
+    assert dsim.check_history(history, independent=True, initial=5).model == "counter"
+    assert dsim.check_history(history, independent=True, initial=5)
+    assert dsim.check_history(history, independent=True).verdict == "violated"
+    with pytest.raises(UsageError, match="takes only --independent and --initial"):
+        dsim.check_history(history, nil_matches_any=True)

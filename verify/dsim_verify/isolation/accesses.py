@@ -1,5 +1,6 @@
 """Reads the steps of transactions, and sorts them by key."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,8 @@ from dsim_verify.linearizability.values import frozen, shown
 
 READS = ("r", "read")
 _WATCH_EVERY = 8192
+# One key can give an edge from each reader to each writer, so past this the limits are watched.
+MANY_EDGES = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +54,8 @@ class Accesses:
     # The reads of the transactions that are known to have committed.
     readers: list[int] = field(default_factory=list)
     seen: list[Any] = field(default_factory=list)
-    # For a read that follows its transaction's own writes: its index, and what they wrote.
-    own: dict[int, list[Any]] = field(default_factory=dict)
+    # For a read that follows its transaction's own writes: its index, and their indexes.
+    own: dict[int, slice] = field(default_factory=dict)
 
 
 def gather(
@@ -85,10 +88,7 @@ def gather(
                 elif ok:
                     writers = key.writers
                     if writers and writers[-1] == txn:
-                        first = len(writers) - 1
-                        while first and writers[first - 1] == txn:
-                            first -= 1
-                        key.own[len(key.readers)] = key.written[first:]
+                        key.own[len(key.readers)] = slice(bisect_left(writers, txn), len(writers))
                     key.readers.append(txn)
                     key.seen.append(value)
         except (ValueError, TypeError):

@@ -10,7 +10,7 @@ from itertools import chain, pairwise
 from typing import Any
 
 from dsim_traces.operations import Operation
-from dsim_verify.isolation.accesses import Accesses, Workload, gather
+from dsim_verify.isolation.accesses import MANY_EDGES, Accesses, Workload, gather
 from dsim_verify.isolation.dependencies import Dependencies, Versions
 from dsim_verify.isolation.levels import Rule
 from dsim_verify.linearizability.spec import MisfitError
@@ -39,7 +39,7 @@ def list_dependencies(
     ):
         if not count % _WATCH_EVERY:
             watch()
-        _link(found, key, versions)
+        _link(found, key, versions, watch)
     return found
 
 
@@ -53,7 +53,8 @@ def _versions(found: Dependencies, key: Accesses, dirty: bool) -> Versions:
     longest = reads[sizes.index(max(sizes))] if reads else []
     ordered = [writer_of.get(element, -1) for element in longest]
     outcomes = {status[txn] for txn in ordered}
-    for index, own in key.own.items():
+    for index, span in key.own.items():
+        own = key.written[span]
         if reads[index][-len(own) :] == own:
             sizes[index] -= len(own)
         else:
@@ -179,7 +180,9 @@ def _check_several_appends(
                     found.note("G1b", Rule.COMMITTED, [reader, txn], text, **facts)
 
 
-def _link(found: Dependencies, key: Accesses, versions: Versions) -> None:
+def _link(
+    found: Dependencies, key: Accesses, versions: Versions, watch: Callable[[], None]
+) -> None:
     ww, wr, rw = found.ww, found.wr, found.rw
     ordered, longest = versions.ordered, key.seen
     for earlier, later in pairwise(ordered):
@@ -208,6 +211,8 @@ def _link(found: Dependencies, key: Accesses, versions: Versions) -> None:
             if writer != txn:
                 rw[writer].append(txn)
         else:
+            if len(unordered) > MANY_EDGES:
+                watch()
             for writer in unordered:
                 if writer != txn:
                     rw[writer].append(txn)

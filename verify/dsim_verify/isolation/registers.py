@@ -8,7 +8,7 @@ after the version that all its other readers saw (rw). The rest is left to the s
 from collections.abc import Callable, Sequence
 
 from dsim_traces.operations import Operation
-from dsim_verify.isolation.accesses import Accesses, Workload, gather
+from dsim_verify.isolation.accesses import MANY_EDGES, Accesses, Workload, gather
 from dsim_verify.isolation.dependencies import NOBODY, Dependencies, Versions
 from dsim_verify.isolation.levels import Rule
 from dsim_verify.linearizability.values import frozen
@@ -26,7 +26,7 @@ def register_dependencies(
     for key, versions in zip(accesses.values(), found.keys.values(), strict=True):
         watch()
         versions.unordered = found.committed(key.writers)
-        _link(found, versions)
+        _link(found, versions, watch)
     return found
 
 
@@ -53,9 +53,8 @@ def _versions(found: Dependencies, key: Accesses) -> Versions:
         members = [txn] if writer is None or writer == NOBODY else [txn, writer]
         facts = {"key": key.name, "value": value}
         if index in key.own:
-            if value != key.own[index][-1]:
+            if value != (own := key.written[key.own[index].stop - 1]):
                 text = "{0} wrote {own} to {key}, and then read {value}."
-                own = key.own[index][-1]
                 found.note("internal", Rule.UNCOMMITTED, members, text, own=own, **facts)
         elif writer is None:
             text = "{0} read {value} from {key}, but no transaction wrote that to it."
@@ -82,7 +81,7 @@ def _versions(found: Dependencies, key: Accesses) -> Versions:
     return versions
 
 
-def _link(found: Dependencies, versions: Versions) -> None:
+def _link(found: Dependencies, versions: Versions, watch: Callable[[], None]) -> None:
     writers = set(versions.unordered)
     for writer, readers in readers_by_writer(versions).items():
         updaters = [txn for txn in readers if txn in writers]
@@ -95,6 +94,8 @@ def _link(found: Dependencies, versions: Versions) -> None:
             # A lost update. Edges both ways between its writers would pass for write skew.
             readers = [txn for txn in readers if txn not in writers]
         for later in versions.unordered if writer == NOBODY else updaters:
+            if len(readers) > MANY_EDGES:
+                watch()
             found.rw[later] += (txn for txn in readers if txn != later)
     if lost := lost_update(versions, writers):
         text = "{0} and {1} read the same value of {key}, and both wrote to it."

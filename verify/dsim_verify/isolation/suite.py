@@ -26,13 +26,28 @@ def asked_level(settings: Mapping[str, Json]) -> object:
 
 
 def has_appends(operations: Sequence[Operation]) -> bool:
-    for operation in operations[:_SAMPLED]:
-        if operation.f == "txn" and isinstance(operation.value, list | tuple):
-            for step in operation.value:
-                is_step = isinstance(step, list | tuple) and len(step) == 3
-                if is_step and plain_name(str(step[0])) == "append":
+    """Looks at the first operations, and further only while they are transactions that read."""
+    only_reads = True
+    for count, operation in enumerate(operations):
+        if count >= _SAMPLED and not only_reads:
+            break
+        if operation.f != "txn" or not isinstance(operation.value, list | tuple):
+            only_reads = False
+            continue
+        for step in _steps(operation.value):
+            if isinstance(step, list | tuple) and len(step) == 3:
+                if (action := plain_name(str(step[0]))) == "append":
                     return True
+                only_reads &= action in ("r", "read")
     return False
+
+
+def _steps(value: Sequence[Json]) -> Sequence[Json]:
+    """With jepsen.independent, a key comes before them."""
+    match value:
+        case [int() | str(), [*steps]]:
+            return steps
+    return value
 
 
 LIST_APPEND = Suite(

@@ -38,7 +38,9 @@ def check_bank(part: Part) -> None:
         listing = [first] if first else []
         accounts = _transferred(part).union(*(reads[read] for read in listing))
     part.facts |= {"total": plain(total), "reads": len(reads)}
-    source = ", taken from the reads. --set total=N gives the true one" if usual else ""
+    source = (
+        ", taken from the reads. --model bank --set total=N gives the true one" if usual else ""
+    )
     part.summary.append(f"total: {plain(total)}{source}")
     for read, balances in reads.items():
         for name, balance in balances.items():
