@@ -61,7 +61,10 @@ class HostedTest:
             context.run(main.run, attempt)
 
         patience = max(_LEAST_PATIENCE, sim.engine.max_steps // _STEPS_PER_PATIENCE)
-        host = Network(sim).host(HOST, test)
+        network = Network(sim)
+        host = network.host(HOST, test)
+        if sim.fault_plan == "adversary":  # A test is not written to outlive a crash.
+            network.swarm(kinds=["slow-loop"])
         watch_for_no_end(host, "The test", patience, "max_steps in its dsim marker")
 
     def _close(self) -> None:

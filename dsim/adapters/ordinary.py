@@ -104,12 +104,17 @@ class _OrdinaryTest(SeededTest):
         self, item: pytest.Function, scenario: Callable[..., None], shared: list[Fixture]
     ) -> None:
         marked = Marked.of(item)
-        for marker in (each for each in item.own_markers if each.name == MARKER):
-            if marker.kwargs.get("options") or marker.kwargs.get("faults", "none") != "none":
-                raise UsageError("options and faults are for a test with a parameter named sim")
+        own = [each.kwargs for each in item.own_markers if each.name == MARKER]
+        for given in own:
+            if given.get("options") or given.get("faults", "none") not in ("none", "adversary"):
+                raise UsageError(
+                    'options, and faults other than "adversary", are for a test with a parameter '
+                    "named sim"
+                )
+        faults = marked.faults if any("faults" in given for given in own) else ()
         is_limited = any("max_steps" in each.kwargs for each in item.iter_markers(MARKER))
         max_steps = marked.max_steps if is_limited else _MAX_STEPS
-        super().__init__(item, marked, Target(scenario, faults=(), max_steps=max_steps))
+        super().__init__(item, marked, Target(scenario, faults=faults, max_steps=max_steps))
         self._shared = shared
         self._passed: int | None = None
         self._error: BaseException | None = None

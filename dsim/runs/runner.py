@@ -195,6 +195,11 @@ def fault_plan(faults: Faults) -> FaultPlan:
         return ()
     from dsim_traces.plans.reading import plan_from, read_plan
 
+    if isinstance(faults, str) and faults.isalpha() and not os.path.lexists(faults):
+        raise UsageError(
+            f'{faults}: cannot be read, as there is no such file. Faults are "none", "swarm", '
+            '"adversary" or the path of a plan'
+        )
     return read_plan(faults) if isinstance(faults, str | os.PathLike) else plan_from(faults)
 
 

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from dsim.runs.loading import drawn_faults
 from dsim.search.shrink import shrink
 
 HEAD = """\
@@ -378,3 +379,27 @@ def test_a_test_that_hangs_beside_a_polling_thread_says_where(session, monkeypat
     status, output = session(source)
     assert status == 1
     assert "waits while only daemon threads run. main waits in Event.wait()" in output
+
+
+def test_the_adversary_lands_a_time_out_at_any_await_and_does_nothing_else(session):
+    source = """
+    async def busy():
+        for _ in range(30):
+            await asyncio.sleep(0)
+
+    @pytest.mark.dsim(faults="adversary", seeds=30)
+    async def test_hurried():
+        await asyncio.wait_for(busy(), 0.002)
+
+    @pytest.mark.dsim(faults="adversary", seeds=10)
+    async def test_patient():
+        await asyncio.wait_for(asyncio.sleep(1), 1.2)
+    """
+    status, output = session(source)
+    assert (status, "1 failed, 1 passed" in output) == (1, True)
+    assert "slow the event loop of test" in output
+
+
+def test_commands_give_a_test_no_faults_unless_asked():
+    assert drawn_faults("test_it.py::test_it") == "none"
+    assert drawn_faults("test_it.py:test_it") == "swarm"
