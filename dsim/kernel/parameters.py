@@ -156,13 +156,13 @@ class Parameter:
 def parameters_of(function: Callable[..., object]) -> dict[str, Parameter]:
     """All but the first parameter, which takes the simulation."""
     return {
-        name: _parameter(declared, _resolved(declared.annotation, function))
+        name: _parameter(declared, resolved_annotation(declared.annotation, function))
         for name, declared in list(inspect.signature(function).parameters.items())[1:]
         if declared.kind in (declared.POSITIONAL_OR_KEYWORD, declared.KEYWORD_ONLY)
     }
 
 
-def _resolved(annotation: object, function: Callable[..., object]) -> object:
+def resolved_annotation(annotation: object, function: Callable[..., object]) -> object:
     holder = SimpleNamespace(__annotations__={"hint": annotation})
     try:
         namespace = getattr(inspect.unwrap(function), "__globals__", {})

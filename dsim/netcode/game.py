@@ -6,6 +6,8 @@ from typing import Any, Protocol
 from dsim.kernel.payloads import capture
 from dsim.kernel.streams import Stream
 from dsim.netcode.checksum import state_checksum
+from dsim.netcode.isolation.isolated_game import IsolatedGame
+from dsim.netcode.named_state import NamedState
 from dsim_traces.errors import UsageError
 
 FRAMES_PER_SECOND = 60
@@ -16,9 +18,7 @@ State = dict[str, dict[str, Any]]  # By body, then by field.
 # Without `play`, a player holds one of this many inputs, counted from 0.
 DEFAULT_INPUTS = 16
 _MEAN_HOLD_FRAMES = 12
-_MAX_DEPTH = 16
 _REQUIRED = {"step": "inputs", "save": "", "restore": "saved", "state": ""}
-_SCALARS = frozenset({int, float, str, bool, type(None)})
 
 
 class Game(Protocol):
@@ -27,10 +27,10 @@ class Game(Protocol):
     def step(self, inputs: Sequence[Input]) -> None: ...
     def save(self) -> Any: ...
     def restore(self, saved: Any) -> None: ...
-    def state(self) -> State: ...
+    def state(self) -> Any: ...
 
 
-Factory = Callable[[int, int], Game]  # Takes the number of players and the shared seed.
+Factory = Callable[..., Game]  # Takes the number of players, the shared seed and its own options.
 
 
 class Adapter:
@@ -42,7 +42,7 @@ class Adapter:
 
     def __init__(self, game: Any) -> None:
         self.game = game
-        self.name = type(game).__name__
+        self.name = game.class_name if isinstance(game, IsolatedGame) else type(game).__name__
         for method, argument in _REQUIRED.items():
             if not self.has(method):
                 raise UsageError(
@@ -69,11 +69,26 @@ class Adapter:
         return self.game.keep() if self._keeps_raw else self._copied_state()
 
     def named(self, kept: Any) -> State:
-        state: State = self.game.named(kept) if self._keeps_raw else kept
+        state: State = self.game.named(kept) if self._keeps_raw else dict(kept)
         return state
 
+    def correction(self, kept: Any, pack: Callable[[State], Any]) -> Any:
+        """What a server sends of its present state, for a client's `set_state`."""
+        if not self.has("set_state"):
+            return self.save()
+        return kept.given if isinstance(kept, _Converted) else pack(self.named(kept))
+
+    def clues(self) -> dict[str, Any]:
+        """Fields for an event that shows a desync: what was seen that could have caused it."""
+        if not isinstance(self.game, IsolatedGame):
+            return {}
+        clues = {"unrestored": self.game.unrestored, "sets": self.game.unordered_sets}
+        return {name: list(found) for name, found in clues.items() if found}
+
     def checksum_of(self, kept: Any) -> str:
-        return str(self.game.checksum_of(kept)) if self._keeps_raw else state_checksum(kept)
+        if self._keeps_raw:
+            return str(self.game.checksum_of(kept))
+        return state_checksum(self.named(kept))
 
     def state(self) -> State:
         return self.named(self.keep())
@@ -134,35 +149,16 @@ class Adapter:
             raise UsageError(f"in what {self.name}.{method}() returned, {error}") from None
 
     def _copied_state(self) -> State:
-        state = self.game.state()
-        if not isinstance(state, dict):
-            raise self._bad_state((), f"is of type {type(state).__name__}")
-        for body, fields in state.items():
-            if not isinstance(fields, dict):
-                raise self._bad_state((body,), f"is of type {type(fields).__name__}")
-        copied: State = self._copied(state, ())
-        return copied
+        given = self.game.state()
+        named = NamedState(given, self.name)
+        if named.is_converted and self.has("set_state"):
+            return _Converted(named.state, self._recordable(given, "state"))
+        return named.state
 
-    def _copied(self, value: Any, path: tuple[object, ...]) -> Any:
-        if len(path) > _MAX_DEPTH:
-            raise self._bad_state(path[:2], f"holds itself or is over {_MAX_DEPTH} deep")
-        if isinstance(value, dict):
-            if odd := [name for name in value if type(name) is not str]:
-                raise self._bad_state(path, f"has a key of type {type(odd[0]).__name__}")
-            return {
-                name: item if type(item) in _SCALARS else self._copied(item, (*path, name))
-                for name, item in value.items()
-            }
-        if isinstance(value, list | tuple):
-            return [
-                item if type(item) in _SCALARS else self._copied(item, (*path, index))
-                for index, item in enumerate(value)
-            ]
-        raise self._bad_state(path, f"is of type {type(value).__name__}")
 
-    def _bad_state(self, path: tuple[object, ...], fault: str) -> UsageError:
-        place = "".join(f"[{part!r}]" for part in path)
-        return UsageError(
-            f"{self.name}.state(){place} {fault}. A state is {{body: {{field: value}}}}, "
-            "with names that are text, and values that are numbers, text or lists of those"
-        )
+class _Converted(State):
+    """A named state, with the form in which the game gave it and will want it back."""
+
+    def __init__(self, named: State, given: Any) -> None:
+        super().__init__(named)
+        self.given = given

@@ -7,12 +7,17 @@ from functools import partial
 from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
-from dsim.kernel.parameters import Duration, Option
+from dsim.kernel.parameters import Duration, ForAdversary, Option
 from dsim.kernel.simulation import Simulation
 from dsim.kernel.streams import Stream
 from dsim.netcode import built_in
+from dsim.netcode.attendance import Attendance, JoinAt, LatePlayers, Spectators
 from dsim.netcode.fixed_step import Pacing
-from dsim.netcode.game import Adapter, Factory
+from dsim.netcode.game import FRAMES_PER_SECOND, Adapter, Factory
+from dsim.netcode.game_options import GameOptions
+from dsim.netcode.isolation.isolated_game import IsolatedGame
+from dsim.netcode.isolation.processes import GameProcesses
+from dsim.netcode.isolation.variables import GLOBAL_GENERATOR
 from dsim.netcode.match import Match
 from dsim.netcode.metrics import Metrics
 from dsim.netcode.progress import Progress
@@ -59,6 +64,12 @@ def _shared(
     catch_up: Annotated[
         int, Option("Most steps in one render frame.", min=1, max=60, draw=(4, 4, 2, 8))
     ] = 4,
+    tick_rate: Annotated[
+        int, Option("Steps a second.", min=10, max=128), ForAdversary((60, 60, 60, 30, 20, 128))
+    ] = FRAMES_PER_SECOND,
+    spectators: Spectators = 0,
+    late_players: LatePlayers = 0,
+    join_at: JoinAt = None,
 ) -> None:
     """Only its parameters are used: they are the options of every netcode scenario."""
 
@@ -76,11 +87,17 @@ def netcode_scenario(
         bound = signature.bind(sim, **given)
         bound.apply_defaults()
         options = bound.arguments
-        match = _new_match(sim, options, game)
+        if game is None:
+            factory = built_in.factory(options["players"], options["scene"], options["bodies"])
+            match = _new_match(sim, options, factory)
+        else:
+            copies = partial(_copy_of, game, GameProcesses(sim, game, imported), declared, options)
+            match = _new_match(sim, options, lambda seed, _: copies(seed))
+            match.spare_factory = partial(copies, aside=True)
         if bugs and options["bug"] is not None:
             match.bug = bugs[options["bug"]]
         add_hosts(match, **{each.name: options[each.name] for each in own})
-        match.progress.watch(match.players)
+        match.progress.watch(match.players, match.attendance.spectators)
         # The last quarter has no faults, to show that play goes on.
         until = match.duration * 3 // 4
         match.network.swarm(until=until, kinds=match.fault_kinds, events=match.risky_events)
@@ -101,6 +118,11 @@ def netcode_scenario(
             *(_parameters(planted) if bugs else ()),
         ]
     )
+    declared = GameOptions(game, signature.parameters)
+    signature = signature.replace(
+        parameters=[*signature.parameters.values(), *declared.parameters.values()]
+    )
+    imported = GLOBAL_GENERATOR.getstate()
     function: Any = set_up
     function.__signature__, function.__doc__ = signature, add_hosts.__doc__
     function.dsim_revision = revision
@@ -135,33 +157,47 @@ def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
     return list(inspect.signature(function).parameters.values())
 
 
-def _new_match(sim: Simulation, options: Mapping[str, Any], game: Factory | None) -> Match:
+def _copy_of(
+    game: Factory,
+    processes: GameProcesses,
+    declared: GameOptions,
+    options: Mapping[str, Any],
+    seed: int,
+    *,
+    aside: bool = False,
+) -> IsolatedGame:
+    make = partial(game, options["players"], seed, **declared.keywords(options))
+    # The sync test of a server is made on a spare copy, and that of a peer on its own.
+    is_tested = aside or bool(options.get("sync_test") and "save_every" in options)
+    return IsolatedGame(processes.start(aside=aside), make, is_tested)
+
+
+def _new_match(
+    sim: Simulation, options: Mapping[str, Any], factory: Callable[[int, Any], Any]
+) -> Match:
     players = options["players"]
-    factory = (
-        built_in.factory(players, options["scene"], options["bodies"])
-        if game is None
-        else lambda seed, _: game(players, seed)
-    )
     seed = game_seed(sim)
     # A game that cannot be made is refused here, before it could pass for a host's exception.
     sample = Adapter(factory(seed, None))
     sample.settings()
     sample.keep()
     sim.versions.update(sample.versions())
-    names = ("render_rate", "jitter", "dropped_frames", "drift", "catch_up")
+    names = ("render_rate", "jitter", "dropped_frames", "drift", "catch_up", "tick_rate")
     pacing = Pacing(**{name: options[name] for name in names})
     metrics = Metrics(sim)
     network = Network(sim, options["profile"], loss=options["loss"])
+    hosts = [f"p{number}" for number in range(1, players + 1)]
     return Match(
         sim,
         network,
-        [f"p{number}" for number in range(1, players + 1)],
+        hosts,
         options["duration"],
         pacing,
         metrics,
         Progress(network, pacing),
         seed,
         factory,
+        Attendance.of(hosts, options),
     )
 
 

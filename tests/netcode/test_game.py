@@ -38,8 +38,8 @@ def test_a_missing_method_is_named(method):
     ("state", "message"),
     [
         (None, "Mine.state() is of type NoneType"),
-        ({"score": 3}, "state()['score'] is of type int"),
-        ({0: {}}, "state() has a key of type int"),
+        ({"a": {"at": object()}}, "state()['a']['at'] is of type object"),
+        ({0: {}, "0": {}}, "state() has two keys that read the same"),
         ({"a": {"near": [1, {2}]}}, "state()['a']['near'][1] is of type set"),
     ],
 )

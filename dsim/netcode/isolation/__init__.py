@@ -1,0 +1,1 @@
+"""Gives each copy of a user's game what it would have in a process of its own."""
