@@ -1,14 +1,19 @@
 """What the Netcode view needs beside a trace's steps, and the page for a game's own frame log."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 
+import orjson
+
+from dsim.netcode.poses import BODIES_LOGGER
 from dsim.viewer.document import page
-from dsim_traces.frame_log import read_frames
 from dsim_traces.reader import TraceReader
-from dsim_traces.records import Check
+from dsim_traces.records import Check, Note
 from dsim_traces.source import Source
 from dsim_traces.steps import Event, Json, events_in
 from dsim_verify.monitor import EventError, Monitor
+from dsim_verify.netcode.matches import LogOptions, MatchLogs
 
 # A page holds this many of a log's frames, most of them before the first that differs.
 FRAMES_SHOWN = 600
@@ -19,23 +24,47 @@ def scene_before(reader: TraceReader, first: int) -> dict[str, Json]:
     """The shapes, and each host's poses before step `first`: a body at rest is not logged again."""
     shapes: Json = {}
     poses: dict[str, dict[str, Json]] = {}
+    gone: dict[str, set[str]] = {}
+    booted: set[str] = set()
     for _, body in zip(range(1, first), reader.bodies(), strict=False):
-        for event in (
-            events_in(reader.parse(body)) if b'"poses"' in body or b'"scene"' in body else ()
-        ):
+        is_wanted = b'"poses"' in body or b'"scene"' in body or b'"session"' in body
+        for event in events_in(reader.parse(body)) if is_wanted else ():
+            node = str(event.node)
             if event.name == "scene":
                 shapes = event.fields.get("shapes")
+            elif event.name == "session":
+                booted.add(node)
             elif event.name == "poses" and isinstance(moved := event.fields.get("bodies"), dict):
-                poses.setdefault(str(event.node), {}).update(moved)
-    return {"shapes": shapes, "poses": poses}
+                known, hidden = poses.setdefault(node, {}), gone.setdefault(node, set())
+                if node in booted:  # A boot's first poses are of all its bodies.
+                    booted.remove(node)
+                    hidden.update(known)
+                known.update(moved)
+                hidden.difference_update(moved, _noted(reader.notes, "returned"))
+                hidden.update(_noted(reader.notes, "removed"))
+    removed = {node: sorted(names) for node, names in gone.items()}
+    return {"shapes": shapes, "poses": poses, "removed": removed, "booted": sorted(booted)}
 
 
-def frame_log_page(source: Source, name: str) -> str:
+def _noted(notes: list[Note], change: str) -> list[str]:
+    names: list[str] = []
+    for note in notes:
+        if note.logger == BODIES_LOGGER:
+            with suppress(ValueError, TypeError, LookupError):  # Anyone may log under that name.
+                names += map(str, orjson.loads(note.note)[change])
+    return names
+
+
+def frame_log_page(
+    files: Sequence[str] | Source, name: str, options: LogOptions | None = None
+) -> str:
     """A log has no common clock, so the page goes by frame."""
-    monitor = Monitor([Check("netcode")], one_timeline=False)
+    options = options or LogOptions()
+    source = MatchLogs(files, options)
+    monitor = Monitor([Check("netcode")], one_timeline=False, given=[options.suite()])
     logged = []
     try:
-        for event in read_frames(source):
+        for event in source.events():
             monitor.feed(event)
             is_final = event.fields.get("confirmed") is not False
             if event.name in ("frame", "state", "sync") and is_final and event.node is not None:
@@ -57,6 +86,7 @@ def frame_log_page(source: Source, name: str) -> str:
         if event.fields["frame"] in effects:
             effects[event.fields["frame"]].append(_effect(event))
     notes = [*dict(findings.unexercised).values(), *findings.undecided, *findings.warnings]
+    notes += source.warnings
     if len(steps) < len(frames):
         notes.append(f"only frames {min(steps):,} to {max(steps):,} are shown")
     data = {

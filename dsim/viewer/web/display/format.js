@@ -75,6 +75,7 @@ export function typeOf(payload) {
  */
 function spelled(value, most, depth) {
   if (typeof value === "string") return JSON.stringify(value.slice(0, most));
+  if (Object.is(value, -0)) return "-0.0";
   if (typeof value !== "object" || value === null) return String(value);
   if (depth > MAX_DEPTH) return "…";
   const inner = (/** @type {unknown} */ item) => spelled(item, most, depth + 1);

@@ -12,11 +12,18 @@ import { count, isRecord, nameText, valueText } from "../display/format.js";
  * @property {number | undefined} stateFrame The frame whose states were compared.
  * @property {string | undefined} body
  * @property {string} place Such as crate.position[1], or empty if only checksums are known.
+ * @property {string | undefined} broken The property, if it is not that results are equal.
  * @property {string[]} peers
  * @property {Map<string, string>} values By peer, or "first" and "again" in a sync test.
  */
 
 const MOST_ROWS = 300;
+const OF_CHECKSUMS = [
+  "peers agree on every confirmed frame",
+  "stepping again gives the same state",
+];
+// These also break when a peer never gets a state, and then name no other peer.
+const OF_CHECKSUMS_IF_PAIRED = ["clients converge on the server"];
 
 /**
  * @param {Violation[]} violations
@@ -24,22 +31,32 @@ const MOST_ROWS = 300;
  * @returns {Difference | undefined}
  */
 export function differenceIn(violations, shapes) {
-  const details = violations.find((each) => each.details?.peer !== undefined)?.details;
+  const { details, property = "" } =
+    violations.find((each) => each.details?.peer !== undefined) ?? {};
   if (!details) return undefined;
+  const ofChecksums =
+    OF_CHECKSUMS.includes(property) ||
+    (OF_CHECKSUMS_IF_PAIRED.includes(property) && details.other !== undefined);
   const inputs = isRecord(details.inputs) ? details.inputs : undefined;
-  const { path = [], values = {} } = inputs ?? details;
+  const { path = details.field ?? [], values = {} } = inputs ?? details;
+  const sides = Object.entries(values ?? {});
+  const hasMinusZero = sides.some(([, value]) => Object.is(value, -0));
+  const text = (/** @type {unknown} */ value) =>
+    hasMinusZero && Object.is(value, 0) ? "0.0" : valueText(value);
   const named = typeof details.body === "string" ? details.body : undefined;
   // A check of prediction knows the player, and not the name of its body.
   const own = [...shapes].find(([, shape]) => `player ${shape.player}` === named)?.[0];
   const start = inputs ? ["inputs"] : details.input === undefined ? [] : [own ?? named];
   const [frame, stateFrame] = [details.frame, details.state_frame ?? details.frame];
+  const place = spelled([...start, ...[path].flat()]);
   return {
     frame: typeof frame === "number" ? frame : undefined,
     stateFrame: typeof stateFrame === "number" ? stateFrame : undefined,
     body: own ?? named,
-    place: spelled([...start, ...[path].flat()]),
+    place,
+    broken: place || ofChecksums ? undefined : property,
     peers: [details.peer, details.other].filter((each) => each !== undefined).map(nameText),
-    values: new Map(Object.entries(values ?? {}).map(([peer, value]) => [peer, valueText(value)])),
+    values: new Map(sides.map(([peer, value]) => [peer, text(value)])),
   };
 }
 
@@ -48,14 +65,21 @@ export function differenceIn(violations, shapes) {
  * @param {Difference} difference
  * @param {string} peer
  */
-export function differenceBox({ frame, stateFrame, place, peers, values }, peer) {
+export function differenceBox({ frame, stateFrame, place, broken, peers, values }, peer) {
   const at = place ? stateFrame : frame;
   const when = at === undefined ? "" : ` at frame ${count(at)}`;
   if (!peers.includes(peer)) {
     return el(
       "div",
       { class: "peer-difference aside muted" },
-      `The report compares ${peers.join(" and ")}.`,
+      `The report ${broken || peers.length < 2 ? "is about" : "compares"} ${peers.join(" and ")}.`,
+    );
+  }
+  if (broken) {
+    return el(
+      "div",
+      { class: "peer-difference" },
+      el("p", {}, `Violated${when}: `, el("b", {}, broken)),
     );
   }
   const [one = "", other = ""] = values.values();

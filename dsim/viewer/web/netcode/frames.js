@@ -54,12 +54,18 @@ export function drawFrames(plot, run, peers, difference) {
   if (!(x >= plot.left)) return;
   line(pen, [x, 2, x, bottom], colors.bad, 1.5, [4, 3]);
   const flips = x > plot.width / 2;
-  write(pen, `frame ${count(frame)} differs`, x + (flips ? -6 : 6), 8, {
-    color: colors.bad,
-    size: 11,
-    weight: 700,
-    align: flips ? "right" : "left",
-  });
+  write(
+    pen,
+    `frame ${count(frame)}${difference.broken ? ": violated" : " differs"}`,
+    x + (flips ? -6 : 6),
+    8,
+    {
+      color: colors.bad,
+      size: 11,
+      weight: 700,
+      align: flips ? "right" : "left",
+    },
+  );
 }
 
 /**

@@ -15,6 +15,7 @@ import { ownerOf } from "../run/state.js";
 
 // Poses are logged about every 100 ms. Across a longer gap, a body is not taken to have glided.
 const LONGEST_GLIDE_US = 150_000;
+const BODIES_LOGGER = "dsim.bodies";
 
 export class Peer {
   /** @type {Progress[]} */
@@ -29,6 +30,10 @@ export class Peer {
   samples = [];
   /** @type {Map<string, {sample: number, pose: number[]}[]>} A body is logged only if it moved. */
   tracks = new Map();
+  /** @type {Map<string, {sample: number, isGone: boolean}[]>} When a body went or came back. */
+  #absences = new Map();
+  /** A boot's first poses are of all its bodies. */
+  hasBooted = false;
   deepest = 0;
   #depth = 0;
 
@@ -41,7 +46,7 @@ export class Peer {
    * @param {Step} at
    * @param {Effect} effect
    */
-  add({ step, time }, effect) {
+  add({ step, time, notes = [] }, effect) {
     const last = this.progress.at(-1);
     const frame = typeof effect.frame === "number" ? effect.frame : (last?.frame ?? 0);
     const moment = { step, time };
@@ -50,6 +55,7 @@ export class Peer {
     switch (effect.event) {
       case "session":
         this.#depth = 0;
+        this.hasBooted = true;
         this.#reach({ ...moment, frame, confirmed: frame });
         break;
       case "frame":
@@ -66,7 +72,7 @@ export class Peer {
       case "poses": {
         const confirmed = typeof effect.confirmed === "number" ? effect.confirmed : frame;
         this.#depth = frame - confirmed;
-        if (effect.event === "poses") this.addPoses(moment, effect.bodies);
+        if (effect.event === "poses") this.addPoses(moment, effect.bodies, changesIn(notes));
         // A client that interpolates draws frames behind the newest that it has.
         this.#reach({ ...moment, frame, confirmed, checksum: last?.checksum }, true);
         break;
@@ -115,7 +121,9 @@ export class Peer {
     for (const [body, track] of this.tracks) {
       const past = countBefore(track, (each) => each.sample <= sample);
       const [now, next] = [track[past - 1], track[past]];
-      if (now)
+      const absences = this.#absences.get(body) ?? [];
+      const isGone = absences[countBefore(absences, (each) => each.sample <= sample) - 1]?.isGone;
+      if (now && !isGone)
         poses.set(body, next?.sample === sample + 1 ? blend(now.pose, next.pose, share) : now.pose);
     }
     return poses;
@@ -142,16 +150,31 @@ export class Peer {
   /**
    * @param {Moment} moment
    * @param {unknown} bodies
+   * @param {{removed?: unknown, returned?: unknown}} changes Lists of names.
    */
-  addPoses(moment, bodies) {
+  addPoses(moment, bodies, { removed, returned }) {
     const sample = this.samples.push(moment) - 1;
+    const mark = (/** @type {unknown} */ names, /** @type {boolean} */ isGone) => {
+      for (const body of Array.isArray(names) ? names : []) {
+        const absences = this.#absences.get(body) ?? [];
+        this.#absences.set(body, absences);
+        if ((absences.at(-1)?.isGone ?? false) !== isGone) absences.push({ sample, isGone });
+      }
+    };
+    if (this.hasBooted) mark([...this.tracks.keys()], true);
+    this.hasBooted = false;
     for (const [body, given] of Object.entries(isRecord(bodies) ? bodies : {})) {
       const pose = numbers(given, 7);
+      if (pose || given === null) mark([body], !pose);
       if (!pose) continue;
       const track = this.tracks.get(body) ?? [];
       this.tracks.set(body, track);
-      track.push({ sample, pose });
+      // A restart logs every body again, and a wall that seemed to move would be drawn as a box.
+      const isStill = track.at(-1)?.pose.every((value, at) => value === pose[at]);
+      if (!isStill) track.push({ sample, pose });
     }
+    mark(returned, false);
+    mark(removed, true);
   }
 }
 
@@ -167,7 +190,10 @@ export class Match {
     if (isRecord(before) && isRecord(before.poses)) {
       this.#addShapes(before.shapes);
       for (const [name, bodies] of Object.entries(before.poses)) {
-        this.#peer(name).addPoses({ step: run.first, time: run.startTime }, bodies);
+        const peer = this.#peer(name);
+        const removed = isRecord(before.removed) ? before.removed[name] : [];
+        peer.addPoses({ step: run.first, time: run.startTime }, bodies, { removed });
+        peer.hasBooted = Array.isArray(before.booted) && before.booted.includes(name);
       }
     }
     run.follow((step) => {
@@ -201,6 +227,19 @@ export class Match {
       const size = numbers(shape.size, 3) ?? [even, even, even];
       this.shapes.set(body, { isSphere: shape.shape === "sphere", size, player: shape.player });
     }
+  }
+}
+
+/**
+ * The bodies that a step's notes say were removed, or have returned.
+ * @param {NonNullable<Step["notes"]>} notes
+ */
+function changesIn(notes) {
+  try {
+    const changes = JSON.parse(notes.find(({ logger }) => logger === BODIES_LOGGER)?.note ?? "{}");
+    return isRecord(changes) ? changes : {};
+  } catch {
+    return {};
   }
 }
 
