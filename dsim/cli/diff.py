@@ -1,25 +1,95 @@
-"""`dsim diff`: the first step at which two traces part."""
+"""`dsim diff`: the first step at which two traces part, or the first frame of two games' logs."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dsim.cli.flags import JsonFlag
-from dsim.cli.text.terminal import exit_with, say, say_json
+from dsim.cli.frame_log_flags import (
+    AnyOrderFlag,
+    FieldOption,
+    IgnoreOption,
+    ToleranceOption,
+    log_options,
+)
+from dsim.cli.text.terminal import exit_with, say, say_json, warn
 from dsim_traces.errors import UsageError
+
+if TYPE_CHECKING:
+    from dsim_traces.source import Source
+    from dsim_verify.netcode.matches import LogOptions
 
 
 def diff(
-    left: Annotated[str, typer.Argument(metavar="A", help="A trace, or - for standard input.")],
-    right: Annotated[str, typer.Argument(metavar="B", help="The trace to compare it with.")],
+    left: Annotated[
+        str, typer.Argument(metavar="A", help="A trace or a frame log. - is standard input.")
+    ],
+    right: Annotated[str, typer.Argument(metavar="B", help="The one to compare it with.")],
+    fields: FieldOption = None,
+    ignored: IgnoreOption = None,
+    tolerance: ToleranceOption = None,
+    any_order: AnyOrderFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find the first step at which two traces differ.
+    """Find the first step at which two traces differ, or the first frame of two games' logs.
 
-    Exits 0 if they have the same steps, and 4 if not.
+    Exits 0 if they agree, 4 if they differ, and 3 if two logs have nothing to compare.
 
     Example: dsim diff before.jsonl.gz after.jsonl.gz
     """
+    from dsim_traces.frame_log import is_frame_log
+    from dsim_traces.reader import is_trace
+    from dsim_traces.source import STANDARD_INPUT, Source
+
+    options = log_options(fields, ignored, tolerance, any_order)
+    if left == right == STANDARD_INPUT:
+        raise UsageError("only one of the two traces can come from standard input")
+    with Source(left) as ours, Source(right) as theirs:
+        traces = [source for source in (ours, theirs) if is_trace(source)]
+        logs = [
+            source
+            for source in (ours, theirs)
+            if source not in traces and is_frame_log(source, options.naming)
+        ]
+        if logs and traces:
+            raise UsageError(
+                f"{traces[0].name} is a trace and {logs[0].name} is a frame log. "
+                "diff compares two of a kind"
+            )
+        if logs or (options.naming.given and not traces):
+            _diff_logs(ours, theirs, options, as_json)
+        if not traces and ours.peek().strip() and theirs.peek().strip():
+            raise ours.error(
+                None,
+                "not a dsim trace, nor a game's log with a frame and a checksum or a state. "
+                "Give other names with --field frame=NAME --field checksum=NAME",
+            )
+        options.refuse(ours)
+        _diff_traces(ours, theirs, as_json)
+
+
+def _diff_logs(left: "Source", right: "Source", options: "LogOptions", as_json: bool) -> None:
+    from pathlib import Path
+
+    from dsim.viewer.rereading import rereadable
+    from dsim_verify.netcode.log_diff import diff_logs
+
+    # A pipe has been read from, so only its open source has all of it.
+    one, other = (
+        each.path if each.path != "-" and Path(each.path).is_file() else each
+        for each in (left, right)
+    )
+    with rereadable(one) as ours, rereadable(other) as theirs:
+        found = diff_logs(ours, theirs, options.naming, options.comparison())
+    if as_json:
+        say_json({"verdict": found.verdict, **found.details, "warnings": found.warnings})
+    else:
+        say(*found.lines)
+    warn(*(f"warning: {warning}" for warning in found.warnings))
+    exit_with(found.verdict)
+
+
+def _diff_traces(left_source: "Source", right_source: "Source", as_json: bool) -> None:
     from dataclasses import asdict
 
     from dsim.cli.text.differences import (
@@ -30,13 +100,9 @@ def diff(
     )
     from dsim_traces.difference import differing_fields, first_difference
     from dsim_traces.reader import TraceReader
-    from dsim_traces.source import STANDARD_INPUT, Source
 
-    if left == right == STANDARD_INPUT:
-        raise UsageError("only one of the two traces can come from standard input")
-    with Source(left) as left_source, Source(right) as right_source:
-        ours, theirs = TraceReader(left_source), TraceReader(right_source)
-        difference = first_difference(ours, theirs)
+    ours, theirs = TraceReader(left_source), TraceReader(right_source)
+    difference = first_difference(ours, theirs)
     assert ours.footer is not None
     assert theirs.footer is not None
     names = left_source.name, right_source.name

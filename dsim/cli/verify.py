@@ -15,6 +15,13 @@ from dsim.cli.flags import (
     ModelOption,
     NilMatchesAnyFlag,
 )
+from dsim.cli.frame_log_flags import (
+    AnyOrderFlag,
+    FieldOption,
+    IgnoreOption,
+    ToleranceOption,
+    log_options,
+)
 from dsim.cli.text.terminal import BAD_USAGE, EXIT_STATUS, command, say, say_json, warn
 from dsim_traces.errors import InputError, UsageError
 
@@ -58,19 +65,26 @@ def verify(
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A setting of the checker."),
     ] = None,
+    fields: FieldOption = None,
+    ignored: IgnoreOption = None,
+    tolerance: ToleranceOption = None,
+    any_order: AnyOrderFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Check traces, client histories and logs offline.
 
-    Each file is checked by itself. Join the logs of one cluster's nodes into one file first.
+    Each file is checked by itself, but a game's logs that each have one peer are one match.
+    Join the logs of one cluster's nodes into one file first.
 
     Example: dsim verify history.edn --model cas-register
     """
     from dsim_verify.catalogue import resolved
-    from dsim_verify.files import verify_file
+    from dsim_verify.files import verify_file, verify_match
     from dsim_verify.linearizability.history_check import Request
     from dsim_verify.linearizability.limits import Limits, parse_memory, parse_timeout
+    from dsim_verify.netcode.matches import is_one_match
 
+    options = log_options(fields, ignored, tolerance, any_order)
     timeout_s = None if timeout is None else parse_timeout(timeout)
     memory_bytes = None if memory is None else parse_memory(memory)
     whole = (counterexample, timeout, memory) != (None, None, None)
@@ -95,20 +109,30 @@ def verify(
     with redirect_stdout(sys.stderr):
         request = resolved(request)
     statuses = []
-    for file in files:
+    is_match = model in (None, "netcode") and is_one_match(files, options.naming)
+    for group in [files] if is_match else [[file] for file in files]:
+        file = ", ".join(group)
+        # JSON has one object a file, so each file of a match gets the match's.
+        names = [{"file": each, **({"match": group} if is_match else {})} for each in group]
         try:
             with _progress(file) as progress, redirect_stdout(sys.stderr):
-                result = verify_file(file, request, Limits(timeout_s, memory_bytes, progress))
+                limits = Limits(timeout_s, memory_bytes, progress)
+                if is_match:
+                    result = verify_match(group, request, limits, options)
+                else:
+                    result = verify_file(file, request, limits, options)
         except UsageError as error:
             message = str(error) if isinstance(error, InputError) else f"{file}: {error}"
             warn(f"error: {message}")
             if as_json:
                 nothing: dict[str, object] = {"verdict": None, "violations": [], "check_s": 0.0}
-                say_json({"file": file, **nothing, "error": message})
+                for name in names:
+                    say_json({**name, **nothing, "error": message})
             statuses.append(BAD_USAGE)
             continue
         if as_json:
-            say_json(_members(file, result))
+            for name in names:
+                say_json({**_members(file, result), **name})
         else:
             say(*_lines(file, result))
         warn(*(f"warning: {file}: {warning}" for warning in result.findings.warnings))

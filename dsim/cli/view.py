@@ -3,7 +3,7 @@
 import re
 import sys
 from contextlib import redirect_stdout
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated
 
 import typer
@@ -15,6 +15,13 @@ from dsim.cli.flags import (
     ModelOption,
     NilMatchesAnyFlag,
 )
+from dsim.cli.frame_log_flags import (
+    AnyOrderFlag,
+    FieldOption,
+    IgnoreOption,
+    ToleranceOption,
+    log_options,
+)
 from dsim.cli.text.terminal import say, warn
 from dsim_traces.errors import UsageError
 
@@ -22,8 +29,12 @@ _RANGE = re.compile(r"([0-9][0-9,]{0,20})?\.\.([0-9][0-9,]{0,20})?")
 
 
 def view(
-    file: Annotated[
-        str, typer.Argument(metavar="FILE", help="A trace or a history. - is standard input.")
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE...",
+            help="A trace, a history, or the frame logs of one match. - is standard input.",
+        ),
     ],
     output: Annotated[
         str | None,
@@ -43,6 +54,10 @@ def view(
     initial: InitialOption = None,
     independent: IndependentFlag = None,
     nil_matches_any: NilMatchesAnyFlag = False,
+    fields: FieldOption = None,
+    ignored: IgnoreOption = None,
+    tolerance: ToleranceOption = None,
+    any_order: AnyOrderFlag = False,
 ) -> None:
     """Write a page that shows a trace or a history.
 
@@ -51,21 +66,31 @@ def view(
     Example: dsim view failures/raft-17.jsonl.gz -o bug.html
     """
     from dsim.cli.verify import initial_value
+    from dsim.viewer.netcode import frame_log_page
     from dsim.viewer.page import trace_page
     from dsim.viewer.rereading import rereadable
+    from dsim_traces.frame_log import is_frame_log
     from dsim_traces.histories.store import open_store
     from dsim_traces.output import write_whole
     from dsim_traces.overwriting import refuse_to_overwrite
     from dsim_traces.reader import is_trace
     from dsim_verify.catalogue import resolved
     from dsim_verify.linearizability.history_check import Request
+    from dsim_verify.netcode.matches import is_one_match
     from dsim_verify.stores import as_tested
 
+    options = log_options(fields, ignored, tolerance, any_order)
+    file, *others = files
+    if others and not (model in (None, "netcode") and is_one_match(files, options.naming)):
+        raise UsageError(
+            "view takes one FILE, or several frame logs that each have one peer of a match. "
+            "`dsim verify` says if one of these cannot be read"
+        )
     window = _window(steps)
     output = output or f"{'page' if file == '-' else _stem(file)}.html"
     if store := open_store(file):
         file = store.history
-    refuse_to_overwrite(None if output == "-" else output, [file, model])
+    refuse_to_overwrite(None if output == "-" else output, [file, *others, model])
     with redirect_stdout(sys.stderr), rereadable(file) as reopen, reopen() as source:
         settings = {} if level is None else {"level": level}
         request = resolved(
@@ -76,12 +101,17 @@ def view(
             for note in notes:
                 _note(note)
         if is_trace(source):
+            options.refuse(source)
             html = trace_page(reopen, request, steps=window, warn=_note)
         elif steps is not None:
             raise source.error(None, "is not a trace, so it has no steps for --steps to choose")
+        elif model == "netcode" or (model is None and is_frame_log(source, options.naming)):
+            name = ", ".join(PureWindowsPath(each).name for each in [source.name, *others])
+            html = frame_log_page(files if others else source, name, options)
         else:
             from dsim.viewer.history import history_page
 
+            options.refuse(source)
             html = history_page(source, request)
     if output == "-":
         sys.stdout.buffer.write(html.encode())

@@ -137,7 +137,7 @@ WRITE = entries((0, "invoke", "write", 1, 10), (0, "ok", "write", 1, 90))
             'line 2: what an operation returned goes under "value"',
         ),
         ("f,value,start_ms,end_us\nwrite,1,1,2000\n", 2, "different units"),
-        ("peer,frame,hash,inputs\na,1,aa,3\nb,1,ab,3\n", 0, "only inputs were compared"),
+        ("peer,frame,proof,inputs\na,1,aa,3\nb,1,ab,3\n", 0, "only inputs were compared"),
     ],
 )
 def test_what_a_file_holds_is_not_passed_over_in_silence(cli, text, status, words):

@@ -111,8 +111,8 @@ def test_a_member_in_place_of_an_optional_one_is_named(verify, model, event, mem
 @pytest.mark.parametrize(
     ("log", "names"),
     [
-        ("peer,frame,checksum,x,y\na,1,7,1.0,2.0\nb,1,7,2.0,1.0\n", '"x", "y"'),
-        ([frame(p, checksum=7, entities=[{"x": p}], time=p) for p in "ab"], '"entities"'),
+        ("peer,frame,checksum,u,v\na,1,7,1.0,2.0\nb,1,7,2.0,1.0\n", '"u", "v"'),
+        ([frame(p, checksum=7, extras=[{"x": p}], time=p) for p in "ab"], '"extras"'),
     ],
 )
 def test_state_beside_a_checksum_is_named_with_where_it_differs(verify, log, names):

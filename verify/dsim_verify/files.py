@@ -1,7 +1,7 @@
 """Checks a file, whatever kind it is."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from time import process_time
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from dsim_traces.errors import UsageError
 from dsim_traces.event_log import read_events
-from dsim_traces.frame_log import is_frame_log, read_frames
+from dsim_traces.frame_log import is_frame_log
 from dsim_traces.histories.reading import is_event_log
 from dsim_traces.histories.store import open_store
 from dsim_traces.reader import TraceReader, is_trace
@@ -30,6 +30,7 @@ from dsim_verify.linearizability.user_model import Model
 from dsim_verify.log_suites import likeliest
 from dsim_verify.monitor import EventError, Monitor
 from dsim_verify.netcode.desync import FRAMES, INPUTS
+from dsim_verify.netcode.matches import LogOptions, MatchLogs
 from dsim_verify.run_history import RunHistory
 from dsim_verify.stores import as_tested, disagreement
 from dsim_verify.suite import Judgement, Suite
@@ -91,8 +92,12 @@ def verify(
 
 
 def verify_file(
-    path: str, request: Request | None = None, limits: Limits | None = None
+    path: str,
+    request: Request | None = None,
+    limits: Limits | None = None,
+    options: LogOptions | None = None,
 ) -> Verification:
+    options = options or LogOptions()
     request, limits = resolved(request or Request()), limits or Limits()
     if store := open_store(path):
         request, notes = as_tested(store, request)
@@ -102,15 +107,23 @@ def verify_file(
         return replace(result, findings=findings, extent=f"{result.extent} in {store.history}")
     with Source(path) as source:
         if is_trace(source):
+            options.refuse(source)
             return verify_trace(TraceReader(source), request, limits)
+        if request.suite and request.suite.name == "netcode":
+            return verify_match(source, request, limits, options)
         if request.suite and not request.suite.judge:
-            return _verify_log(source, request, limits)
-        if (is_game := is_frame_log(source)) or is_event_log(source):
+            options.refuse(source)
+            return _verify_log(source, read_events(source), request, limits)
+        if not (is_game := is_frame_log(source, options.naming)):
+            options.refuse(source)
+        if is_game or is_event_log(source):
             if request.model is not None:
                 reason = "this is a log of events, not a client history. Leave out --model"
                 findings = Findings(unexercised=((PROPERTY, reason),))
                 return Verification(findings, (), "not read to its end", 0.0)
-            return _verify_log(source, resolved(Request("netcode" if is_game else None)), limits)
+            if is_game:
+                return verify_match(source, Request(), limits, options)
+            return _verify_log(source, read_events(source), Request(), limits)
         history, judgement = judge_source(source, request, limits)
     extent = f"{_operations(judgement)}, {history.format}" if history else "not read to its end"
     models = (judgement.name,) if judgement.name else ()
@@ -280,7 +293,18 @@ def _from_footer(
     return Findings(recorded or tuple(raised), undecided=undecided, warnings=warnings)
 
 
-def _verify_log(source: Source, request: Request, limits: Limits) -> Verification:
+def verify_match(
+    files: Sequence[str] | Source, request: Request, limits: Limits, options: LogOptions
+) -> Verification:
+    """Checks a frame log, or several that each have one peer of a match."""
+    logs = MatchLogs(files, options)
+    result = _verify_log(logs, logs.events(), replace(request, suite=options.suite()), limits)
+    return replace(result, findings=Findings(warnings=tuple(logs.warnings)) + result.findings)
+
+
+def _verify_log(
+    source: Source | MatchLogs, rest: Iterator[Event], request: Request, limits: Limits
+) -> Verification:
     suites = [request.suite] if request.suite else map(SUITES.load, LOG_SUITES)
     candidates = {suite.name: suite for suite in suites}
     model = request.suite.name if request.suite else None
@@ -301,7 +325,6 @@ def _verify_log(source: Source, request: Request, limits: Limits) -> Verificatio
             count += 1
             yield event.position, event
 
-    rest = read_frames(source) if model == "netcode" else read_events(source)
     head = list(islice(known_to(candidates, rest), _SAMPLED_EVENTS if model is None else 1))
     if not head:
         names = dict.fromkeys(name for each in candidates for name in candidates[each].events)
@@ -329,12 +352,17 @@ def _verify_log(source: Source, request: Request, limits: Limits) -> Verificatio
 
 
 def _check(
-    monitor: Monitor, events: Iterable[tuple[int, Event]], source: Source, limits: Limits
+    monitor: Monitor,
+    events: Iterable[tuple[int, Event]],
+    source: Source | MatchLogs,
+    limits: Limits,
 ) -> tuple[Findings, float]:
     check_s = 0.0
     remaining = iter(events)
+    # An error must name the file of its event, so no batch may span two.
+    size = 1 if isinstance(source, MatchLogs) and source.has_several else _BATCH_EVENTS
     try:
-        while batch := list(islice(remaining, _BATCH_EVENTS)):
+        while batch := list(islice(remaining, size)):
             limits.watch()
             started = process_time()
             for line, event in batch:

@@ -79,8 +79,10 @@ def test_equal_checksums_do_not_excuse_different_states(verify):
 
     log = [line("a", 1, 5), line("b", 1, 5, state=state(2**70, 1))]
     found = details(verify([*log, line("c", 1, 5, state=state(2**70 + 1, True))]))
-    assert (found["body"], found["field"], found["other_fields"]) == ("units[1]", "id", 1)
-    assert found["values"] == {"b": 2**70, "c": 2**70 + 1}
+    assert [(each["kind"], each["place"], *each["values"]) for each in found["fields"]] == [
+        ("missing", f"units[id={2**70 + 1}]", "c"),
+        ("missing", f"units[id={2**70}]", "b"),
+    ]
 
 
 def test_states_are_equal_whatever_their_spelling(verify):
@@ -149,7 +151,7 @@ def test_joined_tables_keep_their_own_headers(verify):
         ([line("a", 1, 1), line("a", 2, [1])], 'needs "checksum", a number or a string'),
         ([line("a", 1, 1), line("a", 2)], 'needs "checksum"'),
         ([line("a", 1, 1), line(None, 2, 1)], 'needs a "peer" or a "node"'),
-        ('{"peer": 1, "frame": 1, "checksum": 1}\n{"peer": 1, "fr', "not JSON"),
+        ('{"peer": 1, "frame": 1, "checksum": 1}\n{"peer": 1, "fr\n{}', "not JSON"),
         ("peer,frame,checksum\na,1,1.84467E+19\n", "has been rounded"),
         ("peer,frame,checksum\na,1,1,5\n", "more cells"),
     ],

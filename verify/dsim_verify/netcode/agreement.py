@@ -6,7 +6,7 @@ from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
 from dsim_verify.findings import Findings, coverage
 from dsim_verify.netcode.confirmed_frames import Claim, ConfirmedFrames
-from dsim_verify.netcode.desync import FRAMES, INPUTS, Desyncs, inputs_differ, results_differ
+from dsim_verify.netcode.desync import FRAMES, INPUTS, Desyncs
 from dsim_verify.netcode.repairs import Repairs
 from dsim_verify.netcode.roster import Roster
 from dsim_verify.netcode.states import packed
@@ -42,7 +42,7 @@ class Agreement:
         if self._roster.parted(one, other, frame):
             return False
         self._last_shared = max(self._last_shared, frame)
-        differ = results_differ(ours, theirs)
+        differ = self._desyncs.results_differ(ours, theirs)
         if (ours.checksum is not None and theirs.checksum is not None) or (
             ours.state and theirs.state
         ):
@@ -54,7 +54,7 @@ class Agreement:
                 self._compared_results = True
         if ours.inputs and theirs.inputs:
             self._compared_inputs = True
-            return differ or inputs_differ(ours, theirs)
+            return differ or self._desyncs.inputs_differ(ours, theirs)
         return differ
 
     def _findings(self) -> Findings:

@@ -20,6 +20,8 @@ class Claim:
     time: float | None
     # The claim that this one replaced.
     former: "Claim | None" = None
+    # Set if the log may be cut off within this frame. It is the text of the last value.
+    cut: str | None = None
 
     def ever_had(self, checksum: Checksum) -> bool:
         claim: Claim | None = self

@@ -8,6 +8,8 @@ from dsim_traces.steps import Event, Json
 from dsim_verify.checker import Report
 from dsim_verify.netcode.checksums import checksums_differ
 from dsim_verify.netcode.confirmed_frames import Claim, ConfirmedFrames
+from dsim_verify.netcode.log_comparison import Comparison
+from dsim_verify.netcode.log_report import Aftermath
 from dsim_verify.netcode.roster import Roster
 from dsim_verify.netcode.states import difference, shown, values_differ
 
@@ -42,6 +44,14 @@ class Desyncs:
         self._report = report
         self._roster = roster
         self._confirmed_frames = confirmed_frames
+        # Only a plain log has one. A run's values are exact.
+        self.comparison: Comparison | None = None
+
+    def results_differ(self, one: Claim, other: Claim) -> bool:
+        return (self.comparison.results_differ if self.comparison else results_differ)(one, other)
+
+    def inputs_differ(self, one: Claim, other: Claim) -> bool:
+        return (self.comparison.inputs_differ if self.comparison else inputs_differ)(one, other)
 
     def pairs(self, frame: int) -> Iterator[tuple[str, str]]:
         """The peers that have confirmed this frame of the same game."""
@@ -53,8 +63,8 @@ class Desyncs:
         """Different inputs come first, since they explain different results."""
         claims, pairs = self._confirmed_frames.frames.get(frame, {}), list(self.pairs(frame))
         strict = [pair for pair in pairs if self._roster.resyncing.isdisjoint(pair)]
-        return _split(INPUTS, frame, claims, pairs, inputs_differ) or _split(
-            FRAMES, frame, claims, strict, results_differ
+        return _split(INPUTS, frame, claims, pairs, self.inputs_differ) or _split(
+            FRAMES, frame, claims, strict, self.results_differ
         )
 
     def is_explained(self, desync: Desync) -> bool:
@@ -80,11 +90,11 @@ class Desyncs:
         details |= {"outvoted": desync.outvoted, "agreed": self._last_agreed(frame, peer, other)}
         if details["agreed"] is not None:
             lines[0] += f" They last agreed at frame {details['agreed']:,}."
-        if inputs := difference(claims[peer].inputs, claims[other].inputs):
+        if of_inputs and (inputs := difference(claims[peer].inputs, claims[other].inputs)):
             lines += inputs.lines(peer, other, "inputs", "inputs")[:-1]
             found = inputs.details(peer, other)
             details["inputs"] = {"path": found["path"], "values": found["values"]}
-        if results_differ(claims[peer], claims[other]):
+        if self.results_differ(claims[peer], claims[other]):
             lines += self._explain(frame, peer, other, details)
         named = sorted(list(dict.fromkeys([peer, other, *sorted(claims)]))[:_MAX_PEERS_SHOWN])
         evidence = [(claims[name].position, _said(name, frame, claims[name])) for name in named]
@@ -103,6 +113,13 @@ class Desyncs:
 
     def _explain(self, frame: int, peer: str, other: str, details: dict[str, Json]) -> list[str]:
         """Uses the first frame from here on for which both have given a state."""
+        if self.comparison:
+            aftermath = Aftermath(self.comparison, (peer, other), frame)
+            frames = self._confirmed_frames.frames
+            for at in sorted(at for at in frames if at >= frame):
+                if not self._roster.parted(peer, other, at):
+                    aftermath.add(at, frames[at].get(peer), frames[at].get(other))
+            return aftermath.explain(details)
         with_states = (
             (at, pair)
             for at, pair in self._shared(peer, other)

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from itertools import combinations
 
+from dsim_traces.frame_log import CUT
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
 from dsim_verify.findings import Findings
 from dsim_verify.netcode.agreement import Agreement
 from dsim_verify.netcode.confirmed_frames import Claim, ConfirmedFrames
 from dsim_verify.netcode.desync import inputs_differ, results_differ
+from dsim_verify.netcode.log_comparison import Comparison
 from dsim_verify.netcode.repairs import Repairs
 from dsim_verify.netcode.roster import Roster
 from dsim_verify.netcode.states import packed
@@ -17,16 +19,22 @@ from dsim_verify.netcode.states import packed
 MAX_ROLLBACK_FRAMES = 120
 
 _HOW_TO_JOIN = (
-    "Files are checked one by one, so join the peers' logs: "
+    "Give one file for each peer, or join them: "
     "cat p1.jsonl p2.jsonl | dsim verify - --model netcode"
 )
 
 
 class JoinedAgreement(Agreement):
     def __init__(
-        self, report: Report, roster: Roster, confirmed_frames: ConfirmedFrames, repairs: Repairs
+        self,
+        report: Report,
+        roster: Roster,
+        confirmed_frames: ConfirmedFrames,
+        repairs: Repairs,
+        comparison: Comparison,
     ) -> None:
         super().__init__(report, roster, confirmed_frames, repairs)
+        self._comparison = self._desyncs.comparison = comparison
         self._states: dict[tuple[int, str], tuple[bytes | None, int]] = {}
         self._resyncs: dict[int, list[str]] = {}
         self._resynced: set[str] = set()
@@ -81,7 +89,7 @@ class JoinedAgreement(Agreement):
 
     def _caveats(self, met: set[str], compared: set[str]) -> Findings:
         undecided = [self._doubt] if self._doubt else []
-        warnings = []
+        warnings = list(self._comparison.allowances)
         peers = sorted(self._furthest)
         # A server's frames are compared with its clients' syncs.
         if self._reported or (self._clients and len(set(peers) - self._clients) <= 1):
@@ -119,7 +127,9 @@ class JoinedAgreement(Agreement):
         frame = fields["frame"]
         inputs = packed(event, "inputs") if "inputs" in fields else None
         state = packed(event, "state") if "state" in fields else None
-        claim = Claim(fields.get("checksum"), inputs, state, event.position, None)
+        claim = Claim(
+            fields.get("checksum"), inputs, state, event.position, None, cut=fields.get(CUT)
+        )
         claims = self._confirmed_frames.frames.setdefault(frame, {})
         if (former := claims.get(node)) is not None:
             self._revise(node, frame, former, claim)

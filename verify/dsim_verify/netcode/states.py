@@ -11,7 +11,7 @@ from dsim_traces.steps import Event, Json
 from dsim_verify.checker import EventError
 
 _SHOWN_CHARACTERS = 200
-_ABSENT = object()
+ABSENT = object()
 
 Path = tuple[str | int, ...]
 
@@ -63,7 +63,7 @@ class Difference:
             "body": body or _spelled(self.path[:split]) or None,
             "field": _spelled(self.path[0 if body else split : split + 1]) or None,
             "path": list(self.path),
-            "values": {name: value for name, value in sides if value is not _ABSENT},
+            "values": {name: value for name, value in sides if value is not ABSENT},
             "other_fields": self.others,
         }
 
@@ -75,7 +75,7 @@ def difference(one: bytes | None, other: bytes | None, *, bits: bool = False) ->
     places = _places(json.loads(one), json.loads(other), bits)
     if (first := next(places, None)) is None:
         return None
-    fields = {_field(path) for path, _, _ in places} - {_field(first[0])}
+    fields = {field_of(path) for path, _, _ in places} - {field_of(first[0])}
     return Difference(first[0], first[1:], len(fields))
 
 
@@ -87,7 +87,7 @@ def values_differ(one: bytes | None, other: bytes | None) -> bool:
 
 def shown(value: object) -> str:
     """A number is never shortened: its text reads back as the same bits."""
-    if value is _ABSENT:
+    if value is ABSENT:
         return "(absent)"
     text = json.dumps(value, ensure_ascii=False)
     is_long = len(text) > _SHOWN_CHARACTERS and not isinstance(value, int)
@@ -101,9 +101,9 @@ def _places(one: Json, other: Json, bits: bool) -> Iterator[tuple[Path, object, 
         path, one, other = stack.pop()
         if type(one) is type(other) is dict:
             for key in sorted(one.keys() | other.keys(), reverse=True):
-                stack.append(((*path, key), one.get(key, _ABSENT), other.get(key, _ABSENT)))
+                stack.append(((*path, key), one.get(key, ABSENT), other.get(key, ABSENT)))
         elif type(one) is type(other) is list:
-            pairs = enumerate(zip_longest(one, other, fillvalue=_ABSENT))
+            pairs = enumerate(zip_longest(one, other, fillvalue=ABSENT))
             stack += reversed([((*path, index), *pair) for index, pair in pairs])
         elif (
             one != other
@@ -113,7 +113,7 @@ def _places(one: Json, other: Json, bits: bool) -> Iterator[tuple[Path, object, 
             yield path, one, other
 
 
-def _field(path: Path) -> Path:
+def field_of(path: Path) -> Path:
     """The parts of a vector are one field."""
     return path[:-1] if len(path) > 1 and isinstance(path[-1], int) else path
 

@@ -1,0 +1,104 @@
+"""Checks the frame logs of one match: one file with every peer, or a file for each."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from dsim_traces.errors import InputError, UsageError
+from dsim_traces.frame_log import Reading, is_frame_log, peer_names, read_frames
+from dsim_traces.frame_names import Naming
+from dsim_traces.reader import is_trace
+from dsim_traces.source import Source
+from dsim_traces.steps import Event
+from dsim_verify.netcode.log_comparison import Comparison
+from dsim_verify.netcode.suite import SUITE, checkers
+from dsim_verify.suite import Suite
+
+# The events that mean nothing until they are compared with another peer's.
+_ONE_SIDED = ("frame", "sync", "moved", "predicted")
+
+
+@dataclass(frozen=True, slots=True)
+class LogOptions:
+    """What the user said of how to read and compare frame logs."""
+
+    naming: Naming = field(default_factory=Naming)
+    tolerance: float | None = None
+    any_order: bool = False
+
+    def __post_init__(self) -> None:
+        if self.tolerance is not None and not 0 <= self.tolerance < math.inf:
+            raise UsageError(f"--tolerance takes a number from 0 up, not {self.tolerance}")
+
+    def comparison(self) -> Comparison:
+        return Comparison(self.tolerance, self.naming.ignored, self.any_order)
+
+    def suite(self) -> Suite:
+        return replace(SUITE, build=partial(checkers, comparison=self.comparison()))
+
+    def refuse(self, source: Source) -> None:
+        """For a file that is no frame log."""
+        if self != LogOptions():
+            flags = "--field, --ignore, --tolerance and --any-order"
+            raise source.error(None, f"no frames were found, and {flags} are for a game's logs")
+
+
+class MatchLogs:
+    """The events of some files, one file after another. A position is a line of its own file."""
+
+    def __init__(self, files: Sequence[str] | Source, options: LogOptions) -> None:
+        self._files = files
+        self._naming = options.naming
+        self.has_several = not isinstance(files, Source)
+        # The file that the latest event came from.
+        self.name = ""
+        self.warnings: list[str] = []
+
+    def error(self, line: int | None, cause: str) -> InputError:
+        return InputError(self.name, line, cause)
+
+    def events(self) -> Iterator[Event]:
+        if isinstance(self._files, Source):
+            self.name = self._files.name
+            yield from read_frames(self._files, Reading(self._naming, warnings=self.warnings))
+            return
+        for file, peer in zip(self._files, peer_names(list(self._files)), strict=True):
+            reading = Reading(self._naming, peer)
+            with Source(file) as source:
+                self.name = source.name
+                yield from read_frames(source, reading)
+            self.warnings += [f"{file}: {warning}" for warning in reading.warnings]
+
+
+def is_one_match(files: Sequence[str], naming: Naming) -> bool:
+    """Whether every file is the frame log of just one peer, and each of another."""
+    # A pipe cannot be read twice.
+    if len(files) < 2 or not all(map(os.path.isfile, files)):
+        return False
+    if len(set(map(os.path.realpath, files))) < len(files):
+        return False
+    peers = set()
+    for file, name in zip(files, peer_names(list(files)), strict=True):
+        try:
+            with Source(file) as source:
+                if is_trace(source) or not is_frame_log(source, naming):
+                    return False
+                peer = _only_peer(read_frames(source, Reading(naming, name, 1)))
+        except UsageError:  # Checking the file by itself reports this.
+            return False
+        if peer is None or peer in peers:
+            return False
+        peers.add(peer)
+    return True
+
+
+def _only_peer(events: Iterable[Event]) -> str | None:
+    peer = None
+    for event in events:
+        if event.name in _ONE_SIDED:
+            if peer not in (None, event.node):
+                return None
+            peer = event.node
+    return peer
