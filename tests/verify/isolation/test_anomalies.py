@@ -193,3 +193,10 @@ def test_appends_under_independent_keys_are_inferred(flags):
 def test_appends_are_found_after_any_number_of_reads():
     entries = history(*["rx[]"] * 1100, "ax1", overlap=False)
     assert dsim.check_history(entries, level="serializable").model == "list-append"
+
+
+@pytest.mark.parametrize("completed", ["wx2 ry", "wz1 ry", "rx1 ry", "wx1 wy1", "wx1 ry rz"])
+def test_a_completion_that_is_not_what_was_invoked_is_refused(completed):
+    invoked, answered = history("wx1 ry")
+    with pytest.raises(dsim.UsageError, match="not what was invoked"):
+        dsim.check_history([invoked, answered | {"value": steps(completed)}], "rw-register")

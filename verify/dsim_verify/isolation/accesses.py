@@ -72,6 +72,8 @@ def gather(
         asked = operation.value
         if not (steps.__class__ is asked.__class__ is list and len(steps) == len(asked)):
             steps = steps_of(operation, workload)
+        if ok and asked and steps is not asked and isinstance(asked, list | tuple):
+            _refuse_other_steps(asked, steps, operation)
         try:
             for step in steps:
                 if step.__class__ is not list and not isinstance(step, tuple):
@@ -125,6 +127,29 @@ def steps_of(operation: Operation, workload: Workload) -> Sequence[Any]:
         cause = f"the completion must say what was read, as in {workload.example}"
         raise MisfitError(cause, operation)
     return asked
+
+
+def _refuse_other_steps(asked: Sequence[Any], done: Sequence[Any], operation: Operation) -> None:
+    """A completion is its invocation, with the values that were left out filled in."""
+    try:
+        for one, other in zip(asked, done, strict=True):
+            if one != other and not (
+                one[1] == other[1]
+                and (one[0] == other[0] or is_read(one) == is_read(other))
+                and (one[2] is None or one[2] == other[2] or is_read(one))
+            ):
+                break
+        else:
+            return
+    except (LookupError, TypeError):
+        return  # It is no step at all, which the caller reports.
+    except ValueError:
+        pass
+    raise MisfitError(
+        f"the txn {shown(asked)} completes as {shown(done)}, which is not what was invoked. "
+        "Only the values read may differ",
+        operation,
+    )
 
 
 def _writes(step: Sequence[Any], operation: Operation, workload: Workload) -> bool:
