@@ -94,7 +94,13 @@ def test_faults_that_never_struck_go_whatever_the_budget():
     assert len(shrink(recipe, budget=1).recipe.faults) == 1
 
 
-def test_options_move_only_to_declared_values():
+@pytest.fixture
+def impatient(monkeypatch):
+    """For a scenario that draws nothing, where further tries can find nothing new."""
+    monkeypatch.setattr("dsim.search.shrink.search._PATIENCE", 60)
+
+
+def test_options_move_only_to_declared_values(impatient):
     def ticks(sim, size: Annotated[int, dsim.Option(draw=(3, 6))] = 3, extra: int = 4):
         for time in range(size + extra):
             sim.timer(time, lambda: None)
@@ -103,7 +109,7 @@ def test_options_move_only_to_declared_values():
     assert shrink(failing(ticks, {"size": 20})).recipe.options == {"size": 3, "extra": 4}
 
 
-def test_shorter_failure_of_another_kind_is_not_taken():
+def test_shorter_failure_of_another_kind_is_not_taken(impatient):
     def two_bugs(sim, size: Annotated[int, dsim.Option(draw=(1, 2, 9))] = 9):
         def work():
             assert size > 1
@@ -175,7 +181,7 @@ def test_run_that_passes_cannot_be_shrunk():
         shrink(Recipe(load_scenario(forgetful)))
 
 
-def test_shrinking_says_when_it_removed_an_action_and_kept_another(tmp_path):
+def test_shrinking_says_when_it_removed_an_action_and_kept_another(tmp_path, impatient):
     def scenario(sim):
         done, network = [], dsim.Network(sim)
         network.action("off", done.append)
