@@ -8,12 +8,12 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any
 
-from dsim.netcode.game import FRAMES_PER_SECOND, Adapter
+from dsim.netcode.game import Adapter
 from dsim.netcode.match import Match
 from dsim.world.host import Host
 from dsim_traces.durations import MS
 
-_RETRY_US = 50 * MS
+RETRY_US = 50 * MS
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ def join(
     """`game = yield from join(...)`. It gives None if the settings differ."""
     while True:
         match.send(host, leader, Hello())
-        deadline = host.clock.monotonic() + _RETRY_US
+        deadline = host.clock.monotonic() + RETRY_US
         while (left := int(deadline - host.clock.monotonic())) > 0:
             received = yield host.receive(left)
             if received is None:
@@ -49,7 +49,7 @@ def join(
 
 
 def settings_of(match: Match, game: Adapter) -> dict[str, Any]:
-    return {"players": len(match.players), "frame_rate": FRAMES_PER_SECOND, **game.settings()}
+    return {"players": len(match.players), "frame_rate": match.pacing.tick_rate, **game.settings()}
 
 
 def _agrees(host: Host, leader: str, ours: dict[str, Any], welcome: Welcome) -> bool:

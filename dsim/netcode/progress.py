@@ -4,6 +4,7 @@ It reads the network, which no event describes, and emits nothing, so it changes
 reports when the run ends, and the trace keeps the violation as a recorded one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -14,6 +15,7 @@ from dsim_traces.records import Evidence, Violation
 
 PROGRESS = "the match goes on"
 _ALL_OUT = "Every player had crashed or been dropped, and none can rejoin."
+_NO_STATE = "Every player had crashed or been dropped, so nobody had a state to rejoin from."
 
 # How often standing loss may hold a correct match up for longer than the bound.
 _RISK = 1e-9
@@ -42,6 +44,12 @@ class Progress:
     def __init__(self, network: Network, pacing: Pacing) -> None:
         # How long the hosts may wait for a silent player before they go on without it.
         self.timeout_us = 0
+        # What the match's options add to the bound: exchanges that can follow one another, each
+        # with its own timeout, and waits that are counted in frames.
+        self.phases = 1
+        self.extra_us = 0
+        # The time between two snapshots, if there are any.
+        self.resend_us = 0
         self._network = network
         self._sim = network.sim
         self._pacing = pacing
@@ -49,6 +57,10 @@ class Progress:
         self._marks: dict[str, _Mark] = {}
         self._latest = _Mark(0, 1)
         self._gone: set[str] = set()
+        # These need another player's state before they can advance.
+        self._stateless: set[str] = set()
+        # Spectators are judged apart, since their faults are no excuse for the players.
+        self._audience: Progress | None = None
         self._healthy_since: _Mark | None = None
         self._bound: float = 0
         # The longest that a message, a sync or a timer could take since the last change, and the
@@ -58,8 +70,15 @@ class Progress:
         self._profile = network.profile
         self._violation: Violation | None = None
 
-    def watch(self, players: list[str]) -> None:
+    def watch(self, players: Sequence[str], spectators: Sequence[str] = ()) -> None:
         """Call it once the hosts are added."""
+        if spectators:
+            self._gone.update(spectators)
+            audience = self._audience = Progress(self._network, self._pacing)
+            audience.timeout_us, audience.extra_us = self.timeout_us, self.extra_us
+            audience.resend_us = self.resend_us
+            audience.phases = self.phases + 1
+            audience.watch(spectators)
         self._marks = dict.fromkeys(players, self._latest)
         self._network.on_change.append(self._update)
         self._update()
@@ -68,6 +87,8 @@ class Progress:
         if player in self._marks:
             self._judge(player)
             self._marks[player] = self._latest = self._mark(frame)
+        elif self._audience:
+            self._audience.advanced(player, frame)
 
     def left(self, player: str, *, needed: bool) -> None:
         """It plays no more. `needed` says that the others still depend on its host."""
@@ -76,10 +97,34 @@ class Progress:
             self._gone.add(player)
         self._update()
 
-    def conclude(self) -> None:
+    def expected(self, player: str) -> None:
+        """It wants to play, from now on if it did not before."""
+        self._marks.setdefault(player, self._mark())
+        self._gone.discard(player)
+        self._update()
+
+    def lost_state(self, player: str) -> None:
+        """It has to be let in, and to get a state from a player that has one."""
+        self._stateless.add(player)
+        self.expected(player)
+
+    def got_state(self, player: str) -> None:
+        self._stateless.discard(player)
+
+    def watch_nobody(self) -> None:
+        self._marks.clear()
+
+    def first_freeze(self) -> Violation | None:
         for player in self._marks:
             self._judge(player)
+        return self._violation
+
+    def conclude(self) -> None:
+        self._violation = self.first_freeze() or (self._audience and self._audience.first_freeze())
         sim = self._sim
+        all_out = _NO_STATE if self._stateless else _ALL_OUT
+        if self._is_over():
+            self._marks.clear()
         if self._violation:
             sim.engine.properties.report(self._violation)
             return
@@ -87,7 +132,7 @@ class Progress:
         if not self._marks and oldest.frame < _FEW_FRAMES:
             sim.engine.properties.note_unexercised(
                 PROGRESS,
-                f"The match froze at frame {oldest.frame:,}, too soon to show anything. {_ALL_OUT} "
+                f"The match froze at frame {oldest.frame:,}, too soon to show anything. {all_out} "
                 "Let the faults begin later, or spare a player.",
             )
             return
@@ -102,7 +147,7 @@ class Progress:
             f"{format_time(still)} of the run."
         )
         if not self._marks:
-            why = _ALL_OUT
+            why = all_out
         elif self._healthy_since is None:
             why = "A fault was still in force. End it, as with `for 1s`, to see if play goes on."
         else:
@@ -117,12 +162,15 @@ class Progress:
         else:
             sim.warnings.append(f"{what} {why}")
 
+    def _is_over(self) -> bool:
+        return self._stateless.issuperset(self._marks)
+
     def _mark(self, frame: int = 0) -> _Mark:
         return _Mark(self._sim.now, self._sim.engine.log.count, frame)
 
     def _judge(self, player: str) -> None:
         healthy_since, last, now = self._healthy_since, self._marks[player], self._sim.now
-        if healthy_since is None or self._violation:
+        if healthy_since is None or self._violation or self._is_over():
             return
         if (still := now - max(healthy_since.time, last.time)) <= self._bound:
             return
@@ -143,6 +191,8 @@ class Progress:
 
     def _update(self) -> None:
         network, now = self._network, self._sim.now
+        if self._audience and self._is_over():
+            self._audience.watch_nobody()
         hosts = [host for name, host in network.hosts.items() if name not in self._gone]
         links = list(permutations(network.hosts, 2))
         self._waits_end = max(self._waits_end, now + self._longest_wait)
@@ -174,7 +224,10 @@ class Progress:
         return self._network.profile.delay[1] + added
 
     def _longest_timer(self) -> float:
-        return max(_RESEND_US, self._pacing.longest_frame_us)
+        return max(self._resend_us(), self._pacing.longest_frame_us)
+
+    def _resend_us(self) -> int:
+        return max(_RESEND_US, self.resend_us, self._pacing.step_us)
 
     def _usual_bound(self) -> int:
         profile = self._network.profile
@@ -183,6 +236,6 @@ class Progress:
         while all_fail > _RISK:
             tries, all_fail = tries + 1, all_fail * (1 - delivered * delivered)
         # Not every round trip is the unluckiest, nor is every frame among the tries a long one.
-        retries = 2 * (tries - 1) * max(_RESEND_US, SECOND / self._pacing.render_rate)
+        retries = 2 * (tries - 1) * max(self._resend_us(), SECOND / self._pacing.render_rate)
         trips = _ROUND_TRIPS * (2 * profile.delay[1] + self._longest_timer())
-        return int(self.timeout_us + trips + retries + _SLACK_US)
+        return int(self.phases * (self.timeout_us + trips + retries) + self.extra_us + _SLACK_US)

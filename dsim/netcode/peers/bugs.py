@@ -5,8 +5,9 @@ Each is the mistake alone: the general checkers must catch what follows.
 
 from typing import Any
 
-from dsim.netcode.fixed_step import FRAME_US
+from dsim.netcode.fixed_step import Accumulator
 from dsim.netcode.game import FRAMES_PER_SECOND, Input
+from dsim.netcode.peers.input_log import InputLog
 from dsim.netcode.peers.lockstep import Lockstep
 from dsim.netcode.peers.rollback import Rollback
 from dsim.netcode.physics.game import PhysicsGame
@@ -49,7 +50,7 @@ class DroppedStep(Lockstep):
     """A slow peer skips a step instead of catching up."""
 
     def simulate(self, row: list[Input]) -> None:
-        is_slow = self.loop.elapsed_us > 2 * FRAME_US
+        is_slow = self.loop.elapsed_us > 2 * self.match.pacing.step_us
         if not (is_slow and self.loop.accumulator.due > 1):
             super().simulate(row)
 
@@ -85,6 +86,36 @@ class SolverMismatch(Lockstep):
         super().start()
 
 
+class TickRateIgnored(Lockstep):
+    """Cuts time into sixtieths of a second, whatever the tick rate."""
+
+    def start(self) -> None:
+        self.loop.accumulator = Accumulator(self.match.pacing.catch_up, FRAMES_PER_SECOND)
+        super().start()
+
+
+class OwnDelayForAll(Lockstep):
+    """Takes everyone's first frames to have no input, for as long as its own delay."""
+
+    def start(self) -> None:
+        super().start()
+        for player in self.log.active:
+            while self.log.have[player] < self.delay:
+                self.log.append(player, None)
+
+
+class _Uncut(InputLog):
+    def cut(self, player: int, last: int) -> None:
+        if self.have[player] < last:
+            super().cut(player, last)
+
+
+class OldInputsKept(Lockstep):
+    """When a player comes back, keeps what it had sent for the frames after it left."""
+
+    log_class = _Uncut
+
+
 class _Shallow(PhysicsGame):
     def save(self) -> Any:
         return self.keep()
@@ -108,11 +139,41 @@ class LateInputIgnored(Rollback):
         return None if self.stalled else super().first_wrong()
 
 
+class JoinFromGuess(Rollback):
+    """Gives a joiner the state that it shows, which rests on guesses, as the confirmed one."""
+
+    def save_for_joiner(self) -> tuple[int, Any]:
+        return self.confirmed, self.game.save()
+
+
+class SpectatorsGetGuesses(Rollback):
+    """Passes each frame's inputs on to spectators as it first guessed them."""
+
+    def start(self) -> None:
+        self._guesses: dict[int, list[Input]] = {}
+        super().start()
+
+    def advance(self) -> bool:
+        self._guesses[self.frame + 1] = self.log.row(self.frame + 1)
+        return super().advance()
+
+    def row_for_spectators(self, confirmed: list[Input]) -> list[Input]:
+        return self._guesses.pop(self.confirmed, confirmed)
+
+
 LOCKSTEP_BUGS = {
     "body-order": BodyOrder,
     "variable-timestep": VariableTimestep,
     "dropped-step": DroppedStep,
     "unshared-rng": UnsharedRng,
     "solver-mismatch": SolverMismatch,
+    "tick-rate-ignored": TickRateIgnored,
+    "own-delay-for-all": OwnDelayForAll,
+    "old-inputs-kept": OldInputsKept,
 }
-ROLLBACK_BUGS = {"partial-restore": PartialRestore, "late-input-ignored": LateInputIgnored}
+ROLLBACK_BUGS = {
+    "partial-restore": PartialRestore,
+    "late-input-ignored": LateInputIgnored,
+    "join-from-guess": JoinFromGuess,
+    "spectators-get-guesses": SpectatorsGetGuesses,
+}

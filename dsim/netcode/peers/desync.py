@@ -34,6 +34,7 @@ class DesyncWatch:
         assert exchange.player is not None
         self.player = exchange.player
         self.log = exchange.log
+        self.seat = self.log.seat(self.player)
         self.records: dict[int, Record] = {}
         self._match = match
         self._rules = rules
@@ -54,6 +55,18 @@ class DesyncWatch:
         """Whose state counts in a resync."""
         return self.log.active[0]
 
+    @property
+    def digest(self) -> str:
+        return self._digest
+
+    def begin_at(self, frame: int, digest: str) -> None:
+        """For a peer that joins, whose game is at this frame."""
+        kept = self._game.keep()
+        self.records = {frame: Record(self._game.checksum_of(kept), digest, kept)}
+        self._frame = self._resynced_at = frame
+        self._digest = digest
+        self._agreed = [frame] * len(self._agreed)
+
     def confirm(self, frame: int, checksum: str, kept: Any) -> None:
         self._frame = frame
         self._digest = sha256((self._digest + checksum).encode()).hexdigest()[:16]
@@ -61,7 +74,7 @@ class DesyncWatch:
         self.records.pop(frame - KEPT_FRAMES, None)
         if frame % self._rules.checksum_every == 0:
             for other in self._others():
-                self._exchange.send(other, Checksum(frame, self._digest, len(self.log.leaves)))
+                self._exchange.send(other, Checksum(frame, self._digest, self.log.changes))
             for other, theirs in self._early.pop(frame, {}).items():
                 self._compare(other, theirs)
 
@@ -98,15 +111,14 @@ class DesyncWatch:
         frame, record = offer.frame, self.records.get(offer.frame)
         if source != self.source or record is None:
             return None
+        # It may be from the source's earlier seat, and of a frame that the match never had.
+        if self.log.seat(source) and frame <= self.log.turns[source][-1] + self._rules.spread:
+            return None
         if record.digest == offer.digest and not offer.periodic:
             return None
         self._game.restore(offer.saved)
-        kept = self._game.keep()
-        checksum = self._game.checksum_of(kept)
-        self.records = {frame: Record(checksum, offer.digest, kept)}
-        self._frame = self._resynced_at = frame
-        self._digest = offer.digest
-        self._agreed = [frame] * len(self._agreed)
+        self.begin_at(frame, offer.digest)
+        checksum = self.records[frame].checksum
         self._at_odds.clear()
         self._match.metrics.resyncs += 1
         name = self._match.players[source]
@@ -117,6 +129,7 @@ class DesyncWatch:
         record = self.records.get(frame)
         if record and not record.shown:
             record.shown = True
+            more |= self._game.clues()
             self._match.sim.emit("state", frame=frame, state=self._game.named(record.kept), **more)
 
     def _others(self) -> list[int]:
@@ -125,7 +138,9 @@ class DesyncWatch:
     def _compare(self, other: int, theirs: Checksum) -> None:
         frame, record = theirs.frame, self.records.get(theirs.frame)
         # The leave that this peer has not heard of may be its own.
-        if other in self.log.leaves or theirs.left > len(self.log.leaves):
+        if other in self.log.leaves or theirs.left > self.log.changes:
+            return
+        if theirs.left < self._exchange.changes_at_admission:
             return
         if record is None or frame <= self._agreed[other]:
             return
@@ -154,12 +169,17 @@ class DesyncWatch:
 
 def show_last_words(match: Match, watches: Sequence[DesyncWatch]) -> None:
     """When the run ends, shows the states of a mismatch that no exchange has got to yet."""
-    leaves = {player: frame for watch in watches for player, frame in watch.log.leaves.items()}
+    leaves = {
+        (player, seat): frame
+        for watch in watches
+        for player, frames in watch.log.turns.items()
+        for seat, frame in enumerate(frames[::2])
+    }
     for frame in sorted({frame for watch in watches for frame in watch.records}):
         present = [
             watch
             for watch in watches
-            if frame in watch.records and frame < leaves.get(watch.player, frame + 1)
+            if frame in watch.records and frame < leaves.get((watch.player, watch.seat), frame + 1)
         ]
         if len({watch.records[frame].checksum for watch in present}) > 1:
             for watch in present:

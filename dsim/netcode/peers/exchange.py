@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dsim.netcode.match import Match
 from dsim.netcode.peers.input_log import InputLog
-from dsim.netcode.peers.messages import Direct, Inputs, Routed
+from dsim.netcode.peers.messages import Direct, Inputs, Routed, Run
 from dsim.netcode.peers.rules import RELAY, Rules
 from dsim.world.host import Host
 
@@ -21,11 +21,25 @@ class Neighbour:
     complete: int = 0
 
 
+Turns = Mapping[int, list[int]]
+
+
+def turns_in(leaves: list[list[int]]) -> Turns:
+    return {each[0]: each[1:] for each in leaves}
+
+
 class Exchange:
     """`player` is None for a host that only arbitrates."""
 
-    def __init__(self, match: Match, rules: Rules, host: Host, player: int | None) -> None:
-        self.log = InputLog(len(match.players))
+    def __init__(
+        self,
+        match: Match,
+        rules: Rules,
+        host: Host,
+        player: int | None,
+        log_class: type[InputLog] = InputLog,
+    ) -> None:
+        self.log = log_class(len(match.players))
         self.player = player
         # An odd round is a freeze: `complete` stands still until the arbiter has ruled.
         self.round = 0
@@ -39,7 +53,27 @@ class Exchange:
         self._number = 0
         names = [RELAY] if rules.relayed and host.name != RELAY else match.players
         self.neighbours = {name: self._stranger() for name in names if name != host.name}
-        self._gone: set[str] = set()
+        self._gone = set(match.attendance.late)
+        for name in match.attendance.late:
+            self.log.leave(match.players.index(name), 1)
+        # What was sent before the latest admission may hold inputs from a player's earlier seat.
+        self._admission_round = self.changes_at_admission = 0
+
+    @property
+    def leaves(self) -> list[list[int]]:
+        return [[player, *frames] for player, frames in self.log.turns.items()]
+
+    def take_seat(self, player: int, runs: list[Run]) -> None:
+        """A host that has only followed the rulings begins to play, with another's inputs."""
+        former = self.log
+        log = self.log = type(former)(len(former.have))
+        log.turns, log.leaves = former.turns, former.leaves
+        for run in runs:
+            log.take(run, may_skip=True)
+        for other, frame in log.leaves.items():
+            log.cut(other, frame - 1)
+        self.player = player
+        self.update()
 
     def send_inputs(self) -> None:
         self._number += 1
@@ -56,14 +90,16 @@ class Exchange:
         if packet.round < self.first_round:
             return
         if packet.round > self.round:
-            self.enter(packet.round, {pair[0]: pair[1] for pair in packet.leaves})
+            self.enter(packet.round, turns_in(packet.leaves))
         if sender in self._gone:
             # It stops when it reads this, so the two cannot answer each other for ever.
             if packet.round < self.round:
                 self._send_to(sender)
             return
+        if packet.round < self._admission_round:
+            return
         for run in packet.runs:
-            self.log.take(run, may_skip=self.first_round > 0)
+            self.log.take(run, self._may_skip)
         neighbour = self.neighbours[sender]
         if packet.round == self.round and packet.number > neighbour.number:
             neighbour.have, neighbour.complete = packet.have, packet.complete
@@ -71,23 +107,37 @@ class Exchange:
             neighbour.round = packet.round
         self.update()
 
-    def enter(self, number: int, leaves: Mapping[int, int]) -> None:
+    def enter(self, number: int, turns: Turns) -> None:
         self.round = number
         arbiter = self._rules.arbiter
         if number % 2 and arbiter in self.neighbours:
             # It may have restarted, and lost all that it had acknowledged.
             self.neighbours[arbiter] = self._stranger()
-        for player, frame in leaves.items():
-            if player not in self.log.leaves:
-                self.log.leaves[player] = frame
-                if (name := self._match.players[player]) != arbiter:
-                    self._gone.add(name)
-                self.on_leave(player, frame)
+        for player, frames in turns.items():
+            name = self._match.players[player]
+            for frame in frames[len(self.log.turns.get(player, ())) :]:
+                if player in self.log.leaves:
+                    self.log.admit(player, frame, self._may_skip)
+                    self._gone.discard(name)
+                    self._admission_round = number
+                else:
+                    self.log.leave(player, frame)
+                    if name != arbiter:
+                        self._gone.add(name)
+                    self.on_leave(player, frame)
+        if self._admission_round == number > 0:
+            self.changes_at_admission = self.log.changes
+            # What they acknowledged, and the numbers of their packets, may be of an earlier seat.
+            self.neighbours = {name: self._stranger() for name in self.neighbours}
         self.update()
 
     def update(self) -> None:
         if not self.round % 2:
             self.complete = self.log.complete()
+
+    @property
+    def _may_skip(self) -> bool:
+        return self.first_round > 0 and self.player is None
 
     def _stranger(self) -> Neighbour:
         return Neighbour([0] * len(self.log.have))
@@ -100,9 +150,8 @@ class Exchange:
             for player in self._carried_to(name)
             if (run := log.run(player, max(needed, neighbour.have[player] + 1)))
         ]
-        leaves = [[player, frame] for player, frame in log.leaves.items()]
         packet = Inputs(
-            self._number, neighbour.number, self.round, leaves, self.complete, log.have, runs
+            self._number, neighbour.number, self.round, self.leaves, self.complete, log.have, runs
         )
         self._match.send(self._host, name, packet)
 

@@ -4,36 +4,60 @@ from collections.abc import Generator
 from functools import partial
 from typing import Any
 
-from dsim.netcode.fixed_step import FRAME_US
 from dsim.netcode.game import Adapter
-from dsim.netcode.handshake import Hello, join, offer
+from dsim.netcode.handshake import RETRY_US, Hello, join, offer
 from dsim.netcode.match import Match
 from dsim.netcode.peers.arbiter import Arbiter
 from dsim.netcode.peers.desync import DesyncWatch, show_last_words
 from dsim.netcode.peers.exchange import Exchange
-from dsim.netcode.peers.messages import Inputs, Routed
+from dsim.netcode.peers.joining import Joiner
+from dsim.netcode.peers.messages import Inputs, Knock, Routed
 from dsim.netcode.peers.peer import Peer
 from dsim.netcode.peers.rules import RELAY, Rules
+from dsim.netcode.peers.spectating import Spectator
 from dsim.world.faults.swarm import KINDS
 from dsim.world.host import Host
 
 Process = Generator[Any, Any, None]
 
 _JOINED = "joined"
+# A player that comes back is dropped, waits for another's admission, is let in, and gets a state.
+_PHASES_OF_A_RETURN = 4
 
 
 def add_peers(match: Match, rules: Rules, kind: type[Peer]) -> None:
     watches: list[DesyncWatch] = []
     match.progress.timeout_us = rules.timeout_us
+    player = _returning_player if rules.rejoin else _player
     for name in match.players:
-        match.network.host(name, partial(_player, match, rules, kind, watches))
+        match.network.host(name, partial(player, match, rules, kind, watches))
     if rules.relayed:
         match.network.host(RELAY, partial(_arbitrate, match, rules))
+    for name in match.attendance.spectators:
+        match.network.host(name, partial(_spectator, match, rules, kind.mode))
+    if rules.rejoin or match.attendance.spectators:
+        # The other players are asked in turn, and a spectator stays `spread` frames behind.
+        waits_us = len(match.players) * RETRY_US + rules.spread * match.pacing.step_us
+        match.progress.extra_us += 2 * waits_us
     match.on_end.append(partial(show_last_words, match, watches))
     match.risky_events = ("frame", "stall", "rollback" if rules.window else "frame", "leave")
+    if rules.rejoin:
+        match.progress.phases = _PHASES_OF_A_RETURN
+        match.metrics.count("joins", 0)
+        match.risky_events += ("join",)
     # A player that crashes is out for good, so crashes in most seeds would leave little play.
-    if not match.sim.rng("swarm crashes").chance(1 / 3):
+    elif not match.sim.rng("swarm crashes").chance(1 / 3):
         match.fault_kinds = tuple(kind for kind in KINDS if kind != "crash")
+
+
+def _returning_player(
+    match: Match, rules: Rules, kind: type[Peer], watches: list[DesyncWatch], host: Host
+) -> Process:
+    yield from Joiner(match, rules, kind, watches, host).run()
+
+
+def _spectator(match: Match, rules: Rules, mode: str, host: Host) -> Process:
+    yield from Spectator(match, rules, mode, host).run()
 
 
 def _player(
@@ -78,7 +102,7 @@ def _arbitrate(match: Match, rules: Rules, host: Host) -> Process:
 
     def pass_on() -> None:
         exchange.send_inputs()
-        host.timer(FRAME_US, pass_on)
+        host.timer(match.pacing.step_us, pass_on)
 
     pass_on()
     match.sim.process(arbiter.run())
@@ -89,6 +113,8 @@ def _arbitrate(match: Match, rules: Rules, host: Host) -> Process:
                 match.send(host, sender, welcome)
             case Inputs():
                 exchange.receive(sender, message)
+            case Knock():
+                match.send(host, sender, arbiter.answer(match.players.index(sender), message))
             case Routed(target=target) if rules.relayed:
                 match.send(host, match.players[target], message)
 

@@ -19,11 +19,43 @@ class InputLog:
         self.have = [0] * players
         # The frames from which these players have no input.
         self.leaves: dict[int, int] = {}
+        # The frames at which each player left and came back, in turn.
+        self.turns: dict[int, list[int]] = {}
         self._inputs: list[dict[int, Input]] = [{} for _ in range(players)]
 
     @property
     def active(self) -> list[int]:
         return [player for player in range(len(self.have)) if player not in self.leaves]
+
+    @property
+    def changes(self) -> int:
+        return sum(map(len, self.turns.values()))
+
+    def seat(self, player: int) -> int:
+        """How many times it has been let in since the start."""
+        return len(self.turns.get(player, ())) // 2
+
+    def leave(self, player: int, frame: int) -> None:
+        self.turns.setdefault(player, []).append(frame)
+        self.leaves[player] = frame
+
+    def admit(self, player: int, frame: int, may_skip: bool = False) -> None:
+        """It had no input while it was away. With `may_skip`, an empty log stays empty."""
+        self.turns[player].append(frame)
+        left = self.leaves.pop(player)
+        if self.have[player] or not may_skip:
+            self.cut(player, left - 1)
+            while self.have[player] < frame - 1:
+                self.append(player, None)
+
+    def cut(self, player: int, last: int) -> None:
+        """Forgets what it sent for the frames after it left, which nobody used."""
+        inputs = self._inputs[player]
+        if self.have[player] < last:  # Only a host that steps nothing can lack these.
+            inputs.clear()
+        for frame in range(last + 1, self.have[player] + 1):
+            inputs.pop(frame, None)
+        self.have[player] = last
 
     def complete(self) -> int:
         """The frame up to which every row is final."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from dsim.netcode.game import Adapter, Input
 from dsim.netcode.match import Match
+from dsim.netcode.peers.exchange import Exchange
 from dsim.netcode.peers.input_log import is_same
 from dsim.netcode.peers.peer import Peer
 from dsim.netcode.peers.rules import Rules
@@ -29,10 +30,17 @@ class Stepped(NamedTuple):
 class Rollback(Peer):
     mode = "rollback"
 
-    def __init__(self, match: Match, rules: Rules, host: Host, game: Adapter) -> None:
-        super().__init__(match, rules, host, game)
+    def __init__(
+        self,
+        match: Match,
+        rules: Rules,
+        host: Host,
+        game: Adapter,
+        exchange: Exchange | None = None,
+    ) -> None:
+        super().__init__(match, rules, host, game, exchange)
         # The first is of a confirmed frame. `_stepped` has every frame after that one.
-        self._saves = {0: game.save()}
+        self._saves = {self.frame: game.save()}
         self._stepped: dict[int, Stepped] = {}
         self._settled_for: object = None
         self._leads = dict.fromkeys(self.exchange.neighbours, 0.0)
@@ -128,6 +136,7 @@ class Rollback(Peer):
                     again=again,
                     state=game.named(first.kept),
                     state_again=game.state(),
+                    **game.clues(),
                 )
 
     def _keep_pace(self) -> None:
@@ -137,6 +146,7 @@ class Rollback(Peer):
             name = self.match.players[other]
             if other != me and (theirs := self.exchange.neighbours[name].have)[other]:
                 sample = ((have[me] - have[other]) - (theirs[other] - theirs[me])) / 2
+                sample -= self.delay - self.rules.delays[other]  # Reading further ahead is no lead.
                 self._leads[name] += _SMOOTHING * (sample - self._leads[name])
                 lead = max(lead, self._leads[name])
         self.loop.speed = max(_SLOWEST, 1 - _SLOWING * max(0.0, lead - _FAIR_LEAD))

@@ -10,7 +10,8 @@ KEPT_FRAMES = 240
 @dataclass(frozen=True, slots=True)
 class Rules:
     relayed: bool
-    delay: int
+    # For each player, the frames from reading an input to using it.
+    delays: tuple[int, ...]
     timeout_us: int
     checksum_every: int
     resync: bool
@@ -19,6 +20,10 @@ class Rules:
     window: int = 0
     save_every: int = 1
     sync_test: bool = False
+    # Whether a player that is out may come in, by taking the state of one that is playing.
+    rejoin: bool = False
+    # Whether players log each input as they read it, so that its delay can be checked.
+    logs_inputs: bool = False
 
     @property
     def arbiter(self) -> str:
@@ -30,4 +35,4 @@ class Rules:
 
         It would need that other's input, which is read at most window + delay + 1 frames ahead.
         """
-        return self.window + self.delay + 1
+        return self.window + max(self.delays) + 1

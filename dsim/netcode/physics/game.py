@@ -60,10 +60,14 @@ class PhysicsGame:
         self._colliders = [self._moving[index].colliders[0] for index in self._own]
         joined = {name for joint in self.scene["joints"] for name in joint["bodies"]}
         self._joined = [player_body(player) in joined for player in range(players)]
-        self._pushes = [_push(buttons, self.scene["thrust"]) for buttons in range(INPUTS)]
+        self.set_tick_rate(FRAMES_PER_SECOND)
         self._stream = self.wind_seed(seed) % (_MODULUS - 1) + 1
         self._held: dict[int, int] = {}
         self._layout = split(self.named(self.keep()))[0]
+
+    def set_tick_rate(self, rate: int) -> None:
+        self._tick_rate = rate
+        self._pushes = [_push(buttons, self.scene["thrust"] / rate) for buttons in range(INPUTS)]
 
     def body_order(self, bodies: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """The order in which the engine gets the bodies, which come sorted by name."""
@@ -74,7 +78,7 @@ class PhysicsGame:
 
     def timestep(self) -> float:
         """Seconds. Each step asks, as it does for `iterations`."""
-        return 1 / FRAMES_PER_SECOND
+        return 1 / self._tick_rate
 
     def iterations(self) -> int:
         return int(self.scene["iterations"])
@@ -208,8 +212,7 @@ class PhysicsGame:
         return self._stream / _MODULUS
 
 
-def _push(buttons: int, thrust: float) -> Vec3:
+def _push(buttons: int, change: float) -> Vec3:
     """The change of velocity in one frame. Upwards it is doubled, to outdo gravity."""
     east, west, south, north, up = (bool(buttons & bit) for bit in (EAST, WEST, SOUTH, NORTH, UP))
-    change = thrust / FRAMES_PER_SECOND
     return Vec3((east - west) * change, 2 * up * change, (south - north) * change)

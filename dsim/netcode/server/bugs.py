@@ -1,4 +1,4 @@
-"""Bugs planted in a server's clients.
+"""Bugs planted in a server and its clients.
 
 Each is the mistake alone: the general checkers must catch what follows.
 """
@@ -6,6 +6,7 @@ Each is the mistake alone: the general checkers must catch what follows.
 from dsim.netcode.poses import Poses
 from dsim.netcode.server.interpolating import InterpolatingClient
 from dsim.netcode.server.predicting import PredictingClient
+from dsim.netcode.server.server import Server
 from dsim.netcode.server.timeline import Timeline
 
 
@@ -27,5 +28,15 @@ class InputsNotReplayed(PredictingClient):
         pass
 
 
-AUTHORITATIVE_BUGS = {"unbounded-extrapolation": UnboundedExtrapolation}
+class SnapshotRateRounded(Server):
+    """Sends a snapshot every whole number of frames, whatever rate that comes to."""
+
+    def is_snapshot_due(self, frame: int) -> bool:
+        return frame % (self.tick_rate // self.snapshot_rate) == 0
+
+
+AUTHORITATIVE_BUGS = {
+    "unbounded-extrapolation": UnboundedExtrapolation,
+    "snapshot-rate-rounded": SnapshotRateRounded,
+}
 PREDICTION_BUGS = {"inputs-not-replayed": InputsNotReplayed}

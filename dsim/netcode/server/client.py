@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from dsim.netcode.fixed_step import FixedStep
@@ -35,7 +36,6 @@ class Client(ABC):
 
     def __init__(self, match: Match, host: Host, cheating: float) -> None:
         self.match, self.host, self.sim = match, host, match.sim
-        self.player = match.players.index(host.name)
         self.loop = FixedStep(host, match.pacing)
         self.poses = PoseLog(host)
         self.newest = Snapshot(epoch=-1, frame=0, state=None, inputs=[], received=0, applied=0)
@@ -46,6 +46,13 @@ class Client(ABC):
         self._cheat_rng = self.sim.rng(f"cheat {host.name}")
         self._number = 0
         self._send_due = self._stalled = False
+
+    @cached_property
+    def player(self) -> int:
+        return self.match.players.index(self.host.name)
+
+    def identity(self) -> dict[str, Any]:
+        return {"player": self.player}
 
     @abstractmethod
     def session(self) -> dict[str, Any]:
@@ -68,6 +75,7 @@ class Client(ABC):
 
     def run(self) -> Generator[Any, Any, None]:
         host = self.host
+        yield from self.match.attendance.arrive(host, self.match.progress)
         boots = host.disk.read("boots", 0)
         host.disk.write("boots", boots + 1)
         yield host.disk.sync()
@@ -75,8 +83,8 @@ class Client(ABC):
         game = yield from join(self.match, host, SERVER)
         if game is None:
             return
-        self.game, self._packer = game, Packer(game.state())
-        self.sim.emit("session", player=self.player, frame=0, resync=False, **self.session())
+        self.game, self._packer = game, Packer(self.match.layout(game))
+        self.sim.emit("session", **self.identity(), frame=0, resync=False, **self.session())
         while True:
             _, message = yield host.receive()
             if isinstance(message, Snapshot) and message.frame > self.newest.frame:

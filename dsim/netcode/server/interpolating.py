@@ -3,7 +3,6 @@
 from collections import deque
 from typing import Any
 
-from dsim.netcode.game import FRAMES_PER_SECOND
 from dsim.netcode.match import Match
 from dsim.netcode.poses import Poses
 from dsim.netcode.server.client import MAX_PENDING, Client
@@ -22,7 +21,8 @@ class InterpolatingClient(Client):
     ) -> None:
         super().__init__(match, host, cheating)
         self._extrapolation_us = extrapolation_us
-        self._timeline = self.timeline_class(delay_us, extrapolation_us)
+        self._tick_rate = match.pacing.tick_rate
+        self._timeline = self.timeline_class(delay_us, extrapolation_us, self._tick_rate)
         self._shown: Moment[Poses] | None = None
         # For inputs that are applied but not yet shown: the server's time, and when each was read.
         self._unseen: deque[tuple[int, float]] = deque(maxlen=MAX_PENDING)
@@ -39,7 +39,7 @@ class InterpolatingClient(Client):
             self._timeline.clear()  # No motion leads from one boot's world to the next one's.
         for each in self.pending:
             if each.number == snapshot.applied:
-                self._unseen.append((time_of(snapshot.frame), each.read_at_us))
+                self._unseen.append((time_of(snapshot.frame, self._tick_rate), each.read_at_us))
                 break
 
     def after_snapshot(self) -> None:
@@ -57,8 +57,21 @@ class InterpolatingClient(Client):
         self.note_stalled(moment.frozen)
         while self._unseen and self._unseen[0][0] <= moment.at_us:
             self.match.metrics.note_input_lag(self.sim.now - self._unseen.popleft()[1])
-        frame = max(0, moment.at_us) * FRAMES_PER_SECOND // SECOND
+        frame = max(0, moment.at_us) * self._tick_rate // SECOND
         self.poses.show(frame, self.newest.frame, lambda: blend(moment))
+
+
+class Spectator(InterpolatingClient):
+    """Has no player, so it only draws."""
+
+    def identity(self) -> dict[str, Any]:
+        return {"spectator": True}
+
+    def step(self) -> bool:
+        return True
+
+    def note_stalled(self, stalled: bool) -> None:
+        """The figures are about players."""
 
 
 def blend(moment: Moment[Poses]) -> Poses:

@@ -9,7 +9,7 @@ from typing import Any
 from dsim.netcode.game import Input
 
 SERVER = "server"
-FRAMES_PER_SNAPSHOT = 3
+SNAPSHOTS_PER_SECOND = 20
 
 
 @dataclass(frozen=True, slots=True)

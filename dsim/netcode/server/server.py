@@ -9,28 +9,35 @@ from collections.abc import Generator
 from typing import Any
 
 from dsim.netcode.fixed_step import FixedStep
-from dsim.netcode.game import State
+from dsim.netcode.game import FRAMES_PER_SECOND, State
 from dsim.netcode.handshake import Hello, offer
 from dsim.netcode.match import Match
 from dsim.netcode.metrics import wire_size
 from dsim.netcode.poses import PoseLog
-from dsim.netcode.server.messages import FRAMES_PER_SNAPSHOT, Inputs, Snapshot
+from dsim.netcode.server.messages import SNAPSHOTS_PER_SECOND, Inputs, Snapshot
 from dsim.netcode.server.packing import Packer
 from dsim.netcode.server.seat import Seat
+from dsim.netcode.server.sync_test import SyncTest
 from dsim.world.host import Host
-from dsim_traces.durations import MS
+from dsim_traces.durations import MS, SECOND
 
 _CHECKPOINT_US = 500 * MS
-_RESERVED_FRAMES = 90
+_RESERVED_US = 1_500 * MS
 
 
 class Server:
     """Lasts for one boot."""
 
-    def __init__(self, match: Match, host: Host, mode: str, margin: int) -> None:
+    def __init__(
+        self, match: Match, host: Host, mode: str, margin: int, snapshot_rate: int
+    ) -> None:
+        self.tick_rate, self.snapshot_rate = match.pacing.tick_rate, snapshot_rate
+        # A new event would change the hashes of runs at the default rates.
+        defaults = FRAMES_PER_SECOND, SNAPSHOTS_PER_SECOND
+        self._logs_snapshots = (self.tick_rate, snapshot_rate) != defaults
         self._match, self._host, self._mode = match, host, mode
         self._game = match.new_game(match.seed)
-        self._packer = Packer(self._game.state())
+        self._packer = Packer(match.layout(self._game))
         self._seats = {name: Seat(margin) for name in match.players}
         self._poses = PoseLog(host)
         self._frame = 0
@@ -38,11 +45,14 @@ class Server:
             self._frame, saved = checkpoint
             self._game.restore(saved)
         self._epoch = self._reserved = self._frame
+        self._sync_test = None if match.server_sync_test is False else SyncTest(match, checkpoint)
 
     def run(self) -> Generator[Any, Any, None]:
         match, host = self._match, self._host
         yield from self._checkpoint()
-        match.sim.emit("session", mode=self._mode, frame=self._frame, resync=False)
+        rates = {"tick_rate": self.tick_rate, "snapshot_rate": self.snapshot_rate}
+        stated = rates if self._logs_snapshots else {}
+        match.sim.emit("session", mode=self._mode, frame=self._frame, resync=False, **stated)
         match.sim.process(self._keep_checkpoints())
         FixedStep(host, match.pacing).start(self._step, self._draw)
         welcome = offer(match, self._game)
@@ -55,13 +65,17 @@ class Server:
                 case Hello():
                     match.send(host, sender, welcome)
 
+    def is_snapshot_due(self, frame: int) -> bool:
+        """Spreads the snapshots evenly, also when their rate does not divide the tick rate."""
+        return frame * self.snapshot_rate % self.tick_rate < self.snapshot_rate
+
     def _keep_checkpoints(self) -> Generator[Any, Any, None]:
         while True:
             yield self._host.sleep(_CHECKPOINT_US)
             yield from self._checkpoint()
 
     def _checkpoint(self) -> Generator[Any, Any, None]:
-        reserved = self._frame + _RESERVED_FRAMES
+        reserved = self._frame + _RESERVED_US * self.tick_rate // SECOND
         self._host.disk.write("checkpoint", (reserved, self._game.save()))
         yield self._host.disk.sync()
         self._reserved = reserved
@@ -73,6 +87,8 @@ class Server:
         game, metrics = self._game, self._match.metrics
         inputs = [self._input_of(*each) for each in enumerate(self._seats.values())]
         game.step(inputs)
+        if self._sync_test:
+            self._sync_test.follow(self._frame, inputs)
         kept = game.keep()
         self._host.sim.emit(
             "frame", frame=self._frame, checksum=game.checksum_of(kept), inputs=inputs
@@ -80,7 +96,7 @@ class Server:
         metrics.note_frame(metrics.frames + 1)  # The numbers that a restart skips do not count.
         if self._mode == "prediction":
             self._report_moves(kept)
-        if self._frame % FRAMES_PER_SNAPSHOT == 0:
+        if self.is_snapshot_due(self._frame):
             self._send_snapshots(kept, inputs)
         return True
 
@@ -106,10 +122,13 @@ class Server:
 
     def _send_snapshots(self, kept: Any, inputs: list[Any]) -> None:
         game = self._game
-        state = self._packer.pack(game.named(kept)) if game.has("set_state") else game.save()
+        state = game.correction(kept, self._packer.pack)
         shared_size = wire_size([self._epoch, self._frame, state, inputs])
-        for name, seat in self._seats.items():
-            acks = seat.buffer.received, seat.applied
+        if self._logs_snapshots:
+            self._host.sim.emit("snapshot", frame=self._frame)
+        for name in (*self._seats, *self._match.attendance.spectators):
+            seat = self._seats.get(name)
+            acks = (seat.buffer.received, seat.applied) if seat else (0, 0)
             snapshot = Snapshot(self._epoch, self._frame, state, inputs, *acks)
             self._match.send(self._host, name, snapshot, shared_size + sum(map(wire_size, acks)))
 

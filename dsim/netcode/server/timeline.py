@@ -15,8 +15,8 @@ _STEERING = 10
 _JUMP_US = SECOND // 4
 
 
-def time_of(frame: int) -> int:
-    return frame * SECOND // FRAMES_PER_SECOND
+def time_of(frame: int, tick_rate: int = FRAMES_PER_SECOND) -> int:
+    return frame * SECOND // tick_rate
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,10 @@ class Moment(Generic[T]):
 
 
 class Timeline(Generic[T]):
-    def __init__(self, delay_us: int, extrapolation_us: int) -> None:
+    def __init__(
+        self, delay_us: int, extrapolation_us: int, tick_rate: int = FRAMES_PER_SECOND
+    ) -> None:
+        self._tick_rate = tick_rate
         self._delay_us = delay_us
         self._extrapolation_us = extrapolation_us
         self._snapshots: deque[tuple[int, T]] = deque(maxlen=_MAX_SNAPSHOTS)
@@ -40,7 +43,7 @@ class Timeline(Generic[T]):
 
     def add(self, frame: int, snapshot: T) -> None:
         """Takes a snapshot that is newer than all before it."""
-        self._server_us = time_of(frame)
+        self._server_us = time_of(frame, self._tick_rate)
         # Far ahead of a server that stood still, steering would take too long to come back.
         if not self._snapshots or self._at_us > self._server_us + _JUMP_US // 2:
             self._at_us = self._server_us - self._delay_us

@@ -14,6 +14,14 @@ HOSTS = {"lockstep": lockstep_hosts, "rollback": rollback_hosts}
 KINDS = [("lockstep", {}), ("lockstep", {"topology": "relay"}), ("rollback", {})]
 each_kind = pytest.mark.parametrize(("mode", "more"), KINDS, ids=["p2p", "relay", "rollback"])
 SWEEP = Path(__file__).parents[3] / "tools" / "sweep_netcode.py"
+# The swarm draws none of the options that these need. test_matches.py has them.
+NEED_AN_OPTION = {
+    "tick-rate-ignored",
+    "own-delay-for-all",
+    "old-inputs-kept",
+    "join-from-guess",
+    "spectators-get-guesses",
+}
 
 
 class Mixer:
@@ -232,7 +240,12 @@ def test_the_comparison_with_a_local_run_can_fail(sweep):
 
 @pytest.mark.parametrize(
     ("mode", "bug"),
-    [*(("lockstep", bug) for bug in LOCKSTEP_BUGS), *(("rollback", bug) for bug in ROLLBACK_BUGS)],
+    [
+        (mode, bug)
+        for mode, bugs in (("lockstep", LOCKSTEP_BUGS), ("rollback", ROLLBACK_BUGS))
+        for bug in bugs
+        if bug not in NEED_AN_OPTION
+    ],
 )
 def test_each_plant_is_found_and_replays_and_verifies_with_its_field(cli, mode, bug):
     found = cli("fuzz", mode, "--bug", bug, "--seeds", "0..50", "--jobs", 1, "--json")

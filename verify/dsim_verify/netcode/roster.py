@@ -11,6 +11,15 @@ SETTINGS = "peers agree on settings"
 LEAVING = "peers agree on when a player leaves"
 
 
+def _seat_of(event: Event) -> tuple[str, int]:
+    player = event.fields.get("player")
+    return str(event.node if player is None else player), event.fields.get("seat") or 0
+
+
+def _is_ruling(leave: Event) -> bool:
+    return leave.fields.get("seat") is not None
+
+
 class Roster:
     def __init__(self, report: Report, one_timeline: bool) -> None:
         self._report = report
@@ -20,6 +29,8 @@ class Roster:
         self.resyncing: set[str] = set()
         # For each player, the `leave` event of each node that has dropped it.
         self._leaves: dict[str, dict[str, Event]] = {}
+        # A `leave` with a seat is a ruling for everyone. The first for each player and seat.
+        self._rulings: dict[tuple[str, int], Event] = {}
         self._has_leaves = False
 
     def handlers(self) -> Mapping[str, Handler]:
@@ -27,12 +38,17 @@ class Roster:
 
     def parted(self, one: str, other: str, frame: float) -> bool:
         """Whether either has dropped the other by this frame, so that they play separate games."""
-        return bool(self._leaves) and (
+        return self._has_leaves and (
             self._dropped(one, other, frame) or self._dropped(other, one, frame)
         )
 
     def has_left(self, node: str, frame: float) -> bool:
         return any(leave.fields["frame"] <= frame for leave in self._leaves_of(node).values())
+
+    def left_at(self, session: Event) -> int | None:
+        """The frame at which a ruling ended this session's seat."""
+        ruling = self._rulings.get(_seat_of(session))
+        return None if ruling is None else int(ruling.fields["frame"])
 
     def judge_leaves(self) -> None:
         """Called late, since two that name different frames may be about to drop each other."""
@@ -53,13 +69,18 @@ class Roster:
 
     def _leaves_of(self, node: str) -> Mapping[str, Event]:
         session = self.sessions.get(node)
+        if ruling := self._rulings.get(_seat_of(session) if session else (node, 0)):
+            return {str(ruling.node): ruling}
         player = session.fields.get("player") if session else None
         return self._leaves.get(node if player is None else str(player), {})
 
     def _dropped(self, by: str, node: str, frame: float) -> bool:
-        # A relay or a server, which has no player, speaks for everyone.
+        # A relay or a server, which has no player, speaks for everyone. A spectator logs no
+        # `leave`, and goes with those who stay.
+        watches = by in self.sessions and self.sessions[by].fields.get("spectator")
         return any(
-            leave.fields["frame"] <= frame and (name == by or self._is_host(name))
+            leave.fields["frame"] <= frame
+            and (name == by or watches or self._is_host(name) or _is_ruling(leave))
             for name, leave in self._leaves_of(node).items()
         )
 
@@ -77,6 +98,11 @@ class Roster:
 
     def _leave(self, event: Event) -> None:
         self._has_leaves = True
+        if _is_ruling(event):
+            first = self._rulings.setdefault(_seat_of(event), event)
+            if first.fields["frame"] != event.fields["frame"]:
+                self._disagree(str(event.fields["player"]), first, event)
+            return
         leaves = self._leaves.setdefault(str(event.fields["player"]), {})
         leaves.setdefault(str(event.node), event)
 
