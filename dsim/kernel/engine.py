@@ -70,6 +70,8 @@ class Engine:
         self.scope = ExitStack()
         # Called after the run, when nothing that they do can reach the result.
         self.clean_ups: list[Callable[[], None]] = []
+        # Called before each entry of the queue, and before an idle end. It may block, and queue.
+        self.pace: Callable[[], None] | None = None
         self.slots = Slots()
         self.started = False
         self.advancing = False
@@ -286,7 +288,10 @@ class Engine:
         with self.scope:
             self.take_over()
             try:
-                self._drive(once)
+                if self.pace is None:
+                    self._drive(once)
+                else:
+                    self._drive_paced(self.pace, once)
             finally:
                 self._driven_to = next(self.env._eid)
 
@@ -310,6 +315,18 @@ class Engine:
     def _pass_all_time(self) -> None:
         """Shows the model what SimPy does after `run(until=inf)`. Steps keep their finite time."""
         self.env._now = math.inf
+
+    def _drive_paced(self, pace: Callable[[], None], once: bool) -> None:
+        """A loop of its own, so that other runs pay nothing for it."""
+        while self.ending is None:
+            pace()
+            if not self._queue:
+                break
+            self.advancing = True
+            self._drive(once=True)
+            if once:
+                break
+        self.advancing = False
 
     def _drive(self, once: bool) -> None:
         queue, env, fire_timer = self._queue, self.env, Timer.fire
