@@ -29,6 +29,8 @@ class Injector:
         self.limits = SwarmLimits()
         # What faults of the kind "action" can ask of the scenario.
         self.actions: dict[str, Callable[[Json], object]] = {}
+        # Whether a fault from `add` would also strike in a replay.
+        self.is_open = True
         self._network = network
         self._engine = network.sim.engine
         self._plan: list[Fault] = []
@@ -63,6 +65,7 @@ class Injector:
 
     def replace_rest(self, faults: Sequence[Fault]) -> None:
         """Calls off every fault that has not struck, even one that waits, and plans these."""
+        self.is_open = False
         self._recoveries += 1
         self._armed, self._awaiting_leader = [], []
         self._coming = sorted(faults, key=lambda fault: fault.at)[::-1]
@@ -83,13 +86,16 @@ class Injector:
             self._is_watching = True
             self._engine.log.watchers.append(self._on_events)
 
+    def down(self) -> list[str]:
+        return [name for name in self.servers if not self._network.hosts[name].up]
+
     @property
-    def _servers(self) -> list[str]:
+    def servers(self) -> list[str]:
         return list(self._network.hosts if self.limits.hosts is None else self.limits.hosts)
 
     def _start(self) -> None:
         sim = self._network.sim
-        for name in self._servers:
+        for name in self.servers:
             if name not in self._network.hosts:
                 raise UsageError(f"network.swarm() names {name!r}, which is not a host")
         if isinstance(sim.fault_plan, str):
@@ -103,11 +109,11 @@ class Injector:
             self._queue_next()
 
     def draw(self, search: str) -> tuple[Json, ...]:
-        network, limits = self._network, replace(self.limits, hosts=tuple(self._servers))
+        network, limits = self._network, replace(self.limits, hosts=tuple(self.servers))
         rng = network.sim.rng(search)
         if search == "swarm":
             return draw_plan(rng, network.profile, limits)
-        has_files = any(network.hosts[name].can_open_files for name in self._servers)
+        has_files = any(network.hosts[name].can_open_files for name in self.servers)
         return adversary.draw_plan(rng, network.profile, limits, has_files=has_files)
 
     def _checked(self, stored: Json) -> Fault:
@@ -182,7 +188,7 @@ class Injector:
         return next((name for name, boot in reversed(self._leaders.items()) if boot.alive), None)
 
     def _resolved(self, fault: Fault, trigger: str | None) -> Fault:
-        return resolved(fault, self._network.hosts, self._servers, self._leader(), trigger)
+        return resolved(fault, self._network.hosts, self.servers, self._leader(), trigger)
 
     def _strike(self, due: tuple[Fault, str | None, int]) -> None:
         planned, trigger, recoveries = due
