@@ -42,7 +42,7 @@ COMMANDS = {
     "play": "play",
     "report": "report",
 }
-_SCENARIO_COMMANDS = ("run", "fuzz", "audit")
+_SCENARIO_COMMANDS = ("run", "fuzz", "audit", "play")
 
 
 def program(wanted: str | None = None) -> typer.Typer:
