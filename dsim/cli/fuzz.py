@@ -46,7 +46,7 @@ def fuzz(
         typer.Option(
             metavar="PLAN",
             help="none, swarm, adversary, or a file. [default: swarm and adversary in turn, "
-            "swarm with --seeds, or none for a script]",
+            "swarm with --seeds, or none for a script without --maelstrom]",
         ),
     ] = None,
     seed_timeout: SeedTimeoutOption = "30s",

@@ -57,6 +57,8 @@ class Logs(Workload):
                 if (empty_polls := empty_polls + 1) == _FINAL_EMPTY_POLLS:
                     break
                 yield client.host.sleep(SECOND)
+        if has_answered:
+            client.host.sim.invoke(client.name + ".final", "final-read").ok()
         return has_answered
 
     def _assign(self, client: Client) -> Steps[None]:

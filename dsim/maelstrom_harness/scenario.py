@@ -101,7 +101,10 @@ def set_up(
     if not isinstance(fresh, tuple | list | str):
         raise UsageError(f'fresh takes a list, such as ["requests"], not {fresh!r}')
     workload, tally = WORKLOADS[maelstrom](), Tally()
-    sim.check(workload.checker, **_settings(maelstrom, level))
+    settings = _settings(maelstrom, level)
+    if workload.has_final_reads:  # An exception or the limit on steps may end the run before them.
+        settings["awaits_final_read"] = True
+    sim.check(workload.checker, **settings)
     sim.versions["hash seed"] = hash_seed_in_use()
     sim.stats(lambda: {**tally.stats(), **workload.stats()})
 

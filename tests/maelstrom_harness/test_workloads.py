@@ -36,6 +36,21 @@ def test_final_reads_come_after_healing_and_reach_every_node(nodes, tmp_path):
     assert sorted(it["process"] for it in finals) == ["c1", "c2", "c3"]
 
 
+@pytest.mark.parametrize(("workload", "file", "_"), [CASES[2], CASES[4], CASES[9]])
+def test_a_run_that_is_cut_short_is_not_blamed_for_lagging(nodes, workload, file, _):
+    scenario = dsim.maelstrom(nodes / file, workload, **SMALL)
+    verdicts = {dsim.run(scenario, max_steps=steps).verdict for steps in range(60, 160, 20)}
+    assert verdicts == {"unknown"}
+
+
+def test_kafka_finds_a_message_that_no_poll_ever_gives(nodes, tmp_path):
+    code = (nodes / "kafka.py").read_text().replace("offset + 5]", "-1]")
+    (tmp_path / "kafka.py").write_text(code)
+    (tmp_path / "plain.py").write_text((nodes / "plain.py").read_text())
+    result = dsim.run(dsim.maelstrom(tmp_path / "kafka.py", "kafka", **SMALL))
+    assert {each.property for each in result.violations} == {"no unseen writes"}
+
+
 def test_the_summary_counts_messages_between_servers_and_their_latency(nodes):
     stats = dsim.run(dsim.maelstrom(nodes / "lin_kv.py", "lin-kv", latency="50ms", **SMALL)).stats
     assert stats["msgs_per_op"] == 2

@@ -11,7 +11,7 @@ from dsim_traces.operations import Operation
 from dsim_traces.steps import Json
 from dsim_verify.linearizability.spec import MisfitError
 from dsim_verify.linearizability.values import shown
-from dsim_verify.workloads.final_reads import final_reads
+from dsim_verify.workloads.final_reads import final_reads, is_cut_short
 from dsim_verify.workloads.functions import DECREMENTS, INCREMENTS, READS, is_number
 from dsim_verify.workloads.part import Part, Proof, ended
 
@@ -70,7 +70,7 @@ def check_convergence(part: Part) -> None:
     certain = start + sum(delta for op, delta in deltas.items() if op.status == "ok")
     open_deltas = [delta for op, delta in deltas.items() if op.status == "info" and delta]
     is_sum = _subset_sums(open_deltas, part.watch)
-    finals = final_reads(part.operations)
+    finals = [] if is_cut_short(part) else final_reads(part.operations)
     part.exercised = bool(finals)
     part.facts["final_reads"] = [read.result for read in finals]
     part.summary.append(f"final reads: {len(finals):,}. Earlier reads may lag, and are not judged")

@@ -3,6 +3,14 @@
 from dsim_traces.operations import Operation
 from dsim_verify.linearizability.values import frozen
 from dsim_verify.workloads.functions import READS, is_marked_final
+from dsim_verify.workloads.part import Part
+
+
+def is_cut_short(part: Part) -> bool:
+    """Whether final reads were promised and never came, so that nothing had to catch up yet."""
+    if not part.settings.get("awaits_final_read"):
+        return False
+    return not any(op.status == "ok" and is_marked_final(op) for op in part.operations)
 
 
 def final_reads(operations: list[Operation]) -> list[Operation]:

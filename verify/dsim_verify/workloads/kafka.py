@@ -12,6 +12,7 @@ from dsim_traces.operations import Operation
 from dsim_traces.steps import Json
 from dsim_verify.linearizability.spec import MisfitError
 from dsim_verify.linearizability.values import frozen, shown
+from dsim_verify.workloads.final_reads import is_cut_short
 from dsim_verify.workloads.functions import is_list
 from dsim_verify.workloads.part import Part, Proof, ended
 
@@ -58,6 +59,7 @@ def check_kafka(part: Part) -> None:
         (ended(op) for op in part.having(("send", "txn"), "ok") if op.f == "send"), default=-1
     )
     final_poll = polls[-1] if polls and polls[-1].invoked > last_send else None
+    final_poll = None if is_cut_short(part) else final_poll
     for log in logs.values():
         part.watch()
         log.offsets = sorted(log.at)

@@ -13,7 +13,7 @@ from collections.abc import Hashable, Sequence
 from dsim_traces.operations import Operation
 from dsim_verify.linearizability.spec import MisfitError
 from dsim_verify.linearizability.values import frozen, shown, thawed
-from dsim_verify.workloads.final_reads import final_reads
+from dsim_verify.workloads.final_reads import final_reads, is_cut_short
 from dsim_verify.workloads.functions import FINAL_READ, INSERTS, READS, is_list
 from dsim_verify.workloads.part import Part, ended, listed
 
@@ -45,6 +45,8 @@ def _check(part: Part, allows_duplicates: bool) -> None:
     last_seen, last_missed = _last_reads(part, reads, set(adds))
     known: Witnesses = {}
     lost, stale, never_read = [], [], []
+    if may_still_come := is_cut_short(part):
+        part.undecided.append("the history ends before any final read")
     for element, tries in adds.items():
         signs = [op for op in tries if op.status == "ok"]
         signs += [first_seen[element]] if element in first_seen else []
@@ -59,7 +61,7 @@ def _check(part: Part, allows_duplicates: bool) -> None:
             not missed or missed.invoked < seen.invoked or ended(missed) < tries[0].invoked
         ):
             stale += [element] if is_late else []
-        elif is_late:
+        elif is_late and not may_still_come:
             lost.append(element)
         else:
             never_read.append(element)

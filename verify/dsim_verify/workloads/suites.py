@@ -65,7 +65,7 @@ _WORKLOADS = (
         f.COUNTER,
         _FINAL_READ,
         f.is_g_counter,
-        ("initial",),
+        ("initial", "awaits_final_read"),
     ),
     Workload(
         "pn-counter",
@@ -74,7 +74,7 @@ _WORKLOADS = (
         f.COUNTER,
         _FINAL_READ,
         f.is_pn_counter,
-        ("initial",),
+        ("initial", "awaits_final_read"),
     ),
     Workload(
         "set-full",
@@ -90,7 +90,7 @@ _WORKLOADS = (
         "sets:check_broadcast",
         ("add", *f.READS),
         _READ_BACK,
-        settings=("linearizable",),
+        settings=("linearizable", "awaits_final_read"),
     ),
     Workload(
         "broadcast",
@@ -99,7 +99,7 @@ _WORKLOADS = (
         (*f.INSERTS, *f.READS),
         "a read that has a message",
         f.known_by("broadcast", *f.READS),
-        ("linearizable",),
+        ("linearizable", "awaits_final_read"),
     ),
     Workload(
         "bank",
@@ -150,10 +150,10 @@ _WORKLOADS = (
         "kafka",
         "Logs with offsets, with send, poll and assign",
         "kafka:check_kafka",
-        f.KAFKA,
+        (*f.KAFKA, f.FINAL_READ),
         "a poll that gives a message",
         f.is_kafka,
-        ("allow_unseen",),
+        ("allow_unseen", "awaits_final_read"),
     ),
 )
 
