@@ -73,6 +73,15 @@ def test_each_way_of_logging_gives_the_first_frame(compare, header, line):
     assert (found["frame"], found["agreed"], found["peer"], found["other"]) == (2, 1, "a", "b")
 
 
+def test_two_spellings_of_one_state_agree(compare):
+    table = "frame,id,x,y\n1,7,1234.5,-2.5\n"
+    swedish = "Frame;Id;X;Y;Note\n-;-;m;m;-\n1;7;1\u00a0234,5;\u22122,5;new\n"
+    assert "Note" in compare(table, swedish)["warnings"][0]
+    quoted = '{"frame":1,"entities":[{"id":"7","x":"1234.5","y":-2.5,},]}\n'
+    assert compare(table, quoted)["verdict"] == "ok"
+    assert compare(table, "frame,id,u,v\n1,7,0,0\n")["verdict"] == "diverged"
+
+
 def test_a_flag_names_the_fields(compare, cli):
     logs = [lines({"sim": {"n": 4}, "gold": gold, "wood": 1}) for gold in (1, 2)]
     found = compare(*logs, "--field", "frame=sim.n", "--field", "state=gold,wood")

@@ -19,7 +19,8 @@ _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 # As glibc, the old and the new Microsoft runtime, Go and .NET print them.
 _NOT_FINITE = r"[+-]?(?:nan(?:\(\w*\))?|inf(?:inity)?|1\.#(?:inf|ind|[qs]nan)0*|\u221e)"
 _WORD = re.compile(_NOT_FINITE, re.IGNORECASE)
-_WORD_OR_STRING = re.compile(rf'"(?:[^"\\]|\\.)*+"?|({_NOT_FINITE})', re.IGNORECASE)
+# A loop of printf calls often leaves a comma after the last item.
+_TO_MEND = re.compile(rf'"(?:[^"\\]|\\.)*+"?|({_NOT_FINITE}|,(?=\s*[\]}}]))', re.IGNORECASE)
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 _START = re.compile(r'\{\s*"')
 _LOOKS_LIKE_A_FRAME = re.compile(r'(?:frame|tick|checksum|hash)\w*"\s*:', re.IGNORECASE)
@@ -35,7 +36,7 @@ def not_finite(text: str) -> str | None:
 
 
 def loads(text: str) -> Json:
-    return DECODER.decode(_with_json_words(text))
+    return DECODER.decode(_mended(text))
 
 
 def json_lines(
@@ -95,7 +96,7 @@ def objects_in(line: str) -> Iterator[dict[str, Json]]:
         return
     start = 0 if is_bare or not found else found.start()
     # Spaces stand in for the prefix, so that an error gives the column in the file.
-    text, end = " " * start + _with_json_words(line[start:]), start
+    text, end = " " * start + _mended(line[start:]), start
     while True:
         try:
             fields, end = DECODER.raw_decode(text, end)
@@ -131,8 +132,8 @@ def unwrapped(fields: dict[str, Json]) -> dict[str, Json]:
     return members
 
 
-def _with_json_words(text: str) -> str:
-    return _WORD_OR_STRING.sub(lambda found: (found[1] and not_finite(found[1])) or found[0], text)
+def _mended(text: str) -> str:
+    return _TO_MEND.sub(lambda found: (not_finite(found[1]) or " ") if found[1] else found[0], text)
 
 
 def _is_unfinished(line: str) -> bool:
@@ -142,7 +143,7 @@ def _is_unfinished(line: str) -> bool:
 
 def _ends_early(line: str) -> bool:
     """Whether all of it is the start of an object, which a mere mistake in the middle is not."""
-    text = _with_json_words(line[line.find("{") :])
+    text = _mended(line[line.find("{") :])
     try:
         DECODER.raw_decode(text)
     except json.JSONDecodeError as error:

@@ -13,12 +13,16 @@ from dsim_traces.frame_lines import EXAMPLE, json_lines, objects_in, unwrapped
 from dsim_traces.frame_names import Layout, Naming, layout_of, plain
 from dsim_traces.frame_rows import EntityRows
 from dsim_traces.frame_table import Table, cell_value, find_header
+from dsim_traces.histories.rows import role_of
+from dsim_traces.histories.table import find_header as history_header
 from dsim_traces.log_layouts import PEEK_BYTES, first_objects, is_spread, spread_objects
 from dsim_traces.source import Source
 from dsim_traces.steps import Event, Json
 
 # A member of a frame that a crash may have cut short. It holds the text of the last value.
 CUT = "(cut short)"
+# A member of a frame from a table. It holds the names of the columns that make up its state.
+COLUMNS = "(columns)"
 
 _WHOLE = re.compile(r"[0-9]{1,20}(?:[.,]0{1,2})?")
 _ROUNDED = re.compile(r"-?[0-9][.,][0-9]+E\+[0-9]+", re.IGNORECASE)
@@ -68,15 +72,16 @@ def is_frame_log(source: Source, naming: Naming | None = None) -> bool:
     """Whether the first MiB has an event of a game, or the header of a table of frames."""
     naming = naming or Naming()
     start = source.peek(PEEK_BYTES)
-    if header := find_header(start, naming):
-        columns = start.split(b"\n")[header[0] - 1].decode(errors="replace").split(header[1])
-        return not _is_operation(set(map(plain, columns)))
+    if find_header(start, naming):
+        # A client history may have a column named step.
+        return not history_header(start.decode(errors="replace"))
     if not naming.given and not _OF_A_GAME.search(start.lower()):
         return False
     # A consensus log may well have a tick and a state, so it needs a game's own words.
     is_strict = b'"term"' in start or b'"ballot"' in start
     for fields in _first_records(source):
-        if _is_operation(set(fields)):
+        roles = {role[0] for name in fields if (role := role_of(name))}
+        if {"process", "f"} <= fields.keys() or ("frame" not in fields and _is_operation(roles)):
             continue
         if is_strict and "frame" not in fields and not naming.given:
             continue
@@ -89,8 +94,8 @@ def is_frame_log(source: Source, naming: Naming | None = None) -> bool:
     return False
 
 
-def _is_operation(members: set[str]) -> bool:
-    return {"process", "f"} <= members or {"call", "return"} <= members
+def _is_operation(roles: set[str]) -> bool:
+    return {"process", "f"} <= roles or {"call", "return"} <= roles
 
 
 def _first_records(source: Source) -> Iterator[dict[str, Json]]:
@@ -160,6 +165,7 @@ class _Reader:
                     row[f"{name} (2)" if name in row else name] = fields[name]
                 if table:
                     row = {name: cell_value(text) for name, text in row.items() if text}
+                    named[COLUMNS] = layout.loose
                 self._last = rows.add(event, row, layout.entity_id is not None)
                 yield from rows.ready()
                 continue

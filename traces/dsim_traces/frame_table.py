@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
@@ -14,6 +15,9 @@ from dsim_traces.steps import Json
 _MAX_TITLE_LINES = 50
 _INTEGER = re.compile(r"[+-]?[0-9]{1,100}")
 _FLOAT = re.compile(r"[+-]?(?:[0-9]+[.,][0-9]*|[.,][0-9]+|[0-9]+(?=e))(?:e[+-]?[0-9]{1,3})?", re.I)
+# With its fraction after another mark than its thousands, a number can be read only one way.
+_GROUPED = re.compile(r"-?[0-9]{1,3}([,. '])[0-9]{3}(?:\1[0-9]{3})*(?!\1)[.,][0-9]+")
+_NEGATIVE = re.compile(r"\(([0-9., ]+)\)|([0-9., ]+)-")
 _WORDS = {"true": True, "false": False, "null": None}
 
 
@@ -32,9 +36,9 @@ def find_header(start: bytes, naming: Naming) -> tuple[int, str] | None:
                 # A sentence with a comma after the word "frame" has no numbers below it.
                 roles = layout_of(names, naming, True).roles
                 at = names.index(roles["frame"])
-                below = next((row for row in rows if len(row) > at and row[at].strip()), None)
+                below = [row[at].strip()[:1] for row in rows if len(row) > at]
                 is_sure = roles.keys() & {"peer", "node", "checksum"}
-                if is_sure or below is None or below[at].strip()[0].isdigit():
+                if is_sure or not below or any(map(str.isdigit, below)):
                     return number, delimiter
     return None
 
@@ -76,6 +80,8 @@ class Table:
                     names, fewest = self._distinct(header), len(header)
                     frame_at = names.index(layout_of(names, self._naming, True).roles["frame"])
                     continue
+                if self._line == self._first + 1 and not re.search(r"[0-9]", "".join(cells)):
+                    continue  # A row of units.
                 if any(cells[len(names) :]):
                     raise self._source.error(self._line, "the row has more cells than the header")
                 filled = len(cells) - (not cells[-1])
@@ -124,4 +130,14 @@ def cell_value(text: str) -> Json:
     if text.startswith(("{", "[", '"')):
         with suppress(ValueError, RecursionError):
             return loads(text)
+    if (usual := _without_locale(text)) != text and _FLOAT.fullmatch(f"{usual}e0"):
+        return cell_value(usual)
     return not_finite(text) or _WORDS.get(text.lower(), text)
+
+
+def _without_locale(text: str) -> str:
+    """A runtime such as .NET prints numbers in the way of the player's country."""
+    text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
+    if found := _NEGATIVE.fullmatch(text):
+        text = f"-{found[1] or found[2]}"
+    return text.replace(found[1], "") if (found := _GROUPED.fullmatch(text)) else text

@@ -22,6 +22,8 @@ class Claim:
     former: "Claim | None" = None
     # Set if the log may be cut off within this frame. It is the text of the last value.
     cut: str | None = None
+    # The columns that its state came from, if the log is a table.
+    columns: tuple[str, ...] = ()
 
     def ever_had(self, checksum: Checksum) -> bool:
         claim: Claim | None = self

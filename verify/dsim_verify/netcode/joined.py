@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from itertools import combinations
 
-from dsim_traces.frame_log import CUT
+from dsim_traces.frame_log import COLUMNS, CUT
 from dsim_traces.steps import Event
 from dsim_verify.checker import Handler, Report
 from dsim_verify.findings import Findings
@@ -130,6 +130,7 @@ class JoinedAgreement(Agreement):
         claim = Claim(
             fields.get("checksum"), inputs, state, event.position, None, cut=fields.get(CUT)
         )
+        claim.columns = fields.get(COLUMNS, ())
         claims = self._confirmed_frames.frames.setdefault(frame, {})
         if (former := claims.get(node)) is not None:
             self._revise(node, frame, former, claim)

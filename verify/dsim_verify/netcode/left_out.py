@@ -6,13 +6,13 @@ user knows which, so a difference in them is pointed out, and is no violation.
 
 from collections.abc import Mapping
 
-from dsim_traces.frame_log import CUT
+from dsim_traces.frame_log import COLUMNS, CUT
 from dsim_traces.steps import Event, Json
 from dsim_verify.checker import Handler
 from dsim_verify.findings import Findings
 from dsim_verify.vocabulary import ENVELOPE, MAX_MEMBERS_NAMED, quoted, unread_members
 
-_FRAME_FIELDS = ENVELOPE | {"peer", "frame", "checksum", "state", CUT}
+_FRAME_FIELDS = ENVELOPE | {"peer", "frame", "checksum", "state", CUT, COLUMNS}
 _READ = {
     "frame": _FRAME_FIELDS | {"inputs", "confirmed"},
     "state": (_FRAME_FIELDS - {"checksum"}) | {"sets", "unrestored"},

@@ -4,6 +4,7 @@ Unlike a run's events, a log has been through a printer, and its entities have i
 """
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -21,6 +22,7 @@ from dsim_verify.netcode.floats import is_one_float32
 from dsim_verify.netcode.states import ABSENT, Path
 
 _IDS = ("id", *ENTITY_IDS, *OTHER_IDS)
+_COUNT = re.compile(r"0|[1-9][0-9]{0,30}")
 _NUMBERS = (int, float)
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _PRINTING = (
@@ -82,6 +84,10 @@ class Comparison:
         for change in self.between(one.state, other.state, exact=exact):
             if _is_lost(change, 0, one, other) or _is_lost(change, 1, other, one):
                 self.allowances[_CUT] = None
+            elif one.columns != other.columns and (name := _lone_column(change, one, other)):
+                self.allowances[f"only one log has the column {name}, so it was not compared"] = (
+                    None
+                )
             else:
                 yield change
 
@@ -129,6 +135,11 @@ class Comparison:
         kinds = type(one), type(other)
         if kinds == (str, str):
             return bool(one == other or (not_finite(one) or 0) == not_finite(other))
+        if str in kinds:  # Some loggers quote numbers.
+            one, other = (cell_value(each) if type(each) is str else each for each in (one, other))
+            kinds = type(one), type(other)
+            if kinds[0] not in _NUMBERS:
+                return False
         if kinds[0] not in _NUMBERS or kinds[1] not in _NUMBERS or float not in kinds:
             return kinds[0] is kinds[1] and bool(one == other)
         if one == other:
@@ -162,6 +173,14 @@ def _is_lost(change: Change, side: int, claim: Claim, other: Claim) -> bool:
     if change.kind == "missing":
         return ours is ABSENT and change.is_trailing
     return bool(claim.cut) and ours == cell_value(claim.cut) and str(theirs).startswith(claim.cut)
+
+
+def _lone_column(change: Change, one: Claim, other: Claim) -> str | None:
+    """Tables with no column in common differ, or nothing of them would have been compared."""
+    ours, theirs = ({_folded(name) for name in claim.columns} for claim in (one, other))
+    name = str(change.path[-1]) if change.path else ""
+    is_lone = ours & theirs and ABSENT in change.values and _folded(name) in ours ^ theirs
+    return name if is_lone else None
 
 
 def _spelled_like(ours: dict[str, Json], theirs: dict[str, Json]) -> dict[str, Json]:
@@ -202,7 +221,9 @@ def _indexes(entities: list[Json], name: str) -> dict[Json, int] | None:
             return None
         if key not in entity:
             key = next((each for each in entity if plain(each) == name), "")
-        if type(value := entity.get(key)) not in (int, str, float) or value in indexes:
+        if type(value := entity.get(key)) is str and _COUNT.fullmatch(value):
+            value = int(value)
+        if type(value) not in (int, str, float) or value in indexes:
             return None
         indexes[value] = at
     return indexes

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from heapq import heappop, heappush
 
-from dsim_traces.frame_log import CUT, Reading, peer_names, read_frames
+from dsim_traces.frame_log import COLUMNS, CUT, Reading, peer_names, read_frames
 from dsim_traces.frame_names import Naming
 from dsim_traces.source import Source
 from dsim_traces.steps import Event, Json
@@ -23,7 +23,7 @@ from dsim_verify.netcode.states import packed, shown
 from dsim_verify.vocabulary import MAX_MEMBERS_NAMED, Shape, quoted, unread_members
 
 _HELD_FRAMES = MAX_ROLLBACK_FRAMES + 8
-_READ = {"event", "node", "peer", "frame", "checksum", "state", "inputs", "confirmed", CUT}
+_READ = {"event", "node", "peer", "frame", "checksum", "state", "inputs", "confirmed", CUT, COLUMNS}
 _FRAME = Shape(("frame",))
 
 Claims = dict[str, Claim]
@@ -118,7 +118,8 @@ class _Log:
             raise self.source.error(event.position, cause)
         if not fields.keys() <= _READ and len(self._unread) <= MAX_MEMBERS_NAMED:
             self._unread |= dict.fromkeys(unread_members(event, _READ))
-        return Claim(checksum, inputs, state, event.position, None, cut=fields.get(CUT))
+        cut, columns = fields.get(CUT), fields.get(COLUMNS, ())
+        return Claim(checksum, inputs, state, event.position, None, cut=cut, columns=columns)
 
     def _keep(self, event: Event, claim: Claim, claims: Claims) -> None:
         peer, frame = str(event.node), event.fields["frame"]

@@ -119,7 +119,9 @@ class Aftermath:
     def _gap(self, frame: int, ours: Claim, theirs: Claim) -> _Gap:
         changes = list(self._comparison.changes(ours, theirs))
         widest = max(changes, key=lambda change: change.gap or 0, default=None)
-        return _Gap(frame, len(changes), widest.gap if widest else None, widest and widest.place)
+        if widest is None:
+            return _Gap(frame, 0, None, None)
+        return _Gap(frame, len(changes), widest.gap, widest.place)
 
     def _growth(self, details: dict[str, Json]) -> list[str]:
         if self._compared < 2:
