@@ -100,7 +100,9 @@ def netcode_scenario(
         match.progress.watch(match.players, match.attendance.spectators)
         # The last quarter has no faults, to show that play goes on.
         until = match.duration * 3 // 4
-        match.network.swarm(until=until, kinds=match.fault_kinds, events=match.risky_events)
+        match.network.swarm(
+            match.fault_hosts, until, kinds=match.fault_kinds, events=match.risky_events
+        )
         sim.timer(match.duration, partial(_end, match), "end")
         sim.check("netcode")
 

@@ -212,7 +212,7 @@ class Progress:
             self._judge(player)
         self._profile = network.profile
         self._healthy_since = self._mark() if is_healthy else None
-        self._bound = self._usual_bound() + self._waits_end - now
+        self._bound = int(self._usual_bound() + self._waits_end - now)
 
     def _is_clear(self, sender: str, receiver: str) -> bool:
         """The profile's own loss is no fault. The bound allows for it."""

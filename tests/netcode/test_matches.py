@@ -67,6 +67,12 @@ def test_a_late_player_has_no_input_until_it_has_joined(play):
     assert 15 < join["frame"] < first["frame"] <= join["frame"] + 3
 
 
+def test_a_player_that_ran_ahead_of_the_relay_alone_can_be_joined(play):
+    options = {"topology": "relay", "late_players": 1, "join_at": "600ms"}
+    result, events = play("lockstep", "at 100ms isolate p1 for 400ms", **options)
+    assert (result.verdict, [event["node"] for event in events["join"]]) == ("ok", ["p2"])
+
+
 def test_a_late_client_and_a_spectator_take_the_servers_state(play):
     result, events = play("prediction", late_players=1, join_at="500ms", spectators=1)
     assert result.verdict == "ok"

@@ -99,6 +99,9 @@ class Exchange:
         if packet.round < self._admission_round:
             return
         for run in packet.runs:
+            if self._rules.rejoin and self.player is None:
+                # A player left alone runs ahead of a relay, and sends only what others could need.
+                self.log.skip_to(run[0], run[1])
             self.log.take(run, self._may_skip)
         neighbour = self.neighbours[sender]
         if packet.round == self.round and packet.number > neighbour.number:

@@ -45,6 +45,12 @@ def add_peers(match: Match, rules: Rules, kind: type[Peer]) -> None:
         match.progress.phases = _PHASES_OF_A_RETURN
         match.metrics.count("joins", 0)
         match.risky_events += ("join",)
+        # The swarm often crashes every host at once, which leaves no state to rejoin from.
+        if (rng := match.sim.rng("swarm spares")).chance(2 / 3):
+            spared = rng.choice(
+                [name for name in match.players if name not in match.attendance.late]
+            )
+            match.fault_hosts = tuple(name for name in match.network.hosts if name != spared)
     # A player that crashes is out for good, so crashes in most seeds would leave little play.
     elif not match.sim.rng("swarm crashes").chance(1 / 3):
         match.fault_kinds = tuple(kind for kind in KINDS if kind != "crash")

@@ -50,11 +50,9 @@ class InputLog:
 
     def cut(self, player: int, last: int) -> None:
         """Forgets what it sent for the frames after it left, which nobody used."""
-        inputs = self._inputs[player]
-        if self.have[player] < last:  # Only a host that steps nothing can lack these.
-            inputs.clear()
+        self.skip_to(player, last + 1)  # Only a host that steps nothing can lack earlier ones.
         for frame in range(last + 1, self.have[player] + 1):
-            inputs.pop(frame, None)
+            self._inputs[player].pop(frame, None)
         self.have[player] = last
 
     def complete(self) -> int:
@@ -95,6 +93,12 @@ class InputLog:
             else:
                 run += (1, inputs[frame])
         return run
+
+    def skip_to(self, player: int, frame: int) -> None:
+        """Gives up the inputs before this frame, if it lacks any of them."""
+        if self.have[player] < frame - 1:
+            self._inputs[player].clear()
+            self.have[player] = frame - 1
 
     def take(self, run: Run, may_skip: bool = False) -> None:
         """With `may_skip`, the first run of a player can start anywhere."""
