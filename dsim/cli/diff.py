@@ -62,7 +62,8 @@ def diff(
             raise ours.error(
                 None,
                 "not a dsim trace, nor a game's log with a frame and a checksum or a state. "
-                "Give other names with --field frame=NAME --field checksum=NAME",
+                "Give other names with --field frame=NAME --field checksum=NAME. "
+                'If its lines have an "event" of another name than "frame", give --ignore event',
             )
         options.refuse(ours)
         _diff_traces(ours, theirs, as_json)

@@ -60,6 +60,7 @@ def places(result):
         ("", '{"frame":@,"id":1,"x":$}\n{"frame":@,"id":2,"x":0}'),
         ("Tick;Entity;Level;Ping\n", "@;1;$,5;$\n@;2;nan;3"),
         ("frame,entity,hash\n", "@,1,$\n@,2,ff"),
+        ("", '{"frame":@,"ships":[{"id":1,"fuel":$}]}'),
         ("frame,gold\n", "@,$\n@,0"),
     ],
 )
@@ -80,6 +81,11 @@ def test_two_spellings_of_one_state_agree(compare):
     quoted = '{"frame":1,"entities":[{"id":"7","x":"1234.5","y":-2.5,},]}\n'
     assert compare(table, quoted)["verdict"] == "ok"
     assert compare(table, "frame,id,u,v\n1,7,0,0\n")["verdict"] == "diverged"
+
+
+def test_numbers_too_large_for_a_double_are_infinities(compare):
+    logs = (f'{{"frame":1,"state":{number}}}\n' for number in ("1e999", "-inf"))
+    assert compare(*logs)["values"] == {"a": "Infinity", "b": "-Infinity"}
 
 
 def test_a_flag_names_the_fields(compare, cli):

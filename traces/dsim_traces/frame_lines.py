@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import orjson
 
-from dsim_traces.log_layouts import COMMENT_STARTS, DECODER
+from dsim_traces.log_layouts import COMMENT_STARTS
 from dsim_traces.source import Source
 from dsim_traces.steps import Json
 
@@ -26,6 +26,15 @@ _START = re.compile(r'\{\s*"')
 _LOOKS_LIKE_A_FRAME = re.compile(r'(?:frame|tick|checksum|hash)\w*"\s*:', re.IGNORECASE)
 
 
+def _float(text: str) -> float | str:
+    """JSON has no infinity, so some write 1e999."""
+    number = float(text)
+    return not_finite(repr(number)) or number
+
+
+_DECODER = json.JSONDecoder(parse_constant=str, parse_float=_float)
+
+
 def not_finite(text: str) -> str | None:
     """The one spelling of a NaN or an infinity. A NaN's sign differs by processor, and is lost."""
     if not _WORD.fullmatch(text):
@@ -36,7 +45,7 @@ def not_finite(text: str) -> str | None:
 
 
 def loads(text: str) -> Json:
-    return DECODER.decode(_mended(text))
+    return _DECODER.decode(_mended(text))
 
 
 def json_lines(
@@ -99,7 +108,7 @@ def objects_in(line: str) -> Iterator[dict[str, Json]]:
     text, end = " " * start + _mended(line[start:]), start
     while True:
         try:
-            fields, end = DECODER.raw_decode(text, end)
+            fields, end = _DECODER.raw_decode(text, end)
         except json.JSONDecodeError:
             if is_bare or _LOOKS_LIKE_A_FRAME.search(text, end):
                 raise
@@ -145,7 +154,7 @@ def _ends_early(line: str) -> bool:
     """Whether all of it is the start of an object, which a mere mistake in the middle is not."""
     text = _mended(line[line.find("{") :])
     try:
-        DECODER.raw_decode(text)
+        _DECODER.raw_decode(text)
     except json.JSONDecodeError as error:
         return error.pos >= len(text)
     return False

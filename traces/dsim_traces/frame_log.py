@@ -75,6 +75,11 @@ def is_frame_log(source: Source, naming: Naming | None = None) -> bool:
     if find_header(start, naming):
         # A client history may have a column named step.
         return not history_header(start.decode(errors="replace"))
+    return _has_frames(source, naming, False) or _has_frames(source, naming, True)
+
+
+def _has_frames(source: Source, naming: Naming, like_table: bool) -> bool:
+    start = source.peek(PEEK_BYTES)
     if not naming.given and not _OF_A_GAME.search(start.lower()):
         return False
     # A consensus log may well have a tick and a state, so it needs a game's own words.
@@ -86,7 +91,11 @@ def is_frame_log(source: Source, naming: Naming | None = None) -> bool:
         if is_strict and "frame" not in fields and not naming.given:
             continue
         fields = _lifted(fields, naming)
-        layout = layout_of(fields, naming, False)
+        layout = layout_of(fields, naming, like_table)
+        if like_table and not naming.given and layout.roles.get("frame") in ("step", "turn"):
+            continue
+        if like_table and "event" in layout.roles:
+            return False
         fields = _renamed(fields, layout)
         members = _TELLTALES.get(_name(fields, layout) or UNNAMED)
         if members is not None and members <= fields.keys():
@@ -122,6 +131,11 @@ class _Reader:
         self._reading = reading
         header = find_header(source.peek(PEEK_BYTES), reading.naming)
         self._table = Table(source, *header, reading.naming) if header else None
+        # Where no line has a checksum or a state by a known name, the other members are the state.
+        self._like_table = bool(header) or (
+            not _has_frames(source, reading.naming, False)
+            and _has_frames(source, reading.naming, True)
+        )
         self._peer = reading.peer or peer_names([source.name])[0]
         self._names_peers: bool | None = None
         # The roles that the user named and no line has had yet.
@@ -221,7 +235,7 @@ class _Reader:
             # Any one name will do, since the two logs may differ. A state needs all of its own.
             if len(self._unseen[role]) < (1 if role == "state" else len(names)):
                 del self._unseen[role]
-        return layout_of(members, self._reading.naming, self._table is not None)
+        return layout_of(members, self._reading.naming, self._like_table)
 
     def _typed(self, line: int, cells: dict[str, Json]) -> dict[str, Json]:
         fields = {name: text for name, text in cells.items() if text and name}

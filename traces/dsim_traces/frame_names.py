@@ -17,7 +17,7 @@ _COUNTERS = ("", "number", "num", "no", "nr", "id", "index", "idx", "count")
 _NAMES = {
     "event": ("event",),
     "node": ("node",),
-    "peer": ("peer", "peerid", "peername", "nodeid"),
+    "peer": ("peer", "peerid", "peername"),
     "frame": (
         *(word + ending for word in ("frame", "tick") for ending in _COUNTERS),
         *(kind + word for kind in ("sim", "game", "current") for word in ("frame", "tick")),
@@ -94,6 +94,7 @@ class Layout:
 
 
 def layout_of(members: Iterable[str], naming: Naming, is_table: bool) -> Layout:
+    """`is_table` says that each line is a frame, so members of any name can be its state."""
     free = {name: plain(name) for name in members if plain(name) not in naming.ignored}
 
     def take(names: Iterable[str]) -> str | None:
