@@ -1,23 +1,20 @@
 // Turns a run's steps into the points that the charts show.
 
 import { nameText } from "../display/format.js";
+import { Elections } from "../run/elections.js";
 import { LIVE_POINTS_KEPT } from "../run/run.js";
-import { ownerOf } from "../run/state.js";
 import { FaultSpans } from "./faults.js";
 
+/** @import { Election } from "../run/elections.js" */
 /** @import { Run } from "../run/run.js" */
 /** @import { Effect, Point, Step } from "../types.js" */
 
-/** @typedef {Point & {node: string, term: string}} Election */
 /** @typedef {{time: number, sent: number, lost: number}} Bucket */
 
 const LIVE_BUCKET_US = 250_000;
 const BUCKETS = 100;
 
-/**
- * Records the series "latency", "timeout", "candidate" and "election" in the run. An election's
- * value is the time since the leader was lost, or since a rival first stood against it.
- */
+/** Records the series "latency", "timeout", "candidate" and "election" in the run. */
 export class Metrics {
   /** @type {Bucket[]} Only those in which something was sent or lost. */
   buckets = [];
@@ -25,18 +22,13 @@ export class Metrics {
 
   /** @type {Map<string, number>} */
   #invoked = new Map();
-  /** @type {string | undefined} */
-  #leader;
-  /** @type {number | null} */
-  #contested;
+  #elections;
 
   /** @param {Run} run */
   constructor(run) {
     this.run = run;
     this.bucketWidth = run.live ? LIVE_BUCKET_US : roundWidth(run.endTime - run.startTime);
-    const before = [...run.stateAt(run.first - 1).nodes];
-    this.#leader = before.find(([, node]) => node.role === "leader")?.[0];
-    this.#contested = this.#leader === undefined ? run.startTime : null;
+    this.#elections = new Elections(run.stateAt(run.first - 1), run.startTime);
     this.faults = new FaultSpans(run);
     run.follow((step) => this.#add(step));
   }
@@ -56,11 +48,17 @@ export class Metrics {
   /** @param {Step} step */
   #add(step) {
     this.faults.add(step);
+    for (const election of this.#elections.add(step)) {
+      this.totals.won++;
+      this.run.record("election", election);
+    }
     if (step.kind === "drop") this.#count(step.time, "lost");
     for (const effect of step.effects) {
       if (effect.event !== undefined) {
         this.#noteOperation(step, effect);
-        this.#noteRole(step, effect);
+        if (effect.event !== "candidate") continue;
+        this.totals.started++;
+        this.run.record("candidate", { time: step.time, step: step.step, value: 1 });
       } else if (effect.send !== undefined) {
         this.#count(step.time, "sent");
         if (effect.lost) this.#count(step.time, "lost");
@@ -93,33 +91,6 @@ export class Metrics {
     this.#invoked.delete(client);
     this.totals[event === "info" ? "unanswered" : "answered"]++;
     this.run.record(event === "info" ? "timeout" : "latency", { time, step, value: time - since });
-  }
-
-  /**
-   * @param {Step} step
-   * @param {Effect} effect
-   */
-  #noteRole(step, effect) {
-    const { time } = step;
-    const node = ownerOf(step, effect);
-    if (effect.event === "candidate") {
-      this.totals.started++;
-      this.#contested ??= time;
-      this.run.record("candidate", { time, step: step.step, value: 1 });
-    } else if (effect.event === "leader") {
-      this.totals.won++;
-      // A leader that follows another with no contest between them dates from its candidacy.
-      const since = this.#contested ?? this.run.series("candidate").at(-1)?.time ?? time;
-      const term = effect.term === undefined ? "" : nameText(effect.term);
-      /** @type {Election} */
-      const election = { time, step: step.step, value: time - since, node: node ?? "", term };
-      this.run.record("election", election);
-      [this.#leader, this.#contested] = [node, null];
-    } else if (effect.event === "crash" || effect.event === "follower") {
-      if (node === undefined || node !== this.#leader) return;
-      this.#leader = undefined;
-      this.#contested ??= time;
-    }
   }
 }
 
