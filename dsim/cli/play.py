@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dsim.cli.scenario_flags import SetOption, given_options
 from dsim.cli.text.terminal import say, warn
 from dsim_traces.errors import UsageError
 
@@ -16,6 +17,15 @@ DEFAULT_PORT = 8642
 
 
 def play(
+    scenario: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[SCENARIO]",
+            help="A built-in name, path/to/file.py:function, or a script. "
+            "[default: choose an algorithm in the page]",
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The seed of the first run.")] = 1,
     port: Annotated[
         int | None,
         typer.Option(
@@ -26,25 +36,37 @@ def play(
         ),
     ] = None,
     no_open: Annotated[bool, typer.Option("--no-open", help="Do not open a browser.")] = False,
+    settings: SetOption = None,
 ) -> None:
-    """Open a live cluster in the browser, and break it by hand.
+    """Open a live cluster, or your own scenario, in the browser, and break it by hand.
 
     Example: dsim play
     """
-    from dsim.playground.address import ADDRESS
+    import asyncio
 
+    from dsim.playground.address import ADDRESS
+    from dsim.playground.requests import RANGES
+    from dsim.playground.scenario_run import OwnScenario
+    from dsim.playground.server import serve
+    from dsim.playground.session import Session
+
+    if settings and scenario is None:
+        raise UsageError("--set needs a scenario, as in: dsim play raft --set nodes=3")
+    if abs(seed) > RANGES["seed"][1]:
+        raise UsageError(f"a seed is a whole number below 2**53, not {seed}")
+    own = None if scenario is None else OwnScenario(scenario, given_options(settings))
     # A browser that comes before the server is up waits in the socket's queue.
     with _listen(port) as listener:
-        url = f"http://{ADDRESS}:{listener.getsockname()[1]}/"
-        say(f"The playground is at {url}", "Press Ctrl-C to stop it.")
-        sys.stdout.flush()
-        if not no_open:
-            _open(url)
-        import asyncio
-
-        from dsim.playground.server import serve
-
-        asyncio.run(serve(listener, lambda details: warn(*details.splitlines())))
+        session = Session(lambda details: warn(*details.splitlines()), own, seed)
+        try:
+            url = f"http://{ADDRESS}:{listener.getsockname()[1]}/"
+            say(f"The playground is at {url}", "Press Ctrl-C to stop it.")
+            sys.stdout.flush()
+            if not no_open:
+                _open(url)
+            asyncio.run(serve(listener, session))
+        finally:
+            session.playground.close()
 
 
 def _listen(port: int | None) -> "socket":

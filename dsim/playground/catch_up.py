@@ -40,7 +40,7 @@ class CatchUp:
         for position, event in enumerate(events):
             name, node = event["event"], event.get("node", step.get("node"))
             room = LOG_ENTRIES if name in _LOG_EVENTS else _OTHERS_KEPT
-            self._keep((name, node), room, _Kept(subject, position, event))
+            self._keep((name, str(node)), room, _Kept(subject, position, event))
 
     def steps(self) -> list[bytes]:
         """The latest, without gaps."""

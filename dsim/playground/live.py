@@ -1,5 +1,6 @@
 """A run that goes only as far as it is told, takes faults on the way, and can be saved any time."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,15 +11,29 @@ from dsim.playground.requests import Setup, Side
 from dsim.playground.spool import Spool, Trace
 from dsim.runs.loading import load_scenario
 from dsim.runs.runner import Recipe, Run
+from dsim.viewer.page import findings_data, header_data
 from dsim.world.faults.injector import Injector
 from dsim_traces.chain import canonical, link
 from dsim_traces.durations import MS, SECOND
+from dsim_traces.errors import UsageError
 from dsim_traces.records import Footer, Header
 from dsim_traces.steps import Effect, Json, Step
 from dsim_verify.findings import Findings
 
 # Neither is ever reached: this is 285 years of virtual time.
 _ENDLESS = 2**53
+
+
+Observer = Callable[[Step, bytes], None]
+
+
+class Hosts(NamedTuple):
+    """What the controls can act on. A scenario with no network has nothing."""
+
+    servers: Sequence[str] = ()
+    down: Sequence[str] = ()
+    takes_faults: bool = False
+    takes_commands: bool = False
 
 
 class End(NamedTuple):
@@ -29,9 +44,11 @@ class End(NamedTuple):
 
 
 class LiveRun:
-    """Observers can be added to `engine.log` until `start`."""
+    """Of a built-in algorithm. It needs no patches, and so shares the server's process."""
 
-    def __init__(self, setup: Setup, side: Side) -> None:
+    replay_flags: Sequence[str] = ()
+
+    def __init__(self, setup: Setup, side: Side, observe: Observer) -> None:
         options = {
             "nodes": setup.nodes,
             "clients": setup.clients,
@@ -46,17 +63,44 @@ class LiveRun:
         self._round_us = setup.clients * setup.interval_ms * MS
         self._spool = spool = Spool()
         self._open: dict[str, Effect] = {}
-        self.side = side
+        self._outcome: dict[str, object] | None = None
+        self.name = f"{side.algorithm}-{side.bug}" if side.bug else side.algorithm
         self.engine = self._sim.engine
         self.engine.log.observers.append(lambda _, body, digest: spool.add(body, digest))
+        self.engine.log.observers.append(lambda step, body, _: observe(step, body))
         self.engine.log.watchers.append(self._follow_operations)
-
-    def start(self) -> None:
         self._run.recipe.scenario.function(self._sim, **self._run.options)
         injector = self.engine.slots.find(Injector)
         assert injector is not None
         self._injector = injector
         self.engine.take_over()
+
+    @property
+    def count(self) -> int:
+        return self.engine.log.count
+
+    @property
+    def time(self) -> float:
+        return self.engine.now
+
+    @property
+    def has_ended(self) -> bool:
+        return self.engine.ending is not None
+
+    @property
+    def hosts(self) -> Hosts:
+        injector = self._injector
+        return Hosts(injector.servers, injector.down(), takes_faults=True, takes_commands=True)
+
+    @property
+    def outcome(self) -> dict[str, object] | None:
+        """The findings as a page takes them, once the run has ended."""
+        if self.has_ended and self._outcome is None:
+            self._outcome = findings_data(self.findings())
+        return self._outcome
+
+    def info(self) -> dict[str, object]:
+        return header_data(self.header())
 
     def advance(self, until: int) -> None:
         """Runs all that falls due before `until`. SimPy's own stop makes no step."""
@@ -66,12 +110,14 @@ class LiveRun:
             except Exception as error:
                 if not isinstance(error, RunEndedError) and error is not self.engine.error:
                     raise
+        try:
+            self._spool.flush()
+        except OSError as error:
+            cause = error.strerror or error
+            raise UsageError(f"the steps cannot be kept on disk: {cause}") from None
 
     def add(self, fault: Json) -> None:
         self._injector.add(fault)
-
-    def flush(self) -> None:
-        self._spool.flush()
 
     def findings(self) -> Findings:
         """What `dsim verify` would find now. The consensus checkers can go on after `finish`."""

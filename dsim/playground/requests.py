@@ -39,10 +39,6 @@ class Setup:
     interval_ms: int = 500
     profile: str = "wan"
 
-    @property
-    def servers(self) -> list[str]:
-        return [f"n{number}" for number in range(1, self.nodes + 1)]
-
 
 @dataclass(frozen=True)
 class Pace:
@@ -88,8 +84,13 @@ class Ready:
     """The page has taken in the last update, and wants the next."""
 
 
+@dataclass(frozen=True)
+class Ping:
+    """The page asks whether the server still answers."""
+
+
 Action = SetProfile | SetLoss | Power | Cut | Send
-Request = Setup | Pace | Save | Ready | Action
+Request = Setup | Pace | Save | Ready | Ping | Action
 
 _MEMBERS = {
     "start": [field.name for field in fields(Setup)],
@@ -103,10 +104,11 @@ _MEMBERS = {
     "send": ["command"],
     "save": ["side"],
     "ready": [],
+    "ping": [],
 }
 
 
-def parse(text: object, setup: Setup) -> Request:
+def parse(text: object, servers: Sequence[str], sides: int) -> Request:
     """Raises UsageError, with words for the user, for anything but a valid request."""
     if type(text) is not str or len(text) > MAX_REQUEST_LENGTH:
         raise UsageError(f"a request is JSON text of up to {MAX_REQUEST_LENGTH:,} characters")
@@ -130,18 +132,20 @@ def parse(text: object, setup: Setup) -> Request:
         case "loss":
             return SetLoss(_number("the loss", request["rate"], 0, 1))
         case "crash" | "restart":
-            return Power(_choice("server", request["node"], setup.servers), up=kind == "restart")
+            return Power(_choice("server", request["node"], servers), up=kind == "restart")
         case "cut":
-            return _cut(request["nodes"], setup.servers)
+            return _cut(request["nodes"], servers)
         case "heal":
             return Cut(())
         case "send":
             command_from(request["command"])
             return Send(request["command"])
         case "save":
-            if type(request["side"]) is not int or request["side"] not in range(len(setup.sides)):
+            if type(request["side"]) is not int or request["side"] not in range(sides):
                 raise UsageError(f"there is no side {shown(request['side'])}")
             return Save(request["side"])
+        case "ping":
+            return Ping()
     return Ready()
 
 

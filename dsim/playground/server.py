@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 import orjson
@@ -25,17 +25,15 @@ _HEADERS = {
 }
 
 
-async def serve(listener: socket.socket, complain: Callable[[str], object]) -> None:
+async def serve(listener: socket.socket, session: Session) -> None:
     """Runs until it is cancelled, as by Ctrl-C."""
-    async with serving(listener, complain):
+    async with serving(listener, session):
         await asyncio.Event().wait()
 
 
 @asynccontextmanager
-async def serving(
-    listener: socket.socket, complain: Callable[[str], object]
-) -> AsyncIterator[Session]:
-    site = _Site(Session(complain), listener.getsockname()[1])
+async def serving(listener: socket.socket, session: Session) -> AsyncIterator[Session]:
+    site = _Site(session, listener.getsockname()[1])
     # aiohttp would print a traceback for each request that is not HTTP. It still answers 400.
     quiet = logging.Logger("dsim play", logging.CRITICAL)
     runner = web.AppRunner(site.app, access_log=None, logger=quiet, shutdown_timeout=_GRACE_S)
@@ -47,7 +45,6 @@ async def serving(
     finally:
         pacing.cancel()
         await runner.cleanup()
-        site.session.playground.close()
 
 
 class _Site:

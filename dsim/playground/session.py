@@ -5,13 +5,16 @@ or stalled, and it holds no one else back.
 """
 
 import asyncio
+import re
+import shlex
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from dsim.playground import requests
 from dsim.playground.playground import Playground
-from dsim.playground.requests import Pace, Ready, Save, Setup
+from dsim.playground.requests import Pace, Ping, Ready, Save, Setup
+from dsim.playground.scenario_run import OwnScenario
 from dsim.playground.spool import Trace
 from dsim_traces.durations import MS, SECOND
 from dsim_traces.errors import UsageError
@@ -40,8 +43,10 @@ class Tab:
 class Session:
     """`complain` is given the traceback of a fault in dsim itself."""
 
-    def __init__(self, complain: Callable[[str], object]) -> None:
-        self.playground = Playground(Setup())
+    def __init__(
+        self, complain: Callable[[str], object], own: OwnScenario | None = None, seed: int = 1
+    ) -> None:
+        self.playground = Playground(Setup(seed=seed), own)
         self.tabs: set[Tab] = set()
         self.downloads: dict[str, Trace] = {}
         self._complain = complain
@@ -51,18 +56,21 @@ class Session:
 
     def answer(self, tab: Tab, text: object) -> Message | None:
         try:
-            request = requests.parse(text, self.playground.setup)
+            old = self.playground
+            request = requests.parse(text, old.hosts.servers, len(old.panes))
             match request:
                 case Ready():
                     tab.is_ready = True
                     tab.wake.set()
                     return None
+                case Ping():
+                    return {"type": "pong"}
                 case Save(side):
                     return self._save(side)
                 case Pace():
                     self._pace = request
                 case Setup():
-                    old, self.playground = self.playground, Playground(request)
+                    self.playground = Playground(request, old.own)
                     self._run += 1
                     old.close()
                 case _:
@@ -107,8 +115,7 @@ class Session:
         run = self.playground.panes[side].run
         trace = run.trace()
         self._saves += 1
-        bug = f"-{run.side.bug}" if run.side.bug else ""
-        name = f"{run.side.algorithm}{bug}-{trace.footer.hash[:8]}.jsonl.gz"
+        name = f"{re.sub(r'[^A-Za-z0-9_-]', '_', run.name)}-{trace.footer.hash[:8]}.jsonl.gz"
         path = f"/traces/{self._saves}/{name}"
         self.downloads[path] = trace
         if len(self.downloads) > _DOWNLOADS_KEPT:
@@ -122,6 +129,8 @@ class Session:
             "hash": footer.hash,
             "steps": footer.steps,
             "verdict": footer.verdict,
+            "command": shlex.join(["dsim", "replay", name, *run.replay_flags]),
+            "differs": footer.hash != run.end().digest.hex(),
         }
 
     def _give_up(self) -> None:

@@ -52,10 +52,10 @@ class Server:
 
 
 @contextmanager
-def playing(code):
+def playing(code, *words):
     """At the end, Ctrl-C must stop the server without a word."""
     with subprocess.Popen(
-        [sys.executable, "-c", code, "play", "--no-open", "--port", "0"],
+        [sys.executable, "-c", code, "play", "--no-open", "--port", "0", *words],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -160,7 +160,7 @@ def test_a_command_gets_its_answer():
     assert answers[2]["result"] == 7
 
 
-def test_a_slower_profile_shows_in_both_readings():
+def test_a_slower_profile_shows_in_the_latency():
     player = Player(interval_ms=300)
     player.wait(2 * SECOND)
     fast = player.update()["panes"][0]
@@ -169,7 +169,6 @@ def test_a_slower_profile_shows_in_both_readings():
     player.do("crash", node=player.update()["panes"][0]["leader"])
     player.wait(10 * SECOND)
     slow = player.update()["panes"][0]
-    assert fast["elections"][-1] < 200 * MS < slow["elections"][-1]
     assert fast["latency"] < 30 * MS < 100 * MS < slow["latency"]
 
 

@@ -21,10 +21,14 @@ export function controls(ask) {
   const parts = [network(ask), servers(ask), command(ask)];
   const actions = el("fieldset", {}, ...parts.map((part) => part.element));
   const faults = plan();
+  const none = el("h2", { class: "muted" }, "This scenario has no hosts, so it takes no faults.");
   return {
-    element: el("aside", { class: "play-controls" }, actions, faults.element),
+    element: el("aside", { class: "play-controls" }, actions, faults.element, none),
     show(update) {
-      actions.disabled = update.over;
+      actions.disabled = update.over || !update.takesFaults;
+      actions.hidden = update.servers.length === 0;
+      faults.element.hidden = update.servers.length === 0;
+      none.hidden = update.servers.length > 0;
       for (const part of [...parts, faults]) part.show(update);
     },
   };
@@ -74,20 +78,21 @@ function servers(ask) {
     ask({ type: "cut", nodes: now.cut.includes(node) ? others : [...others, node] });
   };
   const [crashed, severed] = [0, 1].map(() => el("div", { class: "play-chips" }));
-  const names = (/** @type {number} */ length) => Array.from({ length }, (_, n) => `n${n + 1}`);
-  const showChips = onChange((/** @type {number} */ nodes) => {
+  const showChips = onChange((/** @type {string[]} */ nodes) => {
     /** @type {(verb: string, act: (node: string) => void) => HTMLElement[]} */
     const chips = (verb, act) =>
-      names(nodes).map((node) =>
-        button(node, () => act(node), { "aria-label": `${verb} ${node}` }),
-      );
+      nodes.map((node) => button(node, () => act(node), { "aria-label": `${verb} ${node}` }));
     fill(crashed, ...chips("Crash", power));
     fill(severed, ...chips("Cut off", cut));
   });
-  const depose = button("Crash leader", () => ask({ type: "crash", node: leader() }));
+  const depose = el("button", { type: "button" }, "Crash leader");
+  // By the second click of a double click, the leader may be another node.
+  depose.addEventListener("click", ({ detail }) => {
+    if (detail < 2) ask({ type: "crash", node: leader() });
+  });
   const revive = button("Restart all", () => now.down.forEach(power));
   const split = button("Split in two", () => {
-    const all = names(now.setup.nodes);
+    const all = now.servers;
     const ranked = new Set([leader() ?? all[0], ...all]);
     ask({ type: "cut", nodes: [...ranked].slice(0, all.length >> 1) });
   });
@@ -107,14 +112,14 @@ function servers(ask) {
     element,
     show(update) {
       now = update;
-      showChips(update.setup.nodes);
-      for (const [number, node] of names(update.setup.nodes).entries()) {
+      showChips(update.servers);
+      for (const [number, node] of update.servers.entries()) {
         crashed.children[number].ariaPressed = String(update.down.includes(node));
         severed.children[number].ariaPressed = String(update.cut.includes(node));
       }
       depose.disabled = !leader();
       revive.disabled = update.down.length === 0;
-      split.disabled = update.setup.nodes < 2;
+      split.disabled = update.servers.length < 2;
       heal.disabled = update.cut.length === 0;
     },
   };
@@ -127,13 +132,16 @@ function servers(ask) {
 function command(ask) {
   const kinds = ["write", "read", "cas"].map((name) => [name, name]);
   const f = withOptions(el("select", { "aria-label": "Command" }), kinds);
-  const key = el("input", { type: "text", value: "k1", required: true, "aria-label": "Key" });
-  const expected = el("input", { type: "number", placeholder: "nil", "aria-label": "Expected" });
-  const value = el("input", { type: "number", value: 42, required: true, "aria-label": "Value" });
+  // The scenario's own clients write k1, k2 and so on.
+  const key = el("input", { type: "text", value: "mine", required: true, "aria-label": "Key" });
+  // The browser then refuses a number that it would round.
+  const whole = { type: "number", min: Number.MIN_SAFE_INTEGER, max: Number.MAX_SAFE_INTEGER };
+  const expected = el("input", { ...whole, placeholder: "nil", "aria-label": "Expected" });
+  const value = el("input", { ...whole, value: 42, required: true, "aria-label": "Value" });
   const from = labelled("only if it holds", expected);
   const offerFields = () => {
     value.disabled = f.value === "read";
-    from.hidden = f.value !== "cas";
+    from.hidden = expected.disabled = f.value !== "cas";
   };
   f.addEventListener("change", offerFields);
   offerFields();
@@ -151,7 +159,12 @@ function command(ask) {
       f.value === "cas" ? { expected: expected.value ? expected.valueAsNumber : null } : {};
     ask({ type: "send", command: { f: f.value, key: key.value, ...written, ...old } });
   });
-  return { element, show() {} };
+  return {
+    element,
+    show(update) {
+      element.hidden = !update.takesCommands;
+    },
+  };
 }
 
 /** @returns {Part} */

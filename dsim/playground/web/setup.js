@@ -28,7 +28,8 @@ export function setupForm({ bugs, ranges }, ask) {
   });
   const start = el("button", { type: "submit" }, "New run");
   const fields = [...sides, ...numbers].map((field) => field.element);
-  const element = el("form", { class: "play-setup" }, ...fields, start);
+  const options = el("span", { class: "play-field mono" });
+  const element = el("form", { class: "play-setup" }, ...fields, options, start);
   let run = 0;
   let profile = "";
   element.addEventListener("input", () => start.classList.add("primary"));
@@ -40,13 +41,19 @@ export function setupForm({ bugs, ranges }, ask) {
 
   /** @param {Update} update */
   function show(update) {
-    profile = update.profile;
+    profile = update.profile ?? update.setup.profile;
     if (update.over) start.classList.add("primary");
     if (update.run === run) return;
     run = update.run;
     start.classList.toggle("primary", update.over);
     for (const [number, side] of sides.entries()) side.show(update.setup.sides[number]);
     for (const { name, input } of numbers) input.valueAsNumber = update.setup[name];
+    // The command line has fixed all of the user's own scenario but the seed.
+    const seed = numbers.find(({ name }) => name === "seed")?.element;
+    for (const field of fields) field.hidden = update.own !== null && field !== seed;
+    const given = Object.entries(update.own?.options ?? {});
+    options.textContent = given.map(([name, value]) => `${name}=${value}`).join(" ");
+    options.hidden = given.length === 0;
   }
   return { element, show };
 }

@@ -12,8 +12,8 @@
 
 /**
  * One of the user's commands.
- * @typedef {{f: string, key: string, value: unknown, outcome: "ok" | "fail" | "info" | null,
- *   result: unknown, latency: number | null}} Exchange
+ * @typedef {{f: string, key: string, value: unknown, result: unknown, latency: number | null,
+ *   outcome: "queued" | "open" | "ok" | "fail" | "info", step: number | null}} Exchange
  */
 
 /**
@@ -24,13 +24,14 @@
  * @property {string} hash Of that trace.
  * @property {number} time
  * @property {Partial<RunInfo> | null} findings Given once the run has ended.
- * @property {number} commits
+ * @property {number} answers
+ * @property {number} commits The answers to all but reads.
  * @property {number | null} latency
  * @property {number[]} latencies
  * @property {number | null} silentSince Since when commands have waited with no answer to any.
- * @property {number[]} elections
  * @property {string | null} leader
  * @property {Exchange[]} exchanges
+ * @property {number} unlisted Queued commands that `exchanges` has no room for.
  */
 
 /**
@@ -42,7 +43,11 @@
  * @property {number} time
  * @property {boolean} over
  * @property {string | null} trouble
- * @property {string} profile
+ * @property {{source: string, options: Record<string, string>} | null} own The user's scenario.
+ * @property {string[]} servers
+ * @property {boolean} takesFaults
+ * @property {boolean} takesCommands
+ * @property {string | null} profile Null while the user's scenario has its own.
  * @property {number} loss
  * @property {string[]} down
  * @property {string[]} cut
@@ -53,7 +58,7 @@
 
 /**
  * @typedef {{type: "saved", side: number, path: string, name: string, hash: string, steps: number,
- *   verdict: string}} Saved
+ *   verdict: string, command: string, differs: boolean}} Saved
  */
 
 /** @typedef {Update | Saved | {type: "error", message: string}} Message */
