@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from dsim.cli.flags import (
+    CodeOption,
     IndependentFlag,
     InitialOption,
     LevelOption,
@@ -49,6 +50,7 @@ def view(
         str | None,
         typer.Option(metavar="A..B", help="Steps A to B. [default: those around the violation]"),
     ] = None,
+    scenario: CodeOption = None,
     model: ModelOption = None,
     level: LevelOption = None,
     initial: InitialOption = None,
@@ -61,7 +63,8 @@ def view(
 ) -> None:
     """Write a page that shows a trace or a history.
 
-    It opens at the violation and needs no network. Exits 0 whatever the verdict.
+    It opens at the violation and needs no network. Exits 0 whatever the verdict. A small
+    failing trace is run again to find its turning step, which for your own code needs --scenario.
 
     Example: dsim view failures/raft-17.jsonl.gz -o bug.html
     """
@@ -69,6 +72,7 @@ def view(
     from dsim.viewer.netcode import frame_log_page
     from dsim.viewer.page import trace_page
     from dsim.viewer.rereading import rereadable
+    from dsim.viewer.turning import Rerunning
     from dsim_traces.frame_log import is_frame_log
     from dsim_traces.histories.store import open_store
     from dsim_traces.output import write_whole
@@ -90,7 +94,7 @@ def view(
     output = output or f"{'page' if file == '-' else _stem(file)}.html"
     if store := open_store(file):
         file = store.history
-    refuse_to_overwrite(None if output == "-" else output, [file, *others, model])
+    refuse_to_overwrite(None if output == "-" else output, [file, *others, model, scenario])
     with redirect_stdout(sys.stderr), rereadable(file) as reopen, reopen() as source:
         settings = {} if level is None else {"level": level}
         request = resolved(
@@ -102,7 +106,11 @@ def view(
                 _note(note)
         if is_trace(source):
             options.refuse(source)
-            html = trace_page(reopen, request, steps=window, warn=_note)
+            html = trace_page(
+                reopen, request, steps=window, warn=_note, rerunning=Rerunning(scenario)
+            )
+        elif scenario is not None:
+            raise source.error(None, "is not a trace, so --scenario has nothing to run again")
         elif steps is not None:
             raise source.error(None, "is not a trace, so it has no steps for --steps to choose")
         elif model == "netcode" or (model is None and is_frame_log(source, options.naming)):

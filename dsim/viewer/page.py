@@ -9,6 +9,7 @@ from dsim.viewer.folders import without_folders, without_home
 from dsim.viewer.history import trace_history
 from dsim.viewer.netcode import scene_before
 from dsim.viewer.rereading import Readable, rereadable
+from dsim.viewer.turning import Rerunning, advice
 from dsim.viewer.window import read_window
 from dsim_traces.errors import InputError, UsageError
 from dsim_traces.reader import TraceReader
@@ -33,10 +34,12 @@ def trace_page(
     steps: tuple[int | None, int | None] = (None, None),
     warn: Callable[[str], None] = lambda note: None,
     curve: Mapping[str, object] | None = None,
+    rerunning: Rerunning | None = None,
 ) -> str:
     """Checks the trace as `dsim verify` does, and shows `steps`, or those around the violation.
 
     `warn` is told what the page leaves out. `curve` is an explanation's, by default a bundle's own.
+    Without either, `rerunning` may work one out. Nothing else runs any scenario.
     """
     with rereadable(trace) as reopen:
         with reopen() as source:
@@ -58,6 +61,14 @@ def trace_page(
         extras = (
             {} if is_long else _extras(reopen, request or Request(), verification, window.first)
         )
+        # `dsim explain` takes only a violation that the run itself found.
+        if not curve and findings.violations and reader.footer and reader.footer.violations:
+            extras = {**extras, "unexplained": advice(reader.header)}
+            broken = findings.violations[0].property
+            try:
+                curve = rerunning.curve(reopen, reader.header, total, broken) if rerunning else None
+            except UsageError as error:
+                warn(f"The turning step is left out: {error}.")
     if is_long:
         notes.append(f"Past {MAX_HISTORY_STEPS:,} steps, a trace has no History tab.")
     if reader.cut_short:
