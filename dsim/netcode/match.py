@@ -31,7 +31,7 @@ class Match:
     attendance: Attendance
     # The planted bug, as the scenario listed it.
     bug: Any = None
-    # The kinds of fault and the hosts that the swarm may draw, by default all, and what they aim at.
+    # The kinds of fault and the hosts that the swarm may draw, by default all, and its aims.
     fault_kinds: tuple[str, ...] | None = None
     fault_hosts: tuple[str, ...] | None = None
     risky_events: tuple[str, ...] = ("frame", "frame", "session")

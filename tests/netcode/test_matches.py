@@ -13,6 +13,8 @@ from dsim.netcode.physics.game import PhysicsGame
 from dsim.netcode.progress import PROGRESS
 
 TAG = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "examples" / "tag.py"))
+CRASH = "at 200ms crash p2 for 10ms"
+JOINS = "a joiner gets the match's state"
 PEERS = [("lockstep", {}), ("lockstep", {"topology": "relay"}), ("rollback", {"save_every": 4})]
 each_kind = pytest.mark.parametrize(("mode", "more"), PEERS, ids=["p2p", "relay", "rollback"])
 
@@ -61,7 +63,7 @@ def test_a_lost_player_comes_back_and_plays_on(play, mode, more, plan, player):
 def test_a_late_player_has_no_input_until_it_has_joined(play):
     result, events = play("rollback", late_players=1, join_at="300ms", bodies=16)
     assert result.verdict == "ok"
-    assert "a joiner gets the match's state" in result.checked
+    assert JOINS in result.checked
     (join,) = events["join"]
     first = next(event for event in events["frame"] if event["inputs"][1] is not None)
     assert 15 < join["frame"] < first["frame"] <= join["frame"] + 3
@@ -138,6 +140,13 @@ def test_the_physics_moves_as_far_in_a_second_at_any_tick_rate():
     ("mode", "bug", "options", "broken"),
     [
         ("lockstep", "tick-rate-ignored", {"tick_rate": 30}, "steps keep to the tick rate"),
+        ("lockstep", "rejoin-without-state", {"rejoin": True, "plan": CRASH}, JOINS),
+        (
+            "rollback",
+            "join-from-guess",
+            {"rejoin": True, "plan": CRASH, "players": 3, "input_delay": 0},
+            JOINS,
+        ),
         ("lockstep", "own-delay-for-all", {"input_delays": "0,4"}, "peers agree on inputs"),
         (
             "rollback",

@@ -6,8 +6,7 @@ Each is the mistake alone: the general checkers must catch what follows.
 from typing import Any
 
 from dsim.netcode.fixed_step import Accumulator
-from dsim.netcode.game import FRAMES_PER_SECOND, Input
-from dsim.netcode.peers.input_log import InputLog
+from dsim.netcode.game import FRAMES_PER_SECOND, Adapter, Input
 from dsim.netcode.peers.lockstep import Lockstep
 from dsim.netcode.peers.rollback import Rollback
 from dsim.netcode.physics.game import PhysicsGame
@@ -104,16 +103,13 @@ class OwnDelayForAll(Lockstep):
                 self.log.append(player, None)
 
 
-class _Uncut(InputLog):
-    def cut(self, player: int, last: int) -> None:
-        if self.have[player] < last:
-            super().cut(player, last)
+class RejoinWithoutState(Lockstep):
+    """A player that has played before takes no save, as if its own game were still the match's."""
 
-
-class OldInputsKept(Lockstep):
-    """When a player comes back, keeps what it had sent for the frames after it left."""
-
-    log_class = _Uncut
+    @classmethod
+    def take_save(cls, game: Adapter, saved: Any, has_played: bool) -> None:
+        if not has_played:
+            super().take_save(game, saved, has_played)
 
 
 class _Shallow(PhysicsGame):
@@ -169,7 +165,7 @@ LOCKSTEP_BUGS = {
     "solver-mismatch": SolverMismatch,
     "tick-rate-ignored": TickRateIgnored,
     "own-delay-for-all": OwnDelayForAll,
-    "old-inputs-kept": OldInputsKept,
+    "rejoin-without-state": RejoinWithoutState,
 }
 ROLLBACK_BUGS = {
     "partial-restore": PartialRestore,

@@ -31,15 +31,8 @@ def turns_in(leaves: list[list[int]]) -> Turns:
 class Exchange:
     """`player` is None for a host that only arbitrates."""
 
-    def __init__(
-        self,
-        match: Match,
-        rules: Rules,
-        host: Host,
-        player: int | None,
-        log_class: type[InputLog] = InputLog,
-    ) -> None:
-        self.log = log_class(len(match.players))
+    def __init__(self, match: Match, rules: Rules, host: Host, player: int | None) -> None:
+        self.log = InputLog(len(match.players))
         self.player = player
         # An odd round is a freeze: `complete` stands still until the arbiter has ruled.
         self.round = 0
@@ -66,7 +59,7 @@ class Exchange:
     def take_seat(self, player: int, runs: list[Run]) -> None:
         """A host that has only followed the rulings begins to play, with another's inputs."""
         former = self.log
-        log = self.log = type(former)(len(former.have))
+        log = self.log = InputLog(len(former.have))
         log.turns, log.leaves = former.turns, former.leaves
         for run in runs:
             log.take(run, may_skip=True)

@@ -85,13 +85,13 @@ class Joiner:
 
     def _come_in(self, game: Adapter) -> Generator[Any, Any, Peer]:
         match, host = self._match, self._host
-        exchange = Exchange(match, self._rules, host, None, self._kind.log_class)
+        exchange = Exchange(match, self._rules, host, None)
         if self._arbitrates:
             yield from self._arbitrate(exchange)
         source, transfer = yield from self._fetch(exchange)
         exchange.take_seat(self._player, transfer.runs)
         last = exchange.complete
-        game.restore(transfer.saved)
+        self._kind.take_save(game, transfer.saved, has_played=self._used >= 0)
         for frame in range(transfer.frame + 1, last + 1):
             game.step(exchange.log.row(frame))
         peer = self._kind(match, self._rules, host, game, exchange)

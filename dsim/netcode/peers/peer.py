@@ -8,7 +8,6 @@ from dsim.netcode.game import Adapter, Input
 from dsim.netcode.match import Match
 from dsim.netcode.peers.desync import DesyncWatch
 from dsim.netcode.peers.exchange import Exchange
-from dsim.netcode.peers.input_log import InputLog
 from dsim.netcode.peers.messages import Fetch, Inputs, Routed, Transfer, Watch
 from dsim.netcode.peers.rules import Rules
 from dsim.netcode.peers.spectating import Feed
@@ -18,7 +17,6 @@ from dsim.world.host import Host
 
 class Peer(ABC):
     mode: ClassVar[str]
-    log_class: ClassVar[type[InputLog]] = InputLog
 
     def __init__(
         self,
@@ -35,7 +33,7 @@ class Peer(ABC):
         self.sim = match.sim
         self.player = match.players.index(host.name)
         self.delay = rules.delays[self.player]
-        self.exchange = exchange or Exchange(match, rules, host, self.player, self.log_class)
+        self.exchange = exchange or Exchange(match, rules, host, self.player)
         self.exchange.on_leave = self._on_leave
         self.log = self.exchange.log
         self.watch = DesyncWatch(match, rules, self.exchange, game, self.confirmed_save)
@@ -54,6 +52,11 @@ class Peer(ABC):
     def game_class(cls, player: int) -> Any:
         """What this player runs in place of the built-in game."""
         return None
+
+    @classmethod
+    def take_save(cls, game: Adapter, saved: Any, has_played: bool) -> None:
+        """A joiner needs another's save, whether or not it has been in the match before."""
+        game.restore(saved)
 
     @abstractmethod
     def advance(self) -> bool:

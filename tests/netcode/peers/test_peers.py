@@ -18,7 +18,7 @@ SWEEP = Path(__file__).parents[3] / "tools" / "sweep_netcode.py"
 NEED_AN_OPTION = {
     "tick-rate-ignored",
     "own-delay-for-all",
-    "old-inputs-kept",
+    "rejoin-without-state",
     "join-from-guess",
     "spectators-get-guesses",
 }
