@@ -11,6 +11,7 @@ import {
   drawLatency,
   drawMessages,
   FAULT_ROW,
+  faultRows,
 } from "./plots.js";
 import { drawTimeAxis, Strip, wholeSpan } from "./strip.js";
 
@@ -49,13 +50,13 @@ class Charts {
     const { metrics } = this;
     const has = (/** @type {string[]} */ ...names) =>
       names.some((name) => run.eventNames.has(name));
-    const kinds = [...new Set(metrics.faults.spans.map((span) => span.kind))].sort();
+    const span = this.#span();
+    const rows = faultRows(metrics, span);
     this.latency.element.hidden = !has("invoke");
     this.latency.title.textContent = has("commit", "decide") ? "Commit latency" : "Latency";
     this.elections.element.hidden = !has("candidate", "leader");
     this.messages.element.hidden = !metrics.totals.sent;
-    this.axis.element.style.height = `${kinds.length * FAULT_ROW + AXIS_HEIGHT}px`;
-    const span = this.#span();
+    this.axis.element.style.height = `${rows.length * FAULT_ROW + AXIS_HEIGHT}px`;
     const wanted = [run.version, span.to, this.messages.look, this.latency.look].join();
     if (wanted !== this.#drawn) {
       this.#drawn = wanted;
@@ -67,8 +68,8 @@ class Charts {
         strip.summary.textContent = drawChart(plot, metrics);
       });
       const plot = this.axis.begin(span);
-      drawFaults(plot, metrics, kinds);
-      drawTimeAxis(plot, run, kinds.length * FAULT_ROW);
+      drawFaults(plot, metrics, rows);
+      drawTimeAxis(plot, run, rows.length * FAULT_ROW);
     }
     for (const strip of this.strips) strip.placePlayhead();
   }

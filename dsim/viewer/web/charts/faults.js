@@ -1,6 +1,7 @@
 // When each fault was in force.
 
 import { isRecord, nameText } from "../display/format.js";
+import { faultText } from "../run/describe.js";
 import { LIVE_POINTS_KEPT } from "../run/run.js";
 import { ownerOf } from "../run/state.js";
 
@@ -76,8 +77,8 @@ export class FaultSpans {
       if (typeof key !== "string" && !active.has(key)) hold(key, "", "");
     }
     for (const each of this.state.faults) {
-      const { kind, rate } = each.fault;
-      hold(each, nameText(kind), typeof rate === "number" ? `${Math.round(rate * 100)}%` : "");
+      const kind = nameText(each.fault.kind);
+      hold(each, kind, faultText(this.run, each.fault).slice(kind.length + 1));
     }
     for (const node of nodes) {
       if (node === undefined) continue;

@@ -2,11 +2,13 @@
 
 import { write } from "../display/canvas.js";
 import { count } from "../display/format.js";
+import { packRows } from "../display/rows.js";
 import { PROFILE } from "./faults.js";
 import { cross, diamond, dot, hatching, line, polygon } from "./marks.js";
 import { quantiles } from "./metrics.js";
 import { drawValueAxis, durationText, unitFor } from "./strip.js";
 
+/** @import { FaultSpan } from "./faults.js" */
 /** @import { Metrics } from "./metrics.js" */
 /** @import { Plot } from "./strip.js" */
 /** @import { Point } from "../types.js" */
@@ -14,6 +16,11 @@ import { drawValueAxis, durationText, unitFor } from "./strip.js";
 export const FAULT_ROW = 16;
 const MEDIAN_POINTS = 9;
 const MOST_LABELS = 16;
+const MOST_ROWS_OF_A_KIND = 4;
+// A short fault keeps this share of the axis free for its node's name.
+const NAME_SHARE = 0.025;
+
+/** @typedef {{kind: string, spans: FaultSpan[], isNamed: boolean}} FaultRow */
 
 /**
  * @param {Plot} plot
@@ -125,39 +132,55 @@ export function drawMessages(plot, { run, totals, buckets, bucketWidth }) {
 }
 
 /**
+ * A row for each kind, and more where faults of one kind overlap. Past a limit they share a last
+ * row, in which only the pointer names them.
+ * @param {Metrics} metrics
+ * @param {{from: number, to: number}} shown
+ * @returns {FaultRow[]}
+ */
+export function faultRows({ faults }, shown) {
+  const least = (shown.to - shown.from) * NAME_SHARE;
+  const visible = faults.spans.filter(({ from, to }) => to >= shown.from && from <= shown.to);
+  return [...new Set(visible.map((span) => span.kind))].sort().flatMap((kind) => {
+    const { rows, left } = packRows(
+      visible.filter((span) => span.kind === kind),
+      ({ from, to }) => [from, Math.max(to, from + least)],
+      MOST_ROWS_OF_A_KIND,
+    );
+    const filled = [...rows, left].filter((spans) => spans.length > 0);
+    return filled.map((spans) => ({ kind, spans, isNamed: spans !== left }));
+  });
+}
+
+/**
  * @param {Plot} plot
  * @param {Metrics} metrics
- * @param {string[]} kinds A row for each.
+ * @param {FaultRow[]} rows
  */
-export function drawFaults(plot, { run, faults }, kinds) {
+export function drawFaults(plot, { run }, rows) {
   const { pen, colors } = plot;
-  const middle = (/** @type {string} */ kind) => (kinds.indexOf(kind) + 0.5) * FAULT_ROW;
-  for (const kind of kinds) {
-    const y = middle(kind);
+  rows.forEach(({ kind, spans, isNamed }, row) => {
+    const y = (row + 0.5) * FAULT_ROW;
     line(pen, [plot.left, y + 0.5, plot.right, y + 0.5], colors.line);
-    write(pen, kind, plot.left - 8, y, { color: colors.muted, size: 11, align: "right", most: 62 });
-  }
-  const spans = faults.spans.filter((span) => span.to >= plot.from && span.from <= plot.to);
-  for (const { kind, who, from, to, step } of spans) {
-    const [left, y] = [Math.max(plot.left, plot.x(from)), middle(kind)];
-    const width = Math.max(1.5, plot.x(Math.min(to, plot.to, run.endTime)) - left);
-    pen.globalAlpha = 0.28;
-    pen.fillStyle = kind === PROFILE ? colors.accent : colors.warn;
-    pen.fillRect(left, y - 6, width, 12);
-    pen.globalAlpha = 1;
-    pen.fillRect(left, y - 6, 1.5, 12);
-    const lasted = to < Infinity ? `, for ${durationText(run, to - from)}` : "";
-    plot.spots.push({ x: left, y, step, text: `${kind} ${who} at ${run.timeText(from)}${lasted}` });
-  }
-  for (const kind of kinds) {
-    const row = spans.filter((span) => span.kind === kind);
-    row.forEach(({ who, from, to }, at) => {
+    const style = { color: colors.muted, size: 11, most: 62 };
+    if (rows[row - 1]?.kind !== kind)
+      write(pen, kind, plot.left - 8, y, { ...style, align: "right" });
+    spans.forEach(({ who, from, to, step }, at) => {
       const left = Math.max(plot.left, plot.x(from));
-      const most = plot.x(Math.min(to, plot.to, row[at + 1]?.from ?? to)) - left - 5;
-      if (most > 20)
-        write(pen, who, left + 4, middle(kind), { color: colors.text, size: 10, most });
+      const width = Math.max(1.5, plot.x(Math.min(to, plot.to, run.endTime)) - left);
+      pen.globalAlpha = 0.28;
+      pen.fillStyle = kind === PROFILE ? colors.accent : colors.warn;
+      pen.fillRect(left, y - 6, width, 12);
+      pen.globalAlpha = 1;
+      pen.fillRect(left, y - 6, 1.5, 12);
+      const lasted = to < Infinity ? `, for ${durationText(run, to - from)}` : "";
+      const text = `${kind} ${who} at ${run.timeText(from)}${lasted}`;
+      plot.spots.push({ x: left, y, step, text });
+      const most = (spans[at + 1] ? plot.x(spans[at + 1].from) : plot.width) - left - 5;
+      if (isNamed && most > 13)
+        write(pen, who, left + 4, y, { color: colors.text, size: 10, most });
     });
-  }
+  });
 }
 
 /**

@@ -7,9 +7,19 @@ import { faultText, operationText } from "../run/describe.js";
 import { journeyOf, Requests } from "../run/requests.js";
 import { laneOf } from "../run/run.js";
 import { registerView } from "../shell/views.js";
+import { Captions } from "./captions.js";
+import { Chooser } from "./chooser.js";
 import { drawFlights } from "./flights.js";
 import { drawLogs, logsHeight } from "./logs.js";
-import { cutLinks, drawLinks, drawNodes, MAX_IN_RING, placeNodes, statusText } from "./nodes.js";
+import {
+  cutLinks,
+  drawLinks,
+  drawNodes,
+  labelNodes,
+  MAX_IN_RING,
+  placeNodes,
+  statusText,
+} from "./nodes.js";
 
 /** @import { Spot } from "./nodes.js" */
 /** @import { Journey, Request } from "../run/requests.js" */
@@ -33,6 +43,8 @@ class ClusterView {
   constructor(context) {
     this.context = context;
     this.requests = new Requests(context.run);
+    this.chooser = new Chooser(this.requests, context.playhead);
+    this.bar = el("div", { class: "journey-bar" }, this.#strip, this.chooser.element);
     const legend = el(
       "ul",
       { class: "legend cluster-legend" },
@@ -42,7 +54,7 @@ class ClusterView {
       el("li", {}, el("b", { class: "key-bad" }, "✕"), "lost"),
     );
     this.#surface.element.append(this.#faults, legend);
-    this.element = el("div", { class: "cluster" }, this.#strip, this.#surface.element);
+    this.element = el("div", { class: "cluster" }, this.bar, this.#surface.element);
   }
 
   draw() {
@@ -62,8 +74,10 @@ class ClusterView {
     const acting = step && !playhead.playing && !run.live ? laneOf(step) : undefined;
     const cuts = cutLinks(spots, state);
     drawLinks(sheet, spots, cuts);
-    drawNodes(sheet, spots, run, state, acting);
-    drawFlights(sheet, spots, cuts, playhead, journey?.messages);
+    drawNodes(sheet, spots, state, acting);
+    const captions = new Captions(sheet, spots.values(), sheet.height - logs);
+    labelNodes(captions, spots, run, state);
+    drawFlights(captions, spots, cuts, playhead, journey?.messages);
     if (logs) drawLogs(sheet, sheet.height - logs, servers, run, state, journey?.value);
     this.#placeButtons(spots, state);
     const faults = state.faults.map(({ fault }) => faultText(run, fault));
@@ -74,8 +88,9 @@ class ClusterView {
 
   #drawJourney() {
     const { run, playhead } = this.context;
-    const request = this.requests.at(playhead.step);
-    this.#strip.hidden = !run.eventNames.has("invoke");
+    const request = this.requests.at(playhead.step, playhead.selected === playhead.step);
+    this.bar.hidden = !run.eventNames.has("invoke");
+    this.chooser.draw();
     if (!request) {
       this.#stripShows = "";
       fill(this.#strip, el("span", { class: "muted" }, "No client has sent a request yet."));
@@ -86,13 +101,17 @@ class ClusterView {
     }
     const { journey } = this.#followed;
     const done = journey.stages.filter((stage) => stage.step <= playhead.step).length;
-    const shows = `${request.invoked.step} ${done} ${journey.stages.map((stage) => stage.label)}`;
+    const shows = `${request.invoked.step} ${request.client} ${done} ${journey.stages.map((stage) => stage.label)}`;
     if (shows !== this.#stripShows) {
       this.#stripShows = shows;
       const ended = request.ended && request.ended.step <= playhead.step;
       const operation = operationText((ended && request.result) || request.call);
+      const goTo = (/** @type {number} */ step) => {
+        this.requests.chosen = request;
+        playhead.select(step);
+      };
       const stages = journey.stages.map(({ label, step }, index) =>
-        button(`${index < done ? "✓ " : ""}${label}`, () => playhead.select(step), {
+        button(`${index < done ? "✓ " : ""}${label}`, () => goTo(step), {
           class: index < done ? "done" : "",
           title: label,
         }),

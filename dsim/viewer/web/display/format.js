@@ -1,5 +1,7 @@
 // How numbers and a trace's values read.
 
+import { textIn } from "./bytes.js";
+
 const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 6 });
 const MAX_DEPTH = 12;
 
@@ -59,8 +61,9 @@ export function fieldsText(record, without, most = 200) {
  * @param {unknown} payload
  */
 export function typeOf(payload) {
-  if (isRecord(payload) && typeof payload.tcp === "string")
-    return clipped(`TCP ${payload.tcp}`, 32);
+  if (isRecord(payload) && typeof payload.tcp === "string") {
+    return clipped(`TCP ${payload.tcp === "end" ? "close" : payload.tcp}`, 32);
+  }
   const items = isRecord(payload) ? payload.$tuple : payload;
   const named = isRecord(payload) ? (payload.$ ?? payload.type ?? payload.kind) : payload;
   const name = Array.isArray(items) ? items[0] : named;
@@ -85,7 +88,12 @@ function spelled(value, most, depth) {
     const pair = (/** @type {unknown} */ item) => [item].flat().map(inner).join(": ");
     return `{${joined(value.$dict, pair, most)}}`;
   }
-  if (typeof value.$bytes === "string") return `0x${value.$bytes.slice(0, most)}`;
+  if (typeof value.$bytes === "string") {
+    const text = textIn(value.$bytes, most);
+    // Only whole text can be quoted, since an escaped byte would look like a backslash in the data.
+    const isWhole = text !== null && !text.includes("\\x");
+    return isWhole ? `b${JSON.stringify(text)}` : `0x${value.$bytes.slice(0, most)}`;
+  }
   const plain = value.$int ?? value.$float ?? value.$enum;
   if (typeof plain === "string") return plain;
   const names = Object.keys(value).filter((name) => name !== "$");
@@ -107,6 +115,14 @@ function joined(items, spell, most) {
     text += (text && ", ") + spell(item);
   }
   return text;
+}
+
+/**
+ * The number in `1079`, `#1079` or `step 1,079`, or NaN.
+ * @param {string} text
+ */
+export function stepNumber(text) {
+  return Number(/^(?:#|step[ =]*)?(\d[\d,]*)$/i.exec(text.trim())?.[1].replaceAll(",", ""));
 }
 
 /** Orders n2 before n10. */

@@ -1,6 +1,7 @@
 // The page for a history that has no trace, such as Jepsen's.
 
 import { el, fill } from "../display/dom.js";
+import { listenForShortcuts } from "../shell/shortcuts.js";
 import { HistoryBoard } from "./board.js";
 import { cycleFigure } from "./cycle.js";
 import { verdictBadge, verdictPanel } from "./verdict.js";
@@ -40,8 +41,5 @@ export function start(root, { name, history }) {
   };
   show(0);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
-  addEventListener("keydown", (event) => {
-    const isOurs = !(event.ctrlKey || event.metaKey || event.target instanceof HTMLSelectElement);
-    if (isOurs && board.onKey(event)) event.preventDefault();
-  });
+  listenForShortcuts((event) => board.onKey(event));
 }

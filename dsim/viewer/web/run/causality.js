@@ -1,11 +1,15 @@
-// The steps that could have led to one, as `dsim show --past` has them.
+// The steps that could have led to one, as `dsim show --past` has them, and the faults before it.
+// A fault acts through what then fails to happen, such as a heartbeat, so no link leads back to it.
 
 import { laneOf, WORLD } from "./run.js";
 import { ownerOf } from "./state.js";
 
 /** @import { Run } from "./run.js" */
 
-/** @typedef {{has: (step: number) => boolean, size: number}} Past */
+/**
+ * `size` counts the linked steps, and `faults` the faults that no link leads to.
+ * @typedef {{has: (step: number) => boolean, size: number, faults: number}} Past
+ */
 
 /** @type {WeakMap<Run, {last: number, first: number, past: Past}>} */
 const latest = new WeakMap();
@@ -38,7 +42,10 @@ export function causalPast(run, last) {
       size++;
     }
   }
-  const past = { has: (/** @type {number} */ step) => wanted[step - first] === 1, size };
+  const unlinked = run.strikes.filter(({ step }) => wanted[step - first] === 0);
+  for (const { step } of unlinked) wanted[step - first] = 1;
+  const has = (/** @type {number} */ step) => wanted[step - first] === 1;
+  const past = { has, size, faults: unlinked.length };
   latest.set(run, { last, first, past });
   return past;
 }

@@ -1,12 +1,31 @@
 // Steps, effects and faults in words.
 
 import { clipped, count, fieldsText, isRecord, nameText, valueText } from "../display/format.js";
-import { isOfThread } from "./run.js";
+import { httpText, payloadText } from "./payloads.js";
+import { isOfThread, isOutage } from "./run.js";
+import { ownerOf } from "./state.js";
+import { systemText } from "./system.js";
 
 /** @import { Run } from "./run.js" */
 /** @import { Effect, Step } from "../types.js" */
 
 export const OUTCOMES = ["ok", "fail", "info"];
+// As a plan's sentences have them. The other kinds are verbs already.
+const FAULT_DEEDS = new Map([
+  ["signal", "send"],
+  ["jump", "advance the clock of"],
+  ["slow-disk", "slow the disk of"],
+  ["slow-loop", "slow the event loop of"],
+  ["full-disk", "fill the disk of"],
+  ["failed-sync", "fail the syncs of"],
+  ["clog", "clog messages"],
+]);
+const POWER_LOSSES = new Map([
+  ["lose", "losing unsynced writes"],
+  ["keep", "keeping some unsynced writes"],
+  ["tear", "tearing the last write"],
+  ["scatter", "tearing any unsynced write"],
+]);
 
 /**
  * @param {Run} run
@@ -14,7 +33,8 @@ export const OUTCOMES = ["ok", "fail", "info"];
  */
 export function stepText(run, step) {
   const { node, from } = step;
-  const type = run.flightOf(step)?.type ?? "message";
+  const flight = run.flightOf(step);
+  const type = flight ? (httpText(flight.payload) ?? flight.type) : "message";
   const message = `${type === "message" ? "a message" : type} from ${from}`;
   switch (step.kind) {
     case "setup":
@@ -56,12 +76,16 @@ export function faultText(run, fault) {
   const names = (/** @type {unknown} */ hosts) => [hosts].flat().map(nameText).join(" ");
   const time = (/** @type {unknown} */ value) => run.timeText(Number(nameText(value)));
   const percent = (/** @type {unknown} */ value) => `${count(Number(nameText(value)) * 100)}%`;
-  const words = [nameText(fault.kind)];
+  const kind = nameText(fault.kind);
+  const words = [FAULT_DEEDS.get(kind) ?? kind];
+  if (fault.signal) words.push(`${nameText(fault.signal)} to`);
+  if (kind === "hold") words.push(`${fault.copy ? "a copy of " : ""}the next message`);
   if (fault.groups) {
     const groups = [fault.groups].flat().map(names);
     words.push(groups.join(fault.one_way ? " → " : " | "));
   }
   if (fault.hosts) words.push(names(fault.hosts));
+  if (fault.disk) words.push(POWER_LOSSES.get(nameText(fault.disk)) ?? nameText(fault.disk));
   if (fault.name) words.push(nameText(fault.name));
   if (fault.rate !== undefined) words.push(percent(fault.rate));
   if (fault.loss !== undefined) words.push(`with ${percent(fault.loss)} loss`);
@@ -73,6 +97,23 @@ export function faultText(run, fault) {
   if (fault.both_ways) words.push("both ways");
   if (fault.one_way) words.push("(one way)");
   return clipped(words.join(" "), 200);
+}
+
+/**
+ * What struck in one of a run's `strikes`.
+ * @param {Run} run
+ * @param {Step} step
+ */
+export function strikeText(run, step) {
+  if (step.fault) return faultText(run, step.fault);
+  const faults = step.effects
+    .filter(isOutage)
+    .map((effect) =>
+      effect.event === "crash"
+        ? { kind: "crash", hosts: ownerOf(step, effect) }
+        : { ...effect, kind: "partition" },
+    );
+  return clipped(faults.map((fault) => faultText(run, fault)).join(", "), 200);
 }
 
 /**
@@ -113,10 +154,12 @@ export function turnText({ waits, preempted }) {
  */
 export function effectText(effect, most) {
   if (isOfThread(effect)) return ["thread", clipped(turnText(effect), most)];
+  const words = systemText(effect);
+  if (words) return [effect.event ?? "", clipped(words, most)];
   if (effect.event !== undefined) return [effect.event, fieldsText(effect, ["event"], most)];
   if (effect.send === undefined) return ["raised", effect.raised ?? ""];
   const fate = effect.lost ? ` (lost: ${nameText(effect.lost)})` : effect.copies ? " (twice)" : "";
-  return [`send to ${effect.to}${fate}`, valueText(effect.payload, most)];
+  return [`send to ${effect.to}${fate}`, payloadText(effect.payload, most)];
 }
 
 /**

@@ -20,6 +20,8 @@ export class Playhead {
   speed = 1;
   /** @type {number | null} The step whose causal past is lit. */
   selected = null;
+  /** @type {number | null} A step that was asked for and is not held, until the next move. */
+  missing = null;
 
   /** @type {Set<() => void>} */
   #listeners = new Set();
@@ -51,8 +53,12 @@ export class Playhead {
    */
   select(step) {
     this.pause();
-    this.seekStep(step);
-    this.selected = this.step;
+    if (this.run.live || this.run.step(step)) {
+      this.seekStep(step);
+      this.selected = this.step;
+    } else {
+      this.missing = step;
+    }
     this.changed();
   }
 
@@ -63,6 +69,7 @@ export class Playhead {
 
   /** @param {number} step */
   seekStep(step) {
+    this.missing = null;
     this.step = Math.max(this.run.first, Math.min(this.run.last, step));
     this.time = this.run.step(this.step)?.time ?? 0;
     this.changed();
@@ -76,6 +83,7 @@ export class Playhead {
     const { run } = this;
     this.time = Math.max(run.startTime, run.live ? time : Math.min(run.endTime, time));
     this.step = run.stepAt(this.time);
+    this.missing = null;
     this.changed();
   }
 

@@ -22,8 +22,12 @@ import { ownerOf } from "./state.js";
 /** @typedef {{stages: Stage[], messages: Set<number>, value: unknown}} Journey */
 
 const MAX_STEPS_FOLLOWED = 5000;
+const NEARBY_REQUESTS = 64;
 
 export class Requests {
+  /** @type {Request | undefined} The user's choice, which holds at every step. */
+  chosen;
+
   /** @type {Request[]} In order of invocation. */
   #all = [];
   /** @type {Map<string, Request>} */
@@ -42,18 +46,29 @@ export class Requests {
   /**
    * The request to watch at a step. It stays with one until that ends, so that the eye can.
    * @param {number} step
+   * @param {boolean} isSelected The user went to this very step, so an answer in it comes first.
    */
-  at(step) {
-    const begun = countBefore(this.#all, (request) => request.invoked.step <= step);
-    const recent = this.#all.slice(Math.max(0, begun - 64), begun);
-    const isOpen = (/** @type {Request} */ request) => (request.ended?.step ?? Infinity) > step;
+  at(step, isSelected) {
+    if (this.chosen && this.chosen.invoked.step < this.run.first) this.chosen = undefined;
+    const begun = this.near(step).filter((request) => request.invoked.step <= step);
+    const answered = begun.find((request) => request.ended?.step === step);
+    const kept = this.#followed && covers(this.#followed, step) ? this.#followed : undefined;
     this.#followed =
-      recent.find((request) => request.ended?.step === step) ??
-      recent.find((request) => request === this.#followed && isOpen(request)) ??
-      recent.findLast(isOpen) ??
-      recent.find((request) => request === this.#followed) ??
-      recent.at(-1);
+      this.chosen ??
+      (isSelected ? (answered ?? kept) : (kept ?? answered)) ??
+      begun.findLast((request) => covers(request, step)) ??
+      begun.find((request) => request === this.#followed) ??
+      begun.at(-1);
     return this.#followed;
+  }
+
+  /**
+   * Those invoked shortly before and after a step.
+   * @param {number} step
+   */
+  near(step) {
+    const begun = countBefore(this.#all, (request) => request.invoked.step <= step);
+    return this.#all.slice(Math.max(0, begun - NEARBY_REQUESTS), begun + NEARBY_REQUESTS);
   }
 
   /**
@@ -74,6 +89,15 @@ export class Requests {
     this.#all.push(request);
     while (this.#all[0].invoked.step < this.run.first) this.#all.shift();
   }
+}
+
+/**
+ * Whether a step lies between a request's invocation and its answer.
+ * @param {Request} request
+ * @param {number} step
+ */
+export function covers({ invoked, ended }, step) {
+  return invoked.step <= step && step <= (ended?.step ?? Infinity);
 }
 
 /**
@@ -103,11 +127,13 @@ export function journeyOf(run, { client, invoked, ended, result }) {
   /** @type {Stage[]} */
   const stages = [{ label: "Sent", step: invoked.step }];
   for (const step of steps) {
-    if (step.kind === "deliver" && step.from === client && holders.size === 0) arrival = step;
+    // What the client sent before this request, or as it ended, belongs to another.
+    const isOurs = step.from === client && messages.has(step.message);
+    if (step.kind === "deliver" && isOurs && holders.size === 0) arrival = step;
     for (const effect of step.effects) {
       const node = ownerOf(step, effect) ?? laneOf(step);
       if (effect.event === undefined) {
-        if (node === client || effect.to === client) messages.add(effect.send);
+        if ((node === client && step !== ended) || effect.to === client) messages.add(effect.send);
       } else if (value !== undefined && effect.value === value) {
         if (effect.event === "acknowledge") {
           stages.push({ label: `${node} acknowledges`, step: step.step });

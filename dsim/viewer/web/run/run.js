@@ -21,6 +21,8 @@ export class Run {
   steps = [];
   /** @type {Flight[]} In order of sending. */
   flights = [];
+  /** @type {Step[]} Those in which a fault struck or was repaired, from before the window too. */
+  strikes = [];
   /** @type {Set<string>} In order of first appearance. */
   nodes = new Set();
   /** @type {Set<string>} Every node, every process that has no node, and every thread. */
@@ -212,6 +214,7 @@ export class Run {
 
   /** @param {Step} step */
   #name(step) {
+    if (isStrike(step)) this.strikes.push(step);
     if (step.node !== undefined) this.#addNode(step.node);
     else if (step.process !== undefined) this.lanes.add(step.process);
     const { node, process = "main" } = step;
@@ -270,6 +273,7 @@ export class Run {
     this.steps.splice(0, CHECKPOINT_STEPS);
     this.#checkpoints.shift();
     this.spans.forgetBefore(this.first);
+    this.strikes = this.strikes.filter(({ step }) => step >= this.first);
     const old = countBefore(this.flights, (flight) => flight.sent.step < this.first);
     for (const flight of this.flights.splice(0, old)) this.#flightsById.delete(flight.id);
   }
@@ -278,6 +282,19 @@ export class Run {
     this.version++;
     for (const listener of this.#listeners) listener();
   }
+}
+
+/**
+ * Whether an effect is a fault that the scenario's own code may bring about, without a plan.
+ * @param {Effect} effect
+ */
+export function isOutage(effect) {
+  return effect.event === "crash" || (effect.event === "partition" && "groups" in effect);
+}
+
+/** @param {Step} step */
+function isStrike(step) {
+  return step.kind === "fault" || step.effects.some(isOutage);
 }
 
 /**

@@ -8,7 +8,15 @@ import { countBefore } from "./sorted.js";
 
 export const LOG_ENTRIES_KEPT = 200;
 
-/** @typedef {{index: number, term: string, value: unknown, decided: boolean, step: number}} Entry */
+/**
+ * @typedef {object} Entry
+ * @property {number} index
+ * @property {string} term Or the ballot in which it was accepted. Empty if it was only learnt.
+ * @property {unknown} value What was appended or accepted.
+ * @property {{value: unknown} | null} [decision] Only in Paxos, where a node may learn another
+ *   value than the one that it accepted.
+ * @property {number} step
+ */
 
 /**
  * @typedef {object} NodeState
@@ -142,27 +150,31 @@ function changes(node, effect, step) {
     }
   }
   if (index === undefined) return {};
-  const entry = { index, term, value: effect.value, decided: false, step };
+  const entry = { index, term, value: effect.value, step };
   const place = countBefore(node.log, (each) => each.index < index);
   const held = node.log[place]?.index === index ? node.log[place] : undefined;
   const kept = Math.max(0, place + 1 - LOG_ENTRIES_KEPT);
   const placed = (/** @type {Entry} */ made) =>
     node.log.toSpliced(place, held ? 1 : 0, made).slice(-LOG_ENTRIES_KEPT);
+  const decided = () => placed({ ...entry, term: "", ...held, decision: { value: effect.value } });
   switch (effect.event) {
     case "append":
       return held?.term === term ? {} : { log: node.log.slice(kept, place).concat(entry) };
     case "truncate":
       return { log: node.log.slice(0, place) };
     case "accept": {
-      const log = placed({ ...entry, decided: held?.decided ?? false });
+      const log = placed({ ...entry, decision: held?.decision ?? null });
       return { log, term: higher(node.term, term) };
     }
     case "decide":
-      return { log: placed({ ...entry, term: held?.term ?? "", decided: true }) };
+      return { log: decided() };
     case "commit":
       return { commit: index };
     case "apply":
-      return { commit: Math.max(node.commit, index) };
+      return {
+        commit: Math.max(node.commit, index),
+        log: held?.decision === null ? decided() : node.log,
+      };
     case "snapshot": {
       const keeps = effect.term === undefined || held?.term === term;
       return { log: keeps ? node.log : [], commit: Math.max(node.commit, index) };

@@ -1,10 +1,14 @@
 // The side panel: the verdict with its evidence, and the fields of the step at the playhead.
 
 import { button, el, fill } from "../display/dom.js";
-import { count, nameText, valueText } from "../display/format.js";
+import { count, nameText } from "../display/format.js";
 import { causalPast } from "../run/causality.js";
 import { effectText, stepText } from "../run/describe.js";
+import { payloadText } from "../run/payloads.js";
+import { noteText } from "../run/system.js";
+import { story } from "./story.js";
 
+/** @import { Past } from "../run/causality.js" */
 /** @import { Playhead } from "../run/playhead.js" */
 /** @import { RunInfo, Step, Violation } from "../types.js" */
 
@@ -33,6 +37,7 @@ export class Panel {
       const { violations = [], warnings = [] } = run.info;
       fill(
         this.#verdict,
+        violations[0] && !run.live && story(run, violations[0], (step) => this.#link(step)),
         ...violations.map((violation) => this.#violation(violation)),
         violations.length === 0 && this.#checked(),
         warnings.length > 0 &&
@@ -58,7 +63,8 @@ export class Panel {
    * @param {string} [label]
    */
   #link(number, label = `step ${count(number)}`) {
-    if (!this.run.step(number)) return el("span", { title: "Not in this page" }, label);
+    if (this.run.live && !this.run.step(number))
+      return el("span", { title: "Not in this page" }, label);
     return button(label, () => this.playhead.select(number), { class: "link" });
   }
 
@@ -117,7 +123,7 @@ export class Panel {
     if (cause) rows.push(el("dt", {}, "cause"), el("dd", {}, this.#link(cause)));
     if (flight) {
       rows.push(el("dt", {}, "in flight"), el("dd", {}, run.timeText(time - flight.sent.time)));
-      const payload = valueText(flight.payload, MAX_CHARACTERS);
+      const payload = payloadText(flight.payload, MAX_CHARACTERS);
       rows.push(el("dt", {}, "payload"), el("dd", { class: "mono" }, payload));
     }
     const items = effects.slice(0, MAX_EFFECTS).map((effect) => {
@@ -130,12 +136,12 @@ export class Panel {
     });
     if (effects.length > MAX_EFFECTS)
       items.push(el("li", {}, `and ${count(effects.length - MAX_EFFECTS)} more`));
-    const logged = notes.map(({ note, level, logger }) =>
-      el("li", {}, el("div", {}, `${level} ${logger}`), el("pre", { class: "mono" }, note)),
-    );
+    const logged = notes
+      .map(noteText)
+      .map(([from, text]) => el("li", {}, el("div", {}, from), el("pre", { class: "mono" }, text)));
     const lit = playhead.selected === number;
     const toggle = () => (lit ? playhead.deselect() : playhead.select(number));
-    const past = lit ? `Causal past: ${count(causalPast(run, number).size)} steps` : "Causal past";
+    const past = lit ? pastText(causalPast(run, number)) : "Causal past";
     return [
       el("p", { class: "eyebrow" }, `Step ${count(number)} · ${run.timeText(time)}`),
       el("h2", {}, stepText(run, step)),
@@ -145,6 +151,12 @@ export class Panel {
       button(past, toggle, { "aria-pressed": String(lit), title: "Lights up in the timeline" }),
     ];
   }
+}
+
+/** @param {Past} past */
+function pastText({ size, faults }) {
+  const others = faults ? ` and ${count(faults)} ${faults === 1 ? "fault" : "faults"}` : "";
+  return `Causal past: ${count(size)} steps${others}`;
 }
 
 /**

@@ -1,8 +1,9 @@
 // The page for a trace file.
 
 import { button, el, fill } from "../display/dom.js";
-import { fieldsText } from "../display/format.js";
+import { count, fieldsText, stepNumber } from "../display/format.js";
 import { Run } from "../run/run.js";
+import { listenForShortcuts } from "./shortcuts.js";
 import { Viewer } from "./viewer.js";
 
 /** @import { RunInfo, Step } from "../types.js" */
@@ -14,13 +15,15 @@ const KEYS = [
   ["Home End", "The first or the last step"],
   ["[ ]", "Slower or faster"],
   ["V", "The violation"],
+  ["G", "Go to a step by its number"],
   ["1 2 3 …", "The tabs"],
   ["+ − 0", "Zoom the timeline, or fit it"],
   ["/", "Search the timeline"],
-  ["Esc", "Put out the causal past"],
+  ["Esc", "Leave a field or a menu, or put out the causal past"],
 ];
 // Browsers limit how often a page may rewrite its address.
 const ADDRESS_MS = 250;
+const AROUND_STEPS = 1000;
 
 /**
  * @param {HTMLElement} root
@@ -31,7 +34,7 @@ export async function start(root, { info, prelude, packed }) {
   run.add(await unpacked(packed));
   const viewer = new Viewer(run);
   const notes = (info.notes ?? []).map((text) => el("p", { class: "note" }, text));
-  fill(root, masthead(viewer), ...notes, viewer.element);
+  fill(root, masthead(viewer), ...notes, missingNote(viewer), viewer.element);
   const violation = info.violations?.[0];
   if (violation && run.step(violation.step)) viewer.playhead.select(violation.step);
   keepAddress(viewer);
@@ -62,10 +65,57 @@ function masthead(viewer) {
     el("h1", {}, scenario),
     el("span", { class: `badge ${verdict}` }, VERDICTS[verdict]),
     el("span", { class: "muted run-options" }, `seed ${seed}${bug}`),
+    stepField(viewer),
     rows.length > 0 && menu("Options", rows),
     menu("Keys", keys),
     copy,
   );
+}
+
+/** @param {Viewer} viewer */
+function stepField({ playhead }) {
+  const name = "Go to step";
+  const field = el("input", {
+    type: "text",
+    class: "go-to-step",
+    inputmode: "numeric",
+    placeholder: name,
+    "aria-label": name,
+  });
+  field.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || !field.value) return;
+    playhead.select(stepNumber(field.value));
+    field.value = "";
+    field.blur();
+  });
+  listenForShortcuts(({ key }) => {
+    if (key === "g") field.focus();
+    return key === "g";
+  });
+  return field;
+}
+
+/**
+ * Says so whenever a link, a key or the user asks for a step that the page does not hold.
+ * @param {Viewer} viewer
+ */
+function missingNote({ run, playhead }) {
+  const note = el("p", { class: "note missing-step", role: "alert", hidden: true });
+  const total = run.info.total ?? run.last;
+  const reason = (/** @type {number} */ step) => {
+    if (Number.isNaN(step)) return "That is not a step's number.";
+    if (step < 1 || step > total)
+      return `There is no step ${count(step)}: the trace has steps 1 to ${count(total)}.`;
+    const around = `${Math.max(1, step - AROUND_STEPS)}..${Math.min(total, step + AROUND_STEPS)}`;
+    const held = `which holds steps ${count(run.first)} to ${count(run.last)}`;
+    return `Step ${count(step)} is not in this page, ${held}. dsim view --steps ${around} shows it.`;
+  };
+  playhead.subscribe(() => {
+    const { missing, step } = playhead;
+    note.hidden = missing === null;
+    if (missing !== null) note.textContent = `${reason(missing)} This is step ${count(step)}.`;
+  });
+  return note;
 }
 
 /**
@@ -90,14 +140,16 @@ function keepAddress(viewer) {
   let pending = 0;
   const read = () => {
     const asked = new URLSearchParams(location.hash.slice(1));
-    const step = Number(asked.get("step"));
-    if (Number.isInteger(step) && step > 0) viewer.playhead.select(step);
+    const step = asked.get("step");
+    if (step !== null) viewer.playhead.select(stepNumber(step));
     viewer.show(asked.get("view") ?? "");
   };
   read();
   addEventListener("hashchange", read);
   viewer.playhead.subscribe(() => {
     clearTimeout(pending);
+    // The address of a missing step stays, since it works on a page with a wider window.
+    if (viewer.playhead.missing !== null) return;
     pending = setTimeout(() => history.replaceState(null, "", fragment(viewer)), ADDRESS_MS);
   });
 }

@@ -3,6 +3,7 @@
 import { button, el, fill } from "../display/dom.js";
 import { Playhead } from "../run/playhead.js";
 import { Panel } from "./panel.js";
+import { closeMenus, listenForShortcuts } from "./shortcuts.js";
 import { Transport } from "./transport.js";
 import { viewKinds } from "./views.js";
 
@@ -52,8 +53,8 @@ export class Viewer {
     const unsubscribe = run.subscribe(redraw);
     this.playhead.subscribe(redraw);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw, { signal });
-    if (transport) addEventListener("keydown", (event) => this.#onKey(event), { signal });
-    addEventListener("pointerdown", closeMenus, { signal });
+    if (transport) listenForShortcuts((event) => this.#onKey(event), signal);
+    addEventListener("pointerdown", ({ target }) => closeMenus(target), { signal });
     // A button that kept the focus after a click would take Space away from playback.
     this.element.addEventListener("mousedown", (event) => {
       if (!(event.target instanceof Element && event.target.closest("button"))) return;
@@ -105,11 +106,11 @@ export class Viewer {
 
   /** @param {KeyboardEvent} event */
   #onKey(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey || belongsToControl(event)) return;
     const tab = this.#tabs.children[Number(event.key) - 1];
     const listeners = [this.#views.get(this.shown)?.view, ...this.#parts];
-    if (tab instanceof HTMLElement) tab.click();
-    else if (listeners.some((each) => each?.onKey?.(event))) event.preventDefault();
+    if (!(tab instanceof HTMLElement)) return listeners.some((each) => each?.onKey?.(event));
+    tab.click();
+    return true;
   }
 
   #addViews() {
@@ -122,22 +123,5 @@ export class Viewer {
     fill(this.#tabs, ...viewKinds().map((kind) => this.#views.get(kind.id)?.tab));
     if (!this.shown)
       this.show((fresh.findLast((kind) => kind.opensFirst?.(this.run)) ?? fresh[0]).id);
-  }
-}
-
-/**
- * Whether the control that has the focus needs this key itself.
- * @param {KeyboardEvent} event
- */
-function belongsToControl({ target, key }) {
-  if (!(target instanceof Element)) return false;
-  if (target.matches("textarea, select, input:not([type=range])")) return true;
-  return key === " " && target.matches("button, summary");
-}
-
-/** @param {PointerEvent} event */
-function closeMenus({ target }) {
-  for (const menu of document.querySelectorAll("details.menu[open]")) {
-    if (!(target instanceof Node && menu.contains(target))) menu.removeAttribute("open");
   }
 }

@@ -16,7 +16,7 @@ import {
 import { faultText, termWord } from "../run/describe.js";
 import { WORLD } from "../run/run.js";
 import { countBefore } from "../run/sorted.js";
-import { AXIS, GUTTER } from "./frame.js";
+import { AXIS, BAND, GUTTER } from "./frame.js";
 import { drawLabels } from "./labels.js";
 
 /** @import { Sheet } from "../display/canvas.js" */
@@ -51,7 +51,8 @@ export function drawTimeline(sheet, scene) {
   pen.beginPath();
   pen.rect(GUTTER, AXIS, width - GUTTER, height - AXIS);
   pen.clip();
-  const captions = [...drawFaults(sheet, scene), ...drawPhases(sheet, scene)];
+  drawFaults(sheet, scene);
+  const captions = drawPhases(sheet, scene);
   drawArrows(sheet, scene);
   drawSteps(sheet, scene, steps);
   for (const caption of captions) caption();
@@ -105,38 +106,36 @@ function extent(frame, { from, to }) {
 }
 
 /**
- * Gives what writes the captions, which belong on top of the marks of other faults' steps.
+ * A band for each fault that lasts. Those for which there is no row share a last one, unnamed.
  * @param {Sheet} sheet
  * @param {Scene} scene
  */
-function drawFaults({ pen, colors, height }, { run, frame }) {
-  const captions = [];
-  const middle = frame.yOf(WORLD) ?? 0;
-  const rows = 1 + 2 * Math.max(0, Math.floor((frame.laneHeight - 18) / 36));
-  const ends = new Array(rows).fill(-Infinity);
-  for (const span of run.spans.faults) {
-    const box = extent(frame, span);
-    if (!box) continue;
-    if (span.fault.kind === "partition") {
-      pen.globalAlpha = 0.045;
-      pen.fillStyle = colors.bad;
-      pen.fillRect(box.x, AXIS, box.width, height);
-      pen.globalAlpha = 1;
-    }
-    const free = ends.findIndex((end) => end <= box.x);
-    const row = free < 0 ? ends.indexOf(Math.min(...ends)) : free;
-    ends[row] = box.x + box.width;
-    // The first row is the middle one, where the fault's own step is marked.
-    const y = middle + 18 * (((row + (rows >> 1)) % rows) - (rows - 1) / 2);
-    pen.beginPath();
-    pen.roundRect(box.x, y - 8, box.width, 16, 4);
-    paint(pen, colors["bad-soft"]);
-    stroke(pen, colors.bad, 0.5);
-    if (box.width < 50) continue;
-    const style = { color: colors.bad, size: 11, most: box.width - 20, halo: colors["bad-soft"] };
-    captions.push(() => write(pen, faultText(run, span.fault), box.x + 14, y + 0.5, style));
-  }
-  return captions;
+function drawFaults({ pen, colors, width, height }, { run, frame }) {
+  const { rows, left } = frame.bands;
+  const yOf = (/** @type {number} */ row) => (frame.yOf(WORLD) ?? 0) + BAND * (row + 1);
+  const style = { color: colors.bad, size: 11 };
+  [...rows, left].forEach((spans, row) => {
+    spans.forEach((span, at) => {
+      const box = extent(frame, span);
+      if (!box) return;
+      if (span.fault.kind === "partition") {
+        pen.globalAlpha = 0.045;
+        pen.fillStyle = colors.bad;
+        pen.fillRect(box.x, AXIS, box.width, height);
+        pen.globalAlpha = 1;
+      }
+      pen.beginPath();
+      pen.roundRect(box.x, yOf(row) - 8, box.width, 16, 4);
+      paint(pen, colors["bad-soft"]);
+      stroke(pen, colors.bad, 0.5);
+      const x = Math.max(GUTTER, box.x) + 5;
+      const most = Math.min(width, spans[at + 1] ? frame.xOf(spans[at + 1].from) : width) - x - 4;
+      if (spans !== left && most > 30)
+        write(pen, faultText(run, span.fault), x, yOf(row) + 0.5, { ...style, most });
+    });
+  });
+  const unnamed = left.filter((span) => extent(frame, span)).length;
+  if (unnamed) write(pen, `and ${count(unnamed)} more`, GUTTER + 5, yOf(rows.length), style);
 }
 
 /**

@@ -1,15 +1,14 @@
 // Which lanes, steps and messages the timeline shows, and the search through them.
 
 import { button, el, fill } from "../display/dom.js";
-import { byName, count, valueText } from "../display/format.js";
-import { effectText, stepText } from "../run/describe.js";
+import { byName, count } from "../display/format.js";
 import { WORLD } from "../run/run.js";
 import { countBefore } from "../run/sorted.js";
+import { Query } from "./query.js";
 
 /** @import { Playhead } from "../run/playhead.js" */
 /** @import { Flight, Step } from "../types.js" */
 
-const SEARCHED_CHARACTERS = 2000;
 const TYPING_MS = 150;
 const MAX_CHOICES = 2000;
 
@@ -82,14 +81,12 @@ export class Filters {
   #typeNames = new Set();
   /** @type {number[]} */
   #matches = [];
-  /** @type {WeakMap<Step, string>} */
-  #texts = new WeakMap();
   #tally = el("span", { class: "muted", role: "status" });
   #lanes = new Choices("Lanes", () => this.#find());
   #kinds = new Choices("Steps", () => this.#find());
   #types = new Choices("Messages", () => this.#find());
-  #previous = button("↑", () => this.#jump(-1), { "aria-label": "Previous match", hidden: true });
-  #next = button("↓", () => this.#jump(1), { "aria-label": "Next match", hidden: true });
+  #previous = button("↑", () => this.jump(-1), { "aria-label": "Previous match", hidden: true });
+  #next = button("↓", () => this.jump(1), { "aria-label": "Next match", hidden: true });
 
   /** @param {Playhead} playhead */
   constructor(playhead) {
@@ -104,8 +101,11 @@ export class Filters {
     });
     this.search.addEventListener("keydown", (event) => {
       if (event.key !== "Enter") return;
-      this.#find();
-      this.#jump(event.shiftKey ? -1 : 1);
+      const { step } = this.#find();
+      if (this.run.step(step) || (step && this.#matches.length === 0)) playhead.select(step);
+      else this.jump(event.shiftKey ? -1 : 1);
+      // The page's keys work again, and Enter is one of them.
+      if (this.#matches.length > 0) this.search.blur();
     });
     this.run.follow((step) => {
       this.#kindNames.add(step.kind);
@@ -152,21 +152,20 @@ export class Filters {
   }
 
   #find() {
-    const query = this.search.value.trim().toLowerCase();
-    const words = query.split(/\s+/);
-    const fits = (/** @type {Step} */ step) => {
-      const text = this.#textOf(step);
-      return words.every((word) => text.includes(word));
-    };
-    const steps = query ? this.run.steps.filter((each) => this.shows(each) && fits(each)) : [];
+    const text = this.search.value.trim();
+    const query = new Query(this.run, text);
+    const steps = text
+      ? this.run.steps.filter((each) => this.shows(each) && query.finds(each))
+      : [];
     this.#matches = steps.map((step) => step.step);
-    this.found = query ? new Set(this.#matches) : null;
+    this.found = text ? new Set(this.#matches) : null;
     this.version++;
     this.playhead.changed();
+    return query;
   }
 
   /** @param {1 | -1} direction */
-  #jump(direction) {
+  jump(direction) {
     const matches = this.#matches;
     const now = this.playhead.step;
     const target =
@@ -174,20 +173,5 @@ export class Filters {
         ? (matches.find((step) => step > now) ?? matches[0])
         : (matches.findLast((step) => step < now) ?? matches.at(-1));
     if (target !== undefined) this.playhead.select(target);
-  }
-
-  /** @param {Step} step */
-  #textOf(step) {
-    let text = this.#texts.get(step);
-    if (text === undefined) {
-      const flight = this.run.flightOf(step);
-      const parts = [step.kind, step.process, stepText(this.run, step)];
-      if (flight) parts.push(valueText(flight.payload, SEARCHED_CHARACTERS));
-      for (const effect of step.effects) parts.push(...effectText(effect, SEARCHED_CHARACTERS));
-      for (const { level, note } of step.notes ?? []) parts.push(level, note);
-      text = parts.join(" ").toLowerCase();
-      this.#texts.set(step, text);
-    }
-    return text;
   }
 }

@@ -1,18 +1,23 @@
 // The part of a run that the timeline shows, and where each step falls on the canvas.
 
+import { packRows } from "../display/rows.js";
 import { countBefore } from "../run/sorted.js";
 
 /** @import { Playhead } from "../run/playhead.js" */
 /** @import { Run } from "../run/run.js" */
+/** @import { FaultSpan } from "../run/spans.js" */
 /** @import { Step } from "../types.js" */
 /** @import { Curve } from "./likelihood.js" */
 
 export const GUTTER = 96;
 export const AXIS = 28;
+export const BAND = 18;
 
 const LANE_PIXELS = { least: 20, most: 112 };
 const OPENING_STEPS = { least: 100, most: 200 };
 const MARGIN = 0.04;
+// The most of the height that the faults' bands may take.
+const BANDS_SHARE = 0.3;
 
 export class Frame {
   /** Whether the axis counts steps, and not time. */
@@ -27,6 +32,9 @@ export class Frame {
   laneHeight = 0;
   /** @type {Map<string, number>} */
   rows = new Map();
+  /** @type {{rows: FaultSpan[][], left: FaultSpan[]}} Lasting faults, under the first lane. */
+  bands = { rows: [], left: [] };
+  #bandsHeight = 0;
 
   /** @param {Run} run */
   constructor(run) {
@@ -45,7 +53,13 @@ export class Frame {
   arrange(lanes, width, height) {
     [this.width, this.height] = [width, height];
     this.rows = new Map(lanes.map((lane, row) => [lane, row]));
-    const room = height - AXIS;
+    this.bands = packRows(
+      this.run.spans.faults,
+      ({ from, to }) => [from.step, to?.step ?? Infinity],
+      Math.max(1, Math.floor((height * BANDS_SHARE) / BAND) - 1),
+    );
+    this.#bandsHeight = BAND * (this.bands.rows.length + Math.sign(this.bands.left.length));
+    const room = height - AXIS - this.#bandsHeight;
     this.laneHeight = clamp(room / lanes.length, LANE_PIXELS.least, LANE_PIXELS.most);
     this.maxScroll = Math.max(0, Math.round(lanes.length * this.laneHeight - room));
     this.scroll = clamp(this.scroll, 0, this.maxScroll);
@@ -69,7 +83,8 @@ export class Frame {
   /** @param {string} lane */
   yOf(lane) {
     const row = this.rows.get(lane);
-    return row === undefined ? undefined : AXIS + (row + 0.5) * this.laneHeight - this.scroll;
+    if (row === undefined) return undefined;
+    return AXIS + (row + 0.5) * this.laneHeight + (row && this.#bandsHeight) - this.scroll;
   }
 
   /**

@@ -108,6 +108,6 @@ export class Likelihood {
 }
 
 /** @param {number} share */
-function percent(share) {
+export function percent(share) {
   return `${Math.round(100 * share)}%`;
 }

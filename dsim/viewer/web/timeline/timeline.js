@@ -126,11 +126,12 @@ class TimelineView {
   }
 
   /** @param {KeyboardEvent} event */
-  onKey({ key }) {
+  onKey({ key, shiftKey }) {
     if (key === "+" || key === "=") this.#zoom(ZOOM);
     else if (key === "-") this.#zoom(1 / ZOOM);
     else if (key === "0") this.frame.fit();
     else if (key === "/") this.filters.search.focus();
+    else if (key === "Enter" && this.filters.found) this.filters.jump(shiftKey ? -1 : 1);
     else return false;
     this.playhead.changed();
     return true;
