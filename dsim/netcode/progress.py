@@ -120,7 +120,8 @@ class Progress:
         return self._violation
 
     def conclude(self) -> None:
-        self._violation = self.first_freeze() or (self._audience and self._audience.first_freeze())
+        if self.first_freeze() is None and self._audience:
+            self._violation = self._audience.first_freeze()
         sim = self._sim
         all_out = _NO_STATE if self._stateless else _ALL_OUT
         if self._is_over():
