@@ -1,12 +1,14 @@
 """`dsim play` itself, and its page in a real browser."""
 
 import http.client
+import os
 import re
 import signal
 import socket
 import subprocess
 import sys
 from contextlib import closing, contextmanager
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -60,6 +62,8 @@ def playing(code, *words):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
+        # Otherwise a script would start the program again, without `code`.
+        env={**os.environ, "PYTHONHASHSEED": "0"},
         # A test run in the background inherits "ignore".
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
@@ -221,6 +225,150 @@ def test_a_violation_stops_the_run_and_is_shown(server, visit, cli):
     assert save(page, cli) == "violated"
     page.get_by_role("heading", name="Violated: ").get_by_role("button").first.click()
     expect(page.get_by_role("region", name="Step")).to_be_visible()
+
+
+def figure(page, name):
+    return float(re.sub(r"[^\d.]", "", field(page, name).text_content()))
+
+
+def settled(server, page, time):
+    """Lets time pass, and waits until the page shows it."""
+    before = field(page, "Virtual time").text_content()
+    server.wait(time)
+    expect(field(page, "Virtual time")).not_to_have_text(before)
+
+
+def act(page, name, words):
+    press(page, name)
+    planned(page, words)
+
+
+def leader_of(page):
+    return page.locator('[data-node][title*="leader"]').first.get_attribute("data-node")
+
+
+def test_election_time_is_the_time_without_a_leader_here_and_in_the_charts(server, visit):
+    page = visit(server.url)
+    begin(page, interval=1000)
+    page.get_by_role("tab", name="Cluster").click()
+    settled(server, page, 300 * MS)
+    first = figure(page, "Election time")
+    follower = min({"n1", "n2"} - {leader_of(page)})
+    act(page, f"Cut off {follower}", "isolate")
+    settled(server, page, 600 * MS)
+    assert figure(page, "Election time") == first
+    act(page, "Heal", "heal")
+    settled(server, page, 400 * MS)
+    assert first != figure(page, "Election time") < 300
+    act(page, "Split in two", "isolate")
+    server.wait(20 * MS)
+    expect(field(page, "Election time")).to_have_text("no leader for 20 ms")
+    settled(server, page, 400 * MS)
+    # No follower stands until 50 ms after the last heartbeat, which come every 20 ms.
+    assert (shown := figure(page, "Election time")) > 30
+    page.get_by_role("tab", name="Charts").click()
+    expect(page.locator(".chart-elections .chart-summary")).to_contain_text("3 won")
+    page.get_by_role("tab", name="Cluster").click()
+    # The leader that was cut off still takes itself for one.
+    act(page, "Crash leader", "crash")
+    expect(page.get_by_role("button", name="Crash leader")).to_be_enabled()
+    act(page, "Restart all", "restart")
+    assert figure(page, "Election time") != shown
+
+
+def test_commands_are_listed_at_once_and_all_answers_show_beside_another_side(server, visit):
+    page = visit(server.url)
+    size = page.viewport_size
+    page.set_viewport_size({"width": 1024, "height": 768})
+    begin(page, beside="multipaxos")
+    field(page, "Value").fill(str(2**53 + 1))
+    press(page, "Send")
+    field(page, "Value").fill(str(2**53 - 1))
+    press(page, "Send")
+    field(page, "Command").select_option("read")
+    press(page, "Send")
+    answers = field(page, "Your commands").first.locator("li")
+    expect(answers).to_have_text(["read minequeued", re.compile("991waiting")])
+    server.wait(SECOND)
+    expect(answers.first).to_contain_text(re.compile(r"✓ it holds 9,?007.*991"))
+    for answer in answers.all():
+        expect(answer).to_be_in_viewport(ratio=1)
+    page.get_by_role("tab", name="Cluster").first.click()
+    page.locator(".journey button").first.click()
+    ring, fields = (page.locator(it).first.bounding_box() for it in (".cluster", ".play-drawer"))
+    assert ring["y"] + ring["height"] <= fields["y"] + 1
+    page.set_viewport_size(size)
+    press(page, "Resume")
+    settled(server, page, MS)
+    page.get_by_role("button", name="Crash leader").dblclick(delay=30)
+    act(page, "Cut off n1", "isolate n1")
+    expect(field(page, "Fault plan").get_by_text("crash")).to_have_count(1)
+
+
+def test_the_past_is_named_and_takes_no_click_and_keys_work_after_a_menu(server, visit):
+    page = visit(server.url)
+    begin(page)
+    page.get_by_role("tab", name="Cluster").click()
+    settled(server, page, 400 * MS)
+    act(page, "Crash n1", "crash n1")
+    page.locator(".journey button").first.click()
+    expect(page.get_by_text("This is the past")).to_be_visible()
+    node = page.locator('[data-node="n1"]')
+    node.click()
+    expect(page.get_by_text("Not done: this is n1 in the past")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(node).to_have_attribute("title", "n1: crashed")
+    field(page, "Speed").first.focus()
+    page.keyboard.press(" ")
+    expect(page.get_by_role("button", name="Pause")).to_be_visible()
+    planned(page, "crash n1")
+
+
+def test_a_stale_read_gets_no_tick_and_the_playback_bar_has_its_keys(server, visit):
+    page = visit(server.url)
+    begin(page, bug="local-read", interval=60_000)
+    settled(server, page, 300 * MS)
+    deposed = leader_of(page)
+    act(page, "Send", "42")
+    settled(server, page, 100 * MS)
+    act(page, "Split in two", f"isolate {deposed}")
+    settled(server, page, 400 * MS)
+    field(page, "Value").fill("43")
+    act(page, "Send", "43")
+    settled(server, page, SECOND)
+    act(page, "Crash leader", "crash")
+    field(page, "Command").select_option("read")
+    act(page, "Send", "read")
+    server.wait(SECOND)
+    answer = field(page, "Your commands").locator(".badge").first
+    expect(answer).to_have_text("✕ got 42, which breaks linearizability")
+    page.keyboard.press("Home")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".transport-where")).to_contain_text("Step 2 of")
+
+
+def test_a_suspended_server_is_said_not_to_answer(server, visit):
+    page = visit(server.url)
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        expect(page.get_by_text("does not answer")).to_be_visible()
+        expect(page.get_by_role("button", name="New run")).to_be_disabled()
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+    expect(page.get_by_text("does not answer")).to_be_hidden()
+
+
+def test_a_maelstrom_node_opens_with_its_options_and_takes_faults(visit):
+    node = str(Path(__file__).parents[1] / "support/maelstrom_nodes/echo.py")
+    with playing(HAND_TURNED, node, "--maelstrom", "echo", "--nodes=2", "--duration=1s") as own:
+        page = visit(own.url)
+        expect(page.locator(".play-setup")).to_contain_text("maelstrom=echo nodes=2")
+        expect(page.get_by_role("button", name="Send", exact=True)).to_be_hidden()
+        settled(own, page, 100 * MS)
+        act(page, "Cut off n0", "isolate n0")
+        settled(own, page, 300 * MS)
+        own.wait(60 * SECOND)
+        expect(page.get_by_text("✓ ended, ok")).to_be_visible()
 
 
 def test_time_runs_and_pauses_until_ctrl_c_stops_the_server_and_the_page_says_so(visit):

@@ -257,3 +257,14 @@ def test_a_bad_command_in_a_plan_is_refused_with_its_line(cli, tmp_path):
     refused = cli("run", "raft", "--faults", "plan.txt")
     assert refused.status == 2
     assert "plan.txt, line 2: a write has exactly" in refused.err
+
+
+def test_reads_are_answers_but_no_commits():
+    player = Player(interval_ms=60_000)
+    player.wait(SECOND)
+    before = player.update()["panes"][0]
+    for command in WRITE, {"f": "read", "key": "mine"}:
+        player.do("send", command=command)
+    player.wait(SECOND)
+    after = player.update()["panes"][0]
+    assert [after[name] - before[name] for name in ("answers", "commits")] == [2, 1]

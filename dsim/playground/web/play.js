@@ -1,10 +1,10 @@
 // The playground's page. The server holds the run, so every tab shows the same and can be reloaded.
 
 import { button, el, fill } from "../../viewer/web/display/dom.js";
+import { listenForShortcuts } from "../../viewer/web/shell/shortcuts.js";
 import { connect } from "./connection.js";
 import { controls } from "./controls.js";
 import { labelled, onChange, setText, withOptions } from "./fields.js";
-import { listenForKeys } from "./keys.js";
 import { Pane } from "./pane.js";
 import { setupForm } from "./setup.js";
 
@@ -38,7 +38,7 @@ export function start(root, choices) {
   const body = el("div", { class: "play-body" }, aside, sides.element);
   const page = el("fieldset", { class: "play" }, top, setup, body);
 
-  listenForKeys(page, (event) => sides.onKey(event) || head.onKey(event));
+  listenForShortcuts((event) => sides.onKey(event) || head.onKey(event));
   const send = connect(
     (message) => {
       if (message.type === "error") tell(`Not done: ${message.message.replace(/\.?$/, ".")}`);
