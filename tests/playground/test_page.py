@@ -259,7 +259,7 @@ def test_election_time_is_the_time_without_a_leader_here_and_in_the_charts(serve
     assert figure(page, "Election time") == first
     act(page, "Heal", "heal")
     settled(server, page, 400 * MS)
-    assert first != figure(page, "Election time") < 300
+    assert first != (healed := figure(page, "Election time")) < 300
     act(page, "Split in two", "isolate")
     server.wait(20 * MS)
     expect(field(page, "Election time")).to_have_text("no leader for 20 ms")
@@ -267,7 +267,10 @@ def test_election_time_is_the_time_without_a_leader_here_and_in_the_charts(serve
     # No follower stands until 50 ms after the last heartbeat, which come every 20 ms.
     assert (shown := figure(page, "Election time")) > 30
     page.get_by_role("tab", name="Charts").click()
-    expect(page.locator(".chart-elections .chart-summary")).to_contain_text("3 won")
+    summary = page.locator(".chart-elections .chart-summary")
+    expect(summary).to_contain_text("3 won")
+    median = float(re.search(r"median ([\d.]+) ms", summary.inner_text())[1])
+    assert median == pytest.approx(sorted([first, healed, shown])[1], abs=1)
     page.get_by_role("tab", name="Cluster").click()
     # The leader that was cut off still takes itself for one.
     act(page, "Crash leader", "crash")

@@ -36,7 +36,10 @@ export function inspector(playhead, onSelect, now) {
     const wasSelected = !drawer.hidden;
     drawer.hidden = playhead.selected === null;
     past.hidden = drawer.hidden || hasEnded;
-    if (!wasSelected && !drawer.hidden) onSelect();
+    if (!wasSelected && !drawer.hidden) {
+      onSelect();
+      drawer.scrollIntoView({ block: "nearest" });
+    }
     // A paused run sends no news that would bring the picture back.
     if (wasSelected && drawer.hidden && !hasEnded) playhead.seekTime(now());
     if (!drawer.hidden) {
