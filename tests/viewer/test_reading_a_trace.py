@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +19,7 @@ FAULTS = [
     "at 3ms cut n3 -> n1 for 30ms",
     "at 4ms crash n2 for 20ms",
     "at 5ms crash n3 for 20ms",
+    "at 6ms slow the disk of n1 by 2ms for 20ms",
 ]
 # Keeps the place of each piece of text that a canvas was last asked to write.
 SPY = """() => {
@@ -103,12 +105,11 @@ def test_cluster_stays_with_a_command_and_keeps_the_one_that_is_chosen(trace, ht
     sent, answered = (step_with(trace, event=event, value=6) for event in ("invoke", "ok"))
     page = visit(html, fragment=f"#step={sent + 1}&view=cluster")
     title = page.locator(".journey strong")
-    for _ in range(sent + 1, answered + 1):
-        page.evaluate(TWO_FRAMES)
-        assert "c2: write k 6" in title.inner_text()
+    expect(title).to_contain_text("c2: write k 6")
+    for step in range(sent + 2, answered + 1):
         page.keyboard.press("ArrowRight")
-    page.keyboard.press("ArrowLeft")
-    page.evaluate(TWO_FRAMES)
+        assert position(page) == step
+        assert "c2: write k 6" in title.inner_text()
     page.get_by_role("button", name="Sent").click()
     assert position(page) == sent
     assert "c2: write k 6" in title.inner_text()
@@ -124,6 +125,7 @@ def test_logs_keep_decided_from_accepted_and_overlapping_faults_are_named_apart(
     charts = words_of(page, "Charts", ".chart-axis canvas")
     cuts = [f"n{a} → n{b} (one way)" for a, b in ((1, 2), (2, 3), (3, 1))]
     assert len({charts[name]["y"] for name in (*cuts, "n2", "n3")}) == 5
+    assert "n1 by 2 ms" in charts
     timeline = words_of(page, "Timeline")
     assert len({timeline[f"partition {cut}"]["y"] for cut in cuts}) == 3
     logs = words_of(page, "Cluster")
@@ -134,9 +136,9 @@ def test_logs_keep_decided_from_accepted_and_overlapping_faults_are_named_apart(
 def test_story_has_the_faults_before_the_violation_and_the_past_keeps_them(trace, html, visit):
     page = visit(html)
     story = page.locator(".panel section").first
-    expect(story.locator("li")).to_have_count(5)
+    expect(story.locator("li")).to_have_count(6)
     expect(story).to_contain_text("dsim explain TRACE --scenario FILE.py:FUNCTION -o PAGE")
-    expect(page.locator(".step")).to_contain_text("and 5 faults")
+    expect(page.locator(".step")).to_contain_text("and 6 faults")
     story.locator("li", has_text="crash n3").get_by_role("button").click()
     assert position(page) == step_with(trace, event="crash", node="n3")
 
@@ -170,7 +172,7 @@ def test_a_step_that_the_page_does_not_hold_is_said_to_be_missing(trace, visit):
     note = page.get_by_role("alert")
     expect(note).to_contain_text("Step 12 is not in this page, which holds steps 5 to 9.")
     page.keyboard.press("ArrowRight")
-    expect(note).to_be_hidden()
+    expect(note).to_be_empty()
     page.keyboard.press("v")
     expect(note).to_contain_text("is not in this page")
     assert position(page) == 6
@@ -188,3 +190,14 @@ def test_view_finds_the_turning_step_of_code_only_if_the_user_names_it(cli, visi
     expect(page.locator(".step .effects")).to_contain_text("cause")
     monkeypatch.setattr(turning, "MAX_STEPS", 5)
     assert "Use dsim explain" in cli("view", "t.jsonl", "--scenario", code).err
+
+
+def test_view_explains_a_small_built_in_trace_within_its_budget(cli, monkeypatch):
+    monkeypatch.setattr(turning, "STEP_BUDGET", 1_000)
+    small = Path(__file__).parents[2] / "traces/golden/raft-skip-log-check.jsonl.gz"
+    monkeypatch.setattr(turning, "MAX_STEPS", cli("show", small, "--json").json["steps"])
+    page = cli("view", small, "-o", "-").out
+    assert '"finding":"unsure"' in page
+    assert "run dsim explain TRACE -o PAGE" in page
+    monkeypatch.setattr(turning, "MAX_STEPS", turning.MAX_STEPS - 1)
+    assert '"finding":' not in cli("view", small, "-o", "-").out

@@ -1,7 +1,7 @@
 // When each fault was in force.
 
 import { isRecord, nameText } from "../display/format.js";
-import { faultText } from "../run/describe.js";
+import { faultDetails } from "../run/describe.js";
 import { LIVE_POINTS_KEPT } from "../run/run.js";
 import { ownerOf } from "../run/state.js";
 
@@ -77,8 +77,7 @@ export class FaultSpans {
       if (typeof key !== "string" && !active.has(key)) hold(key, "", "");
     }
     for (const each of this.state.faults) {
-      const kind = nameText(each.fault.kind);
-      hold(each, kind, faultText(this.run, each.fault).slice(kind.length + 1));
+      hold(each, nameText(each.fault.kind), faultDetails(this.run, each.fault));
     }
     for (const node of nodes) {
       if (node === undefined) continue;

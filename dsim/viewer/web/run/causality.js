@@ -44,7 +44,8 @@ export function causalPast(run, last) {
   }
   const unlinked = run.strikes.filter(({ step }) => wanted[step - first] === 0);
   for (const { step } of unlinked) wanted[step - first] = 1;
-  const has = (/** @type {number} */ step) => wanted[step - first] === 1;
+  const has = (/** @type {number} */ step) =>
+    wanted[step - first] === 1 || (step < last && run.step(step)?.kind === "fault-end");
   const past = { has, size, faults: unlinked.length };
   latest.set(run, { last, first, past });
   return past;

@@ -73,13 +73,22 @@ export function stepText(run, step) {
  */
 export function faultText(run, fault) {
   if (!isRecord(fault)) return valueText(fault);
+  const kind = nameText(fault.kind);
+  return clipped(`${FAULT_DEEDS.get(kind) ?? kind} ${faultDetails(run, fault)}`.trim(), 200);
+}
+
+/**
+ * Whom a fault strikes, and how hard.
+ * @param {Run} run
+ * @param {Record<string, unknown>} fault
+ */
+export function faultDetails(run, fault) {
   const names = (/** @type {unknown} */ hosts) => [hosts].flat().map(nameText).join(" ");
   const time = (/** @type {unknown} */ value) => run.timeText(Number(nameText(value)));
   const percent = (/** @type {unknown} */ value) => `${count(Number(nameText(value)) * 100)}%`;
-  const kind = nameText(fault.kind);
-  const words = [FAULT_DEEDS.get(kind) ?? kind];
+  const words = [];
   if (fault.signal) words.push(`${nameText(fault.signal)} to`);
-  if (kind === "hold") words.push(`${fault.copy ? "a copy of " : ""}the next message`);
+  if (fault.kind === "hold") words.push(`${fault.copy ? "a copy of " : ""}the next message`);
   if (fault.groups) {
     const groups = [fault.groups].flat().map(names);
     words.push(groups.join(fault.one_way ? " → " : " | "));

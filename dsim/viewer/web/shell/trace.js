@@ -100,7 +100,7 @@ function stepField({ playhead }) {
  * @param {Viewer} viewer
  */
 function missingNote({ run, playhead }) {
-  const note = el("p", { class: "note missing-step", role: "alert", hidden: true });
+  const note = el("div", { role: "alert" });
   const total = run.info.total ?? run.last;
   const reason = (/** @type {number} */ step) => {
     if (Number.isNaN(step)) return "That is not a step's number.";
@@ -112,8 +112,8 @@ function missingNote({ run, playhead }) {
   };
   playhead.subscribe(() => {
     const { missing, step } = playhead;
-    note.hidden = missing === null;
-    if (missing !== null) note.textContent = `${reason(missing)} This is step ${count(step)}.`;
+    const text = missing === null ? "" : `${reason(missing)} This is step ${count(step)}.`;
+    if (text !== note.textContent) fill(note, text && el("p", { class: "note" }, text));
   });
   return note;
 }
