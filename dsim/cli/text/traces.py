@@ -1,7 +1,10 @@
 """How the header, the steps and the footer of a trace read."""
 
+import re
 import shlex
 
+from dsim.cli.text.payloads import payload_text
+from dsim.cli.text.system_events import system_event_lines
 from dsim.cli.text.values import fields_text, value_text
 from dsim_traces.difference import ABSENT
 from dsim_traces.durations import format_duration, format_time
@@ -17,6 +20,7 @@ COLUMN_TITLES = f"{'step':>9}  {'time':>14}  {'where':<8}  what"
 _EFFECT_INDENT = " " * (len(COLUMN_TITLES) - len("what") + 2)
 _MAX_FAULTS_SHOWN = 12
 _MAX_OPTION_CHARS = 60
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _ENDINGS = {
     "idle": "nothing was left to happen",
     "stopped": "the scenario stopped the run",
@@ -90,14 +94,15 @@ def step_lines(step: Step, payload: Json = ABSENT) -> list[str]:
     return [
         f"{step['step']:>9,}  {format_time(step['time']):>14}  {where:<8}  "
         f"{_happening(step, payload)}{cause}",
-        *(_EFFECT_INDENT + _effect_text(effect) for effect in step["effects"]),
+        *(_EFFECT_INDENT + line for effect in step["effects"] for line in _effect_lines(effect)),
     ]
 
 
 def note_line(note: Json) -> str:
+    text = _COLOURS.sub("", str(note["note"]))
     if note["level"] in ("stdout", "stderr"):
-        return f"{_EFFECT_INDENT}{note['level']}: {note['note']}"
-    return f"{_EFFECT_INDENT}log {note['level']} {note['logger']}: {note['note']}"
+        return f"{_EFFECT_INDENT}{note['level']}: {text}"
+    return f"{_EFFECT_INDENT}log {note['level']} {note['logger']}: {text}"
 
 
 def footer_lines(footer: Footer) -> list[str]:
@@ -123,45 +128,20 @@ def _happening(step: Step, payload: Json) -> str:
         words.append(fault_text(step["fault"]))
     if "reason" in step:
         words.append(f"({step['reason']})")
-    return " ".join(words) + ("" if payload is ABSENT else f": {value_text(payload)}")
+    return " ".join(words) + ("" if payload is ABSENT else f": {payload_text(payload)}")
 
 
-def _thread_text(effect: Json) -> str | None:
-    """None for anything else, such as an event of the user's own that is named "thread"."""
-    match effect:
-        case {"event": "thread", "waits": str(what)}:
-            return f"waits {'in' if what.endswith('()') else 'for'} {what}"
-        case {"event": "thread", "preempted": str(access), "in": str(function)}:
-            action, _, thing = access.partition(" ")
-            verb = "call" if action == "sync" else action
-            return f"loses its turn before it can {verb} {thing}, in {function}"
-        case {"event": "thread", "ends": True}:
-            return "ends"
-    return None
-
-
-def _file_text(effect: Effect) -> str | None:
-    match effect:
-        case {"event": "file", "write": str(file), "at": int(at), "bytes": int(size)}:
-            return f"writes {size:,} byte{'s' * (size != 1)} to {file!r} at {at:,}"
-        case {"event": "file", "truncate": str(file), "to": int(size)}:
-            return f"truncates {file!r} to {size:,}"
-        case {"event": "file", "rename": str(old), "to": str(new)}:
-            return f"renames {old!r} to {new!r}"
-        case {"event": "file", "sync": str(file)}:
-            return f"{'fails to sync' if effect.get('failed') else 'has synced'} {file!r}"
-    return None
+def _effect_lines(effect: Effect) -> list[str]:
+    return system_event_lines(effect) or [_effect_text(effect)]
 
 
 def _effect_text(effect: Effect) -> str:
-    if text := _thread_text(effect) or _file_text(effect):
-        return text
     if "event" in effect:
         return f"event {effect['event']} {fields_text(effect, without=('event',))}".rstrip()
     if "send" in effect:
         sender = f" from {effect['node']}" if "node" in effect else ""
         lost = f" (lost: {effect['lost']})" if "lost" in effect else ""
         twice = " (duplicated)" if "copies" in effect else ""
-        payload = value_text(effect["payload"])
+        payload = payload_text(effect["payload"])
         return f"send #{effect['send']}{sender} to {effect['to']}{lost}{twice}: {payload}"
     return f"raised {effect['raised']}"
