@@ -1,11 +1,11 @@
 // Messages on their way. Where each is follows from the playhead's time alone, so scrubbing back
 // shows the same picture as playing forward, and nothing is kept for a finished animation.
 
-import { write } from "../display/canvas.js";
 import { along, circle, cross, diamond, line, paint, stroke } from "../display/shapes.js";
+import { httpText } from "../run/payloads.js";
 import { countBefore } from "../run/sorted.js";
 
-/** @import { Sheet } from "../display/canvas.js" */
+/** @import { Captions } from "./captions.js" */
 /** @import { Cuts, Spot } from "./nodes.js" */
 /** @import { Playhead } from "../run/playhead.js" */
 /** @import { Flight } from "../types.js" */
@@ -18,16 +18,15 @@ const SIDE_PIXELS = 6;
 const REPLY = /reply|response|^n?ack|promise|accepted|answer|redirect|pong/i;
 
 /**
- * @param {Sheet} sheet
+ * @param {Captions} captions
  * @param {Map<string, Spot>} spots
  * @param {Cuts} cuts
  * @param {Playhead} playhead
  * @param {Set<number> | undefined} followed The messages of the request that is being watched.
  */
-export function drawFlights({ pen, colors }, spots, cuts, playhead, followed) {
+export function drawFlights(captions, spots, cuts, playhead, followed) {
+  const { pen, colors } = captions.sheet;
   const flying = inFlight(playhead);
-  /** @type {{x: number, y: number}[]} */
-  const labels = [];
   for (const { flight, progress, fading } of flying) {
     const [from, to] = [spots.get(flight.from), spots.get(flight.to)];
     if (!from || !to) continue;
@@ -65,17 +64,10 @@ export function drawFlights({ pen, colors }, spots, cuts, playhead, followed) {
       stroke(pen, color, 1.75);
     }
     pen.globalAlpha = 1 - fading ** 3;
-    const crowded = labels.some(({ x, y }) => Math.abs(x - at.x) < 90 && Math.abs(y - at.y) < 15);
-    const place = { x: at.x, y: at.y - 19 };
-    const covers = (from.client || to.client ? [...spots.values()] : [from, to]).some(
-      (spot) =>
-        Math.abs(spot.x - place.x) < spot.radius + 38 &&
-        Math.abs(spot.y - place.y) < spot.radius + 26,
-    );
-    if ((flying.length <= MAX_LABELLED || watched) && !crowded && !covers) {
-      labels.push(at);
-      const text = fading ? `${flight.type} lost` : flight.type;
-      write(pen, text, place.x, place.y, { color, size: 11, align: "center", halo: colors.bg });
+    if (flying.length <= MAX_LABELLED || watched) {
+      const name = httpText(flight.payload) ?? flight.type;
+      const above = () => [{ x: at.x, y: at.y - 19 }];
+      captions.add([fading ? `${name} lost` : name], above, { color, size: 11 });
     }
   }
   pen.globalAlpha = 1;

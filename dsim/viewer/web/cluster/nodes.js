@@ -1,10 +1,13 @@
 // Where the nodes stand, how each looks, and which links between them are cut.
 
 import { write } from "../display/canvas.js";
-import { nameText } from "../display/format.js";
+import { clipped, nameText } from "../display/format.js";
 import { along, arrowhead, circle, hatch, line, paint, stroke } from "../display/shapes.js";
-import { isOperation, operationText, termWord } from "../run/describe.js";
+import { isOperation, operationText, termWord, turnText } from "../run/describe.js";
+import { isOfThread } from "../run/run.js";
+import { systemText } from "../run/system.js";
 
+/** @import { Captions } from "./captions.js" */
 /** @import { Sheet } from "../display/canvas.js" */
 /** @import { Run } from "../run/run.js" */
 /** @import { Place } from "../display/shapes.js" */
@@ -14,9 +17,11 @@ import { isOperation, operationText, termWord } from "../run/describe.js";
 /** @typedef {Map<Spot, Set<Spot>>} Cuts Each sender, and those that it cannot reach. */
 
 export const MAX_IN_RING = 32;
+const NARROW_PIXELS = 620;
 const MAX_LINKED = 12;
 const MAX_CUTS_DRAWN = 400;
-const LABELLED_RADIUS = 17;
+const LABELLED_RADIUS = 12;
+const SHORT_LETTERS = 11;
 
 /**
  * Servers stand in a ring, or a grid if there are many, and clients on their left.
@@ -28,14 +33,16 @@ const LABELLED_RADIUS = 17;
 export function placeNodes(servers, clients, width, height) {
   /** @type {Map<string, Spot>} */
   const spots = new Map();
-  const margin = clients.length > 0 ? Math.min(190, width * 0.24) : 0;
+  const margin =
+    clients.length > 0 ? Math.min(190, width * (width < NARROW_PIXELS ? 0.2 : 0.24)) : 0;
   const reach = Math.min(height - 120, clients.length * 84);
   placeGrid(spots, clients, { x: 24, y: (height - reach) / 2 + 20 }, margin - 24, reach, true);
   if (servers.length > MAX_IN_RING) {
     placeGrid(spots, servers, { x: margin + 16, y: 40 }, width - margin - 32, height - 56, false);
     return spots;
   }
-  const radius = Math.max(8, Math.min(30, height / 11, (height * 0.85) / servers.length));
+  const share = (Math.min(height, width - margin) * 0.7) / servers.length;
+  const radius = Math.max(8, Math.min(30, height / 11, share));
   const turns = servers.map(
     (_, index) => (2 * Math.PI * index) / servers.length - (servers.length === 2 ? Math.PI / 2 : 0),
   );
@@ -44,7 +51,10 @@ export function placeNodes(servers, clients, width, height) {
   const room = Math.max(40, height - 2 * (radius + 38));
   const down = Math.min(230, room / (1 + lowest));
   const across = Math.max(20, Math.min(down * 1.35, (width - margin) / 2 - radius - 30));
-  const middle = { x: (width + margin * 0.6) / 2, y: height / 2 + (down * (1 - lowest)) / 2 };
+  const middle = {
+    x: (width + margin * (width < NARROW_PIXELS ? 1 : 0.6)) / 2,
+    y: height / 2 + (down * (1 - lowest)) / 2,
+  };
   servers.forEach((name, index) => {
     const out = servers.length > 1 ? 1 : 0;
     const x = middle.x + out * across * Math.sin(turns[index]);
@@ -154,17 +164,21 @@ export function statusText(run, node) {
     return last && isOperation(last) ? operationText(last) + (node.request ? " …" : "") : "client";
   }
   const words = [node.status === "paused" && "paused", node.role, term].filter(Boolean);
-  return words.join(" · ") || (node.latest?.effect.event ?? "").replace(/^quorum$/, "");
+  const last = node.latest?.effect;
+  if (words.length > 0 || !last) return words.join(" · ");
+  if (isOfThread(last)) return last.ends ? "a thread ends" : turnText(last);
+  // A host that has restarted is no longer what its crash says.
+  if (last.event === "crash" || last.event === "quorum") return "";
+  return systemText(last) ?? last.event ?? "";
 }
 
 /**
  * @param {Sheet} sheet
  * @param {Map<string, Spot>} spots
- * @param {Run} run
  * @param {ClusterState} state
  * @param {string | undefined} acting The node whose step this is.
  */
-export function drawNodes({ pen, colors }, spots, run, state, acting) {
+export function drawNodes({ pen, colors }, spots, state, acting) {
   for (const [name, spot] of spots) {
     const node = state.node(name);
     const { x, y, radius } = spot;
@@ -205,15 +219,43 @@ export function drawNodes({ pen, colors }, spots, run, state, acting) {
       most: 2 * radius - 4,
       tail: 2,
     });
-    if (radius < LABELLED_RADIUS || spots.size > MAX_IN_RING) continue;
-    const label = look.sign + statusText(run, node);
-    write(pen, label, x + 26 * spot.lean ** 3, y + (spot.above ? -1 : 1) * (radius + 17), {
-      color: look.sign ? look.edge : colors.muted,
-      weight: look.sign ? 600 : 400,
-      align: "center",
-      most: 170,
-      halo: colors.bg,
-    });
+  }
+}
+
+/**
+ * What each node is doing. Those with a sign, such as a leader, have the first choice of place.
+ * @param {Captions} captions
+ * @param {Map<string, Spot>} spots
+ * @param {Run} run
+ * @param {ClusterState} state
+ */
+export function labelNodes(captions, spots, run, state) {
+  if (spots.size > MAX_IN_RING) return;
+  const { colors } = captions.sheet;
+  const nodes = [...spots].map(([name, spot]) => {
+    const node = state.node(name);
+    return { spot, node, look: lookOf(node, colors) };
+  });
+  nodes.sort((a, b) => b.look.sign.length - a.look.sign.length);
+  for (const { spot, node, look } of nodes) {
+    const { x, y, radius, above, lean } = spot;
+    if (radius < LABELLED_RADIUS) continue;
+    const whole = statusText(run, node);
+    const parts = whole.split(" · ");
+    // A node's look tells its role, so its term is the last thing to give way.
+    const wordings = [whole, parts[parts.length - 1], clipped(whole, SHORT_LETTERS)];
+    const away = (above ? -1 : 1) * (radius + 15);
+    const places = (/** @type {number} */ width) => [
+      { x: x + 26 * lean ** 3, y: y + away },
+      { x: x + (Math.sign(lean) * width) / 2, y: y + away },
+      { x: x + (lean < 0 ? -1 : 1) * (radius + 9 + width / 2), y },
+    ];
+    const style = look.sign ? { color: look.edge, weight: 600 } : { color: colors.muted };
+    captions.add(
+      wordings.map((text) => look.sign + text),
+      places,
+      { ...style, size: 12 },
+    );
   }
 }
 

@@ -3,12 +3,14 @@
 import { el, svg } from "../display/dom.js";
 
 /** @import { Finding } from "./layout.js" */
+/** @typedef {NonNullable<Finding["cycle"]>[number]} Edge */
 /** @typedef {{x: number, y: number, width: number, height: number}} Box */
 
 const BOX_WIDTH = 210;
 const LINE = 16;
 const MOST_LETTERS = 27;
 const GAP = 180;
+const BEND = 26;
 /** @type {Record<string, string>} */
 const MEANINGS = {
   ww: "overwritten by",
@@ -28,23 +30,12 @@ export function cycleFigure(finding, reveal) {
   const ring = cycle.flatMap((edge) => transactions.filter(({ name }) => name === edge.from));
   const texts = ring.map(({ lines }) => lines);
   const height = 14 + LINE * Math.max(...texts.map((lines) => lines.length));
-  // Left to right along the top row, and back along the bottom one.
-  const columns = Math.max(2, Math.ceil(ring.length / 2));
-  const across = ((columns - 1) * (BOX_WIDTH + GAP)) / 2;
-  const down = ring.length < 3 ? 0 : height / 2 + 26;
-  const boxes = ring.map((_, index) => {
-    const column = index < columns ? index : 2 * columns - 1 - index;
-    const x = column * (BOX_WIDTH + GAP) - across;
-    const isLastOfThree = ring.length === 3 && index === 2;
-    return {
-      x: isLastOfThree ? 0 : x,
-      y: index < columns ? -down : down,
-      width: BOX_WIDTH,
-      height,
-    };
-  });
+  const isNarrow = matchMedia("(max-width: 760px)").matches;
+  const boxes = (isNarrow ? inColumn : inRows)(ring.length, height);
   const arrows = cycle.map((edge, index) => {
-    return arrow(boxes[index], boxes[(index + 1) % boxes.length], edge, ring.length < 3);
+    const [from, to] = [boxes[index], boxes[(index + 1) % boxes.length]];
+    if (isNarrow && to.y <= from.y) return arrowBack(from, to, edge);
+    return arrow(from, to, edge, !isNarrow && ring.length < 3);
   });
   const nodes = ring.map(({ op, text }, index) => {
     const node = transaction(boxes[index], texts[index], text);
@@ -53,11 +44,39 @@ export function cycleFigure(finding, reveal) {
     node.addEventListener("keydown", ({ key }) => key === "Enter" && reveal(op));
     return node;
   });
-  const [wide, high] = [across + BOX_WIDTH / 2 + 8, Math.max(down + height / 2 + 8, 56)];
+  const wide = Math.max(...boxes.map(({ x }) => x)) + BOX_WIDTH / 2 + (isNarrow ? 2 * BEND : 8);
+  const high = Math.max(56, ...boxes.map(({ y }) => y + height / 2 + 8));
   const label = `The cycle of ${finding?.title}`;
   const frame = { viewBox: `${-wide} ${-high} ${2 * wide} ${2 * high}`, "aria-label": label };
   const picture = svg("svg", { ...frame, width: 2 * wide, height: 2 * high }, ...nodes, ...arrows);
   return el("figure", { class: "history-cycle" }, picture);
+}
+
+/**
+ * Left to right along the top row, and back along the bottom one.
+ * @param {number} length
+ * @param {number} height
+ */
+function inRows(length, height) {
+  const columns = Math.max(2, Math.ceil(length / 2));
+  const across = ((columns - 1) * (BOX_WIDTH + GAP)) / 2;
+  const down = length < 3 ? 0 : height / 2 + 26;
+  return Array.from({ length }, (_, index) => {
+    const column = index < columns ? index : 2 * columns - 1 - index;
+    const x = length === 3 && index === 2 ? 0 : column * (BOX_WIDTH + GAP) - across;
+    return { x, y: index < columns ? -down : down, width: BOX_WIDTH, height };
+  });
+}
+
+/**
+ * On a phone, rows would shrink until nobody could read them.
+ * @param {number} length
+ * @param {number} height
+ */
+function inColumn(length, height) {
+  return Array.from({ length }, (_, index) => {
+    return { x: 0, y: (index - (length - 1) / 2) * (height + 60), width: BOX_WIDTH, height };
+  });
 }
 
 /**
@@ -79,10 +98,10 @@ function transaction({ x, y, width, height }, lines, whole) {
 /**
  * @param {Box} from
  * @param {Box} to
- * @param {NonNullable<Finding["cycle"]>[number]} edge
+ * @param {Edge} edge
  * @param {boolean} isPair Two arrows between the same boxes must keep apart.
  */
-function arrow(from, to, { type, assumed, text }, isPair) {
+function arrow(from, to, edge, isPair) {
   const length = Math.hypot(to.x - from.x, to.y - from.y) || 1;
   const [dx, dy] = [(to.x - from.x) / length, (to.y - from.y) / length];
   const inside = Math.min(from.width / 2 / Math.abs(dx), from.height / 2 / Math.abs(dy)) + 4;
@@ -92,12 +111,37 @@ function arrow(from, to, { type, assumed, text }, isPair) {
   const barb = (/** @type {number} */ side) =>
     `${x2 - 10 * dx + side * dy},${y2 - 10 * dy - side * dx}`;
   const middle = { x: (x1 + x2) / 2, y: (y1 + y2) / 2 + (isPair ? shift : dy === 0 ? -12 : 0) + 4 };
+  const shaft = `${x1},${y1} ${x2 - 8 * dx},${y2 - 8 * dy}`;
+  return drawnEdge(edge, shaft, `${x2},${y2} ${barb(4.5)} ${barb(-4.5)}`, middle);
+}
+
+/**
+ * From the foot of a column, up its side, to its head.
+ * @param {Box} from
+ * @param {Box} to
+ * @param {Edge} edge
+ */
+function arrowBack(from, to, edge) {
+  const near = from.width / 2 + 4;
+  const far = near + BEND;
+  const shaft = `${near},${from.y} ${far},${from.y} ${far},${to.y} ${near + 8},${to.y}`;
+  const head = `${near},${to.y} ${near + 10},${to.y - 4.5} ${near + 10},${to.y + 4.5}`;
+  return drawnEdge(edge, shaft, head, { transform: `translate(${far + 7}) rotate(90)` });
+}
+
+/**
+ * @param {Edge} edge
+ * @param {string} shaft
+ * @param {string} head
+ * @param {Record<string, string | number>} place Of its label.
+ */
+function drawnEdge({ type, assumed, text }, shaft, head, place) {
   return svg(
     "g",
     { class: `edge ${type}${assumed ? " assumed" : ""}` },
     svg("title", {}, text),
-    svg("line", { x1, y1, x2: x2 - 8 * dx, y2: y2 - 8 * dy }),
-    svg("polygon", { points: `${x2},${y2} ${barb(4.5)} ${barb(-4.5)}` }),
-    svg("text", middle, type in MEANINGS ? `${type}: ${MEANINGS[type]}` : type),
+    svg("polyline", { points: shaft }),
+    svg("polygon", { points: head }),
+    svg("text", place, type in MEANINGS ? `${type}: ${MEANINGS[type]}` : type),
   );
 }
