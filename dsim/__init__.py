@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from dsim.kernel.simulation import Simulation
     from dsim.maelstrom_harness.factory import maelstrom
     from dsim.network import Network
+    from dsim.notebook.verification import Verification, verify
     from dsim.runs.replay import Replay, replay
     from dsim.runs.runner import Result, run
     from dsim.runtimes.programs.program import program
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from dsim_traces.reader import read_trace
     from dsim_traces.records import Violation
     from dsim_verify import HistoryResult, Model, Refuse, check_history
-    from dsim_verify.files import Verification, verify
     from dsim_verify.user_checkers import EventChecker, HistoryChecker
 
 __all__ = [
@@ -92,7 +92,7 @@ _HOMES = {
     "dsim_traces.reader": ("read_trace",),
     "dsim_traces.records": ("Violation",),
     "dsim_traces.histories.formats": ("HistoryFormat",),
-    "dsim_verify.files": ("Verification", "verify"),
+    "dsim.notebook.verification": ("Verification", "verify"),
     "dsim_verify.user_checkers": ("EventChecker", "HistoryChecker"),
     "dsim_verify": ("HistoryResult", "Model", "Refuse", "check_history"),
 }

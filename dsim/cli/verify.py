@@ -216,27 +216,9 @@ def _members(file: str, result: "Verification") -> dict[str, object]:
 
 
 def _lines(file: str, result: "Verification") -> list[str]:
-    from dsim_traces.violations import violation_lines
+    from dsim.cli.text.verification import verification_lines
 
-    findings, header = result.findings, result.header
-    models = f", model {', '.join(result.models)}" if result.models else ""
-    if result.history and result.history.inferred:
-        models += ", inferred"
-    lines = [f"{file}: {findings.verdict} ({result.extent}{models})"]
-    if findings.checked:
-        lines.append(f"  Checked: {', '.join(findings.checked)}")
-    if result.history:
-        lines += result.history.summary
-    lines += [f"  Not checked: {name} (needs {needs})" for name, needs in findings.unchecked]
-    lines += [f"  Undecided: {reason}" for reason in findings.undecided]
-    if not findings.violations:
-        lines += [f"  Not exercised: {reason}" for _, reason in findings.unexercised]
-    for violation in findings.violations:
-        lines += violation_lines(violation, "step" if header else "line")
-        if violation.recorded:
-            lines.append("  Shown as recorded: only the scenario's code can work this out again.")
-    if result.history:
-        lines += result.history.closing
+    findings, header, lines = result.findings, result.header, verification_lines(file, result)
     if header and findings.violations:
         code = (
             ["--scenario", header.scenario]

@@ -10,6 +10,8 @@ from dsim.patching.ownership import is_machinery
 from dsim_traces.records import Violation
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+# In a terminal, pytest colours the values in an assertion's message.
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _MAX_FRAMES = 30
 # Every thread's stack starts in these.
 _THREAD_STARTERS = ("threading", "concurrent.futures.thread")
@@ -40,7 +42,7 @@ def as_violation(error: BaseException, step: int, time: float) -> Violation:
 
 def summary(error: BaseException) -> str:
     try:
-        text = plain_text(str(error))
+        text = plain_text(_COLOUR.sub("", str(error)))
     except Exception:
         text = ""
     return f"{type(error).__name__}: {text}" if text else type(error).__name__

@@ -88,13 +88,15 @@ def fixing_hash_seed(*, position: int | None = None) -> Callable[[Callable[P, T]
     """For a function whose `scenario` may be a script. It is a keyword, or is at `position`."""
 
     def decorate(function: Callable[P, T]) -> Callable[P, T]:
+        name = f"{function.__module__}:{function.__qualname__}"
+
         @wraps(function)
         def call(*arguments: P.args, **keywords: P.kwargs) -> T:
             __tracebackhide__ = True
             is_placed = position is not None and position < len(arguments)
             source = arguments[position or 0] if is_placed else keywords.get("scenario")
             if needs_new_process(source):
-                return _call_in_new_process(call, arguments, keywords)  # type: ignore[no-any-return]
+                return _call_in_new_process(name, arguments, keywords)  # type: ignore[no-any-return]
             return function(*arguments, **keywords)
 
         return call
@@ -130,12 +132,13 @@ def serve() -> None:
     """The life of the new process."""
     import pickle
     from pathlib import Path
+    from pkgutil import resolve_name
 
     folder = Path(sys.argv[1])
-    function, arguments, keywords = pickle.loads((folder / "request").read_bytes())
+    name, arguments, keywords = pickle.loads((folder / "request").read_bytes())
     reply: tuple[object, object]
     try:
-        reply = function(*arguments, **keywords), None
+        reply = resolve_name(name)(*arguments, **keywords), None
     except UsageError as error:
         reply = None, (type(error), error.args, vars(error))
     (folder / "reply").write_bytes(pickle.dumps(reply))

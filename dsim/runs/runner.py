@@ -28,6 +28,7 @@ from dsim.kernel.units import names_a_unit
 from dsim.patching.every_run import patched_for
 from dsim.patching.lingering import many_runs
 from dsim.patching.logging import LOGGING
+from dsim.runs.display import Displayable, noting_origin
 from dsim.runs.hash_seed import fixing_hash_seed
 from dsim.runs.loading import BUILT_IN, Source, load_scenario
 from dsim.runs.settling import MAX_ATTEMPTS, ONLY_WHEN_COLD, depends_on_caches
@@ -81,7 +82,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Result:
+class Result(Displayable):
     verdict: Verdict
     hash: str
     steps: int
@@ -118,6 +119,7 @@ class Result:
         return {**vars(self), "_recipe": None}
 
 
+@noting_origin
 @fixing_hash_seed(position=0)
 def run(
     scenario: Source,

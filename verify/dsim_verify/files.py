@@ -1,11 +1,9 @@
 """Checks a file, whatever kind it is."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from time import process_time
-from typing import TYPE_CHECKING
 
 from dsim_traces.errors import UsageError
 from dsim_traces.event_log import read_events
@@ -26,7 +24,6 @@ from dsim_verify.linearizability.history_check import Request
 from dsim_verify.linearizability.limits import Limits
 from dsim_verify.linearizability.live import untagged
 from dsim_verify.linearizability.spec import DEFAULT
-from dsim_verify.linearizability.user_model import Model
 from dsim_verify.log_suites import likeliest
 from dsim_verify.monitor import EventError, Monitor
 from dsim_verify.netcode.desync import FRAMES, INPUTS
@@ -35,9 +32,6 @@ from dsim_verify.run_history import RunHistory
 from dsim_verify.stores import as_tested, disagreement
 from dsim_verify.suite import Judgement, Suite
 
-if TYPE_CHECKING:
-    from dsim_verify.user_checkers import EventChecker, HistoryChecker
-
 # Events are fed in batches so that reading the clock costs little.
 _BATCH_EVENTS = 256
 _MAX_NAMES_SHOWN = 10
@@ -45,7 +39,7 @@ _MAX_NAMES_SHOWN = 10
 _SAMPLED_EVENTS = 10_000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Verification:
     findings: Findings
     models: tuple[str, ...]
@@ -78,17 +72,6 @@ class Verification:
 
     def __bool__(self) -> bool:
         return self.verdict == "ok"
-
-
-def verify(
-    path: str | os.PathLike[str],
-    model: "str | Model | type[EventChecker] | type[HistoryChecker] | None" = None,
-    *,
-    level: str | None = None,
-) -> Verification:
-    """Checks a trace, a client history or a log, as `dsim verify` does. Raises UsageError."""
-    settings = {} if level is None else {"level": level}
-    return verify_file(os.fspath(path), Request(model, settings=settings))  # type: ignore[arg-type]
 
 
 def verify_file(

@@ -99,13 +99,27 @@ def fuzz_lines(result: FuzzResult, commands: Commands, seeds: range) -> list[str
         f"in {result.wall_s:,.1f} s, {result.runs / max(result.wall_s, 1e-3):,.0f} a second, "
         f"{result.cpu_s:,.1f} CPU seconds"
     ]
+    lines += outcome_lines(result, commands)
+    if result.ending in ("budget", "interrupted"):
+        why = "The time budget is spent." if result.ending == "budget" else "Interrupted."
+        end = "" if seeds.stop > MAX_SEED else seeds.stop
+        more = f" Go on with --seeds {result.next_seed}..{end}" if result.next_seed in seeds else ""
+        if more and commands.is_shared:
+            more += ", and --faults swarm or --faults adversary"
+        lines.append(why + more)
+    return lines
+
+
+def outcome_lines(result: FuzzResult, commands: Commands | None) -> list[str]:
+    lines = []
     by_property = _grouped(result.failures, lambda failure: failure.property)
     for failures in by_property[:_MAX_GROUPS]:
         lines += _failure_lines(failures, commands)
     by_reason = _grouped(result.unknown, lambda each: each.reason)
     for undecided in by_reason[:_MAX_GROUPS]:
         lines.append(f"UNKNOWN  {_seed_list(undecided)}")
-        lines += [f"  {undecided[0].reason}", f"  Run it:     {commands.run(undecided[0].seed)}"]
+        lines.append(f"  {undecided[0].reason}")
+        lines += [f"  Run it:     {commands.run(undecided[0].seed)}"] if commands else []
     for groups, noun in ((by_property, "broken properties"), (by_reason, "causes of unknown")):
         if len(groups) > _MAX_GROUPS:
             lines.append(f"And {len(groups) - _MAX_GROUPS:,} more {noun}. --json lists them all.")
@@ -118,13 +132,6 @@ def fuzz_lines(result: FuzzResult, commands: Commands, seeds: range) -> list[str
     if result.unreached:
         lines.append(f"  No run reached: {', '.join(result.unreached)}")
     lines += [f"  {warning}" for warning in result.warnings[:_MAX_WARNINGS]]
-    if result.ending in ("budget", "interrupted"):
-        why = "The time budget is spent." if result.ending == "budget" else "Interrupted."
-        end = "" if seeds.stop > MAX_SEED else seeds.stop
-        more = f" Go on with --seeds {result.next_seed}..{end}" if result.next_seed in seeds else ""
-        if more and commands.is_shared:
-            more += ", and --faults swarm or --faults adversary"
-        lines.append(why + more)
     return lines
 
 
@@ -141,13 +148,16 @@ def not_deterministic(result: FuzzResult, commands: Commands) -> list[str]:
     ]
 
 
-def _failure_lines(failures: list[Failure], commands: Commands) -> list[str]:
+def _failure_lines(failures: list[Failure], commands: Commands | None) -> list[str]:
     first = failures[0]
     evidence = violation_lines(first.violation)
     lines = [it if len(it) <= _MAX_LINE else f"{it[:_MAX_LINE]}..." for it in evidence]
     if len(lines) > _MAX_EVIDENCE_LINES:
         lines[_MAX_EVIDENCE_LINES // 2 : -_MAX_EVIDENCE_LINES // 2] = ["    ..."]
-    lines += [f"  Found in:   {_seed_list(failures)}", f"  Run it:     {commands.run(first.seed)}"]
+    lines.append(f"  Found in:   {_seed_list(failures)}")
+    if commands is None:
+        return [*lines, f"  Trace:      {first.trace}"] if first.trace else lines
+    lines.append(f"  Run it:     {commands.run(first.seed)}")
     if first.trace:
         small = first.trace.removesuffix(".jsonl.gz") + ".small.jsonl.gz"
         lines.append(f"  Reproduce:  {commands.on_trace('replay', first.trace)}")

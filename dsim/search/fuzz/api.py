@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 
 from dsim.kernel.engine import DEFAULT_MAX_STEPS
+from dsim.runs.display import noting_origin
 from dsim.runs.hash_seed import fixing_hash_seed
 from dsim.runs.loading import Source, drawn_faults
 from dsim.runs.runner import Faults, FilePath, fault_plan
@@ -13,6 +14,7 @@ from dsim.search.fuzz.target import Target
 from dsim_traces.errors import UsageError
 
 
+@noting_origin
 @fixing_hash_seed(position=0)
 def fuzz(
     scenario: Source,

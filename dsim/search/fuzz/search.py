@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from dsim.runs.display import Displayable
 from dsim.runs.runner import FilePath
 from dsim.search.fuzz.jobs import (
     Batch,
@@ -46,7 +47,7 @@ DEFAULT_BUDGET = Budget(60, 60)
 
 
 @dataclass(frozen=True)
-class FuzzResult:
+class FuzzResult(Displayable):
     verdict: Verdict
     runs: int
     failures: tuple[Failure, ...]

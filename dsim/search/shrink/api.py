@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
+from dsim.runs.display import Displayable, noting_origin
 from dsim.runs.hash_seed import fixing_hash_seed
 from dsim.runs.replay import ScenarioSource
 from dsim.runs.runner import FilePath, Result
 from dsim.search.shrink.files import shrink_trace
 
 
-@dataclass(frozen=True, slots=True)
-class ShrinkResult:
+@dataclass(frozen=True)
+class ShrinkResult(Displayable):
     """What `dsim shrink --json` prints. `result` is that of the smaller run."""
 
     property: str
@@ -21,6 +22,7 @@ class ShrinkResult:
     notes: tuple[str, ...]
 
 
+@noting_origin
 @fixing_hash_seed()
 def shrink(trace: FilePath, out: FilePath, *, scenario: ScenarioSource = None) -> ShrinkResult:
     """Writes a smaller trace that breaks the same property. Give a scenario of your own."""

@@ -24,6 +24,8 @@ const KEYS = [
 // Browsers limit how often a page may rewrite its address.
 const ADDRESS_MS = 250;
 const AROUND_STEPS = 1000;
+// In a notebook's frame, the page has no address of its own.
+const IS_EMBEDDED = location.protocol === "about:";
 
 /**
  * @param {HTMLElement} root
@@ -37,7 +39,7 @@ export async function start(root, { info, prelude, packed }) {
   fill(root, masthead(viewer), ...notes, missingNote(viewer), viewer.element);
   const violation = info.violations?.[0];
   if (violation && run.step(violation.step)) viewer.playhead.select(violation.step);
-  keepAddress(viewer);
+  if (!IS_EMBEDDED) keepAddress(viewer);
 }
 
 /** @param {Viewer} viewer */
@@ -68,7 +70,7 @@ function masthead(viewer) {
     stepField(viewer),
     rows.length > 0 && menu("Options", rows),
     menu("Keys", keys),
-    copy,
+    !IS_EMBEDDED && copy,
   );
 }
 
