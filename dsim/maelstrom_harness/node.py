@@ -9,6 +9,7 @@ from dsim.maelstrom_harness import protocol
 from dsim.maelstrom_harness.protocol import Body, ProtocolError, quoted
 from dsim.maelstrom_harness.services import SERVICES
 from dsim.maelstrom_harness.tally import Tally
+from dsim.patching.refusals import past_limit
 from dsim.runtimes.programs.streams import Console, Streams
 from dsim.runtimes.threads.process import Process
 from dsim_traces.durations import SECOND
@@ -19,6 +20,10 @@ STARTER = "c0"
 # Faults aim at the moment when a node has answered a client.
 REPLY_EVENT = "reply"
 _START_TIMEOUT_US = 10 * SECOND
+MAX_LINE_BYTES = 16 << 20
+MAX_MESSAGES_IN_FLIGHT = 100_000
+# Counting them takes a pass over the engine's queue, so it is done once for this many.
+_COUNT_EVERY = 5_000
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class NodePipes(Console):
         self.is_buffered, self.input.is_open = cluster.is_buffered, True
         self._cluster, self._host = cluster, process.host
         self._line = bytearray()
+        self._lines_sent = 0
         # While this is set, output is only collected, to tell the user what was never flushed.
         self._is_inspecting = False
         self._has_init = False
@@ -78,6 +84,11 @@ class NodePipes(Console):
         if number != 1:
             super().write(number, data)
             return
+        if len(self._line) + len(data.partition(b"\n")[0]) > MAX_LINE_BYTES:
+            raise past_limit(
+                f"{self._host.name} printed a line of over {MAX_LINE_BYTES >> 20} MiB",
+                "End each message with a line feed",
+            )
         self._line += data
         if b"\n" in data and not self._is_inspecting:
             *lines, self._line = self._line.split(b"\n")
@@ -101,6 +112,7 @@ class NodePipes(Console):
 
     def _send(self, line: bytes) -> None:
         host, cluster = self._host, self._cluster
+        self._refuse_a_storm()
         try:
             dest, payload = protocol.parse_line(line, host.name, host.network.hosts)
             host.send(dest, payload)
@@ -112,6 +124,15 @@ class NodePipes(Console):
                 cluster.tally.server_messages += 1
         except ProtocolError as error:
             self._report(f"printed {quoted(line.decode(errors='backslashreplace'))}. {error}")
+
+    def _refuse_a_storm(self) -> None:
+        is_due = self._lines_sent % _COUNT_EVERY == _COUNT_EVERY - 1
+        if is_due and self._process.engine.has_more_due_than(MAX_MESSAGES_IN_FLIGHT):
+            raise past_limit(
+                f"over {MAX_MESSAGES_IN_FLIGHT:,} messages are in flight at once",
+                "Look for a message that each node passes on again whenever it comes back",
+            )
+        self._lines_sent += 1
 
     def _ask(self) -> None:
         self._host.network.hosts[STARTER].send(self._host.name, self._unanswered[0])

@@ -35,6 +35,16 @@ def refusal(call: str, advice: str) -> UsageError:
     return error
 
 
+def past_limit(excess: str, advice: str) -> UsageError:
+    """A real system might have allowed it, so an error such as EMFILE would be a false alarm."""
+    text = f"{excess}, which is past dsim's limit. {advice}"
+    error = UsageError(text)
+    setattr(error, JUDGED, True)
+    if (run := current.run) and run.sim.engine.boot.alive:
+        run.sim.engine.doubt(f"The code caught dsim's error, so a part of it never ran: {text}.")
+    return error
+
+
 def refusing(call: str, advice: str) -> Callable[..., NoReturn]:
     """A function that refuses whatever it is given, for `during_runs` or to be a method."""
 

@@ -2,6 +2,10 @@
 
 import sys
 
+# Past this, output is shown as it comes, at the risk of being shown again by the next attempt.
+MAX_HELD_CHARS = 16 << 20
+_CHARS_PER_LINE = 100  # What a held line costs, apart from its text.
+
 
 class Echo:
     """A run shows its programs' output only if one of these is in the engine's slots."""
@@ -10,6 +14,7 @@ class Echo:
         self._streams = {"stdout": sys.stdout, "stderr": sys.stderr}
         self._is_first, self._may_repeat = is_first, may_repeat
         self._held: list[tuple[str, str]] = []
+        self._held_chars = 0
         self._is_holding = False
 
     def show(self, stream: str, text: str, *, may_differ: bool) -> None:
@@ -17,6 +22,9 @@ class Echo:
         self._is_holding |= may_differ and self._may_repeat
         if self._is_holding:
             self._held.append((stream, text))
+            self._held_chars += len(text) + _CHARS_PER_LINE
+            if self._held_chars > MAX_HELD_CHARS:
+                self.release()
         elif self._is_first:
             self._write(stream, text)
 

@@ -9,11 +9,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal
 
+from dsim.patching.refusals import past_limit
 from dsim.runtimes.threads.process import Process
 from dsim.world.net.readiness import READABLE, WRITABLE, os_error
 
 # Far above the real descriptors of most processes, and well below the limit of select().
 FIRST_NUMBER = 512
+MAX_DESCRIPTORS = 65_536
 Awaited = Literal["thread", "request", "answer"]
 Listener = Callable[[], object]
 _real_open, _real_close, _real_fcntl = os.open, os.close, fcntl.fcntl
@@ -189,6 +191,12 @@ class Descriptors:
         """Gives it the lowest free number, or else `number`, such as 1 for standard output."""
         if self.process.has_ended:
             raise os_error(errno.EBADF)
+        if number is None and len(self.things) >= MAX_DESCRIPTORS:
+            raise past_limit(
+                f"{self.process.host.name} would have over {MAX_DESCRIPTORS:,} files and "
+                "sockets open",
+                "Look for ones that are never closed",
+            )
         thing.references += 1
         if number is None:
             number = self._lowest_free

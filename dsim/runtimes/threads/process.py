@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from dsim.kernel.boots import Boot, Slots
 from dsim.kernel.timers import Timer
+from dsim.patching.refusals import past_limit
 from dsim.runtimes.threads.schedule import DrawnSchedule, Schedule, ScriptedSchedule
 from dsim.runtimes.threads.sites import Site
 from dsim.runtimes.threads.story import Story
@@ -17,6 +18,8 @@ from dsim.runtimes.threads.waits import Hold, Wait
 from dsim.world.host import Host
 from dsim_traces.durations import MS
 
+# Each holds a stack in memory.
+MAX_THREADS = 20_000
 # Of the ready threads, those that have waited longest. This keeps a switch's cost constant.
 _CONTENDERS = 64
 # Linux wakes a sleeper at least its timer slack late.
@@ -101,6 +104,11 @@ class Process:
 
     def spawn(self, body: Callable[[], object], name: str, *, daemon: bool) -> Thread:
         """Called by a thread of this process."""
+        if len(self.threads) >= MAX_THREADS:
+            raise past_limit(
+                f"{self.host.name} would have over {MAX_THREADS:,} threads at once",
+                "Look for threads that never end, or use a pool",
+            )
         name = "another main" if name == "main" else name
         thread = self._add(body, self.engine.name_process(self.boot, name), daemon=daemon)
         if self._schedule is None:

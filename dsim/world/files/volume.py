@@ -11,18 +11,24 @@ from dsim.patching.clocks import EPOCH_US
 from dsim.world.files.cache import Entry, PageCache
 from dsim.world.files.labels import label_of
 from dsim.world.files.nodes import BLOCK_BYTES, File, Folder, Node, path_of, real_node
+from dsim.world.files.space import Space
 from dsim.world.host import Host
 from dsim.world.net.readiness import os_error
 
 N = TypeVar("N", bound=Node)
-# Contents are held in memory, holes and all.
-MAX_FILE_BYTES = 2**31
+# That of ext4. A host meets the limit on its space long before.
+MAX_FILE_BYTES = 2**44
 # Above the numbers of real files, which keep their own.
 _FIRST_NUMBER = 2**48
 
 
 def volume_of(host: Host) -> "Volume":
     return host.slots.find(Volume) or host.slots.put(Volume, Volume(host))
+
+
+def _growth(file: File, size: int) -> int:
+    """A real file comes into memory whole when it is first changed."""
+    return max(size, file.size) - len(file.cached)
 
 
 class Volume:
@@ -36,6 +42,7 @@ class Volume:
         self.mapped: dict[File, None] = {}
         self._written: dict[File, None] = {}
         self._engine, self._disk = host.sim.engine, host.disk
+        self._space = Space(self._engine, host.name, self._write_back)
         self._made = 0
         self._order = self.rng.randbytes(8)
         host.disk.volume = self
@@ -47,6 +54,7 @@ class Volume:
     def new(self, kind: type[N], mode: int) -> N:
         if kind is Folder:
             self._check_for_room()
+        self._space.admit(growth=BLOCK_BYTES)
         self._made += 1
         return kind(_FIRST_NUMBER + self._made, mode, self.now_ns)
 
@@ -66,6 +74,7 @@ class Volume:
                 self._check_for_room()
             data = data[:room]
         if data:
+            self._space.admit(written=len(data), growth=_growth(file, offset + len(data)))
             self.cache.edit(file, offset, data)
             self._edited(file, offset, len(data))
             self._tell({"write": label_of(file), "at": offset, "bytes": len(data)})
@@ -77,6 +86,7 @@ class Volume:
         before = file.size
         file.touch(self.now_ns)
         if size != before:
+            self._space.admit(growth=_growth(file, size))
             self.cache.edit(file, size, None)
             self._edited(file, min(size, before), abs(size - before))
             self._tell({"truncate": label_of(file), "to": size})
@@ -88,6 +98,7 @@ class Volume:
 
     def name(self, fields: dict[str, str], *entries: Entry) -> None:
         """`fields` say what is done, such as {"rename": "a", "to": "b"}."""
+        self._space.admit()
         self.cache.name(" ".join(word for field in fields.items() for word in field), entries)
         for folder, _, node in entries:
             folder.touch(self.now_ns)
@@ -146,6 +157,11 @@ class Volume:
                     folders.append(node)
                 elif isinstance(node, File) and node in self._written:
                     yield f"{path_of(folder).rstrip('/')}/{name}", node
+
+    def _write_back(self) -> int:
+        self.cache.sync(None, self.cache.serial)
+        self._written = {file: None for file in self._written if file.links}
+        return sum(BLOCK_BYTES + len(file.cached) for file in self._written)
 
     def _check_for_room(self) -> None:
         if self._disk.is_full:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dsim.kernel.boots import Boot
+from dsim.patching.refusals import past_limit
 from dsim.world.net.addresses import Address
 from dsim.world.net.link import Link
 from dsim.world.net.networked import Networked
@@ -15,6 +16,8 @@ from dsim.world.net.ports import ports_of
 from dsim.world.net.wire import LOOPBACK_DELAY_US
 
 MAX_DATAGRAM_BYTES = 65_507
+# Sending never blocks, and nothing arrives before the sender waits.
+MAX_BYTES_PER_STEP = 256 << 20
 _BUFFER_BYTES = 212_992
 # What the kernel charges to the buffer for each datagram, apart from its bytes.
 _OVERHEAD_BYTES = 768
@@ -75,6 +78,18 @@ class _Path:
         kind = OrderedLink if network.is_ordered(sender.name, receiver.name) else Link
         self.link = (_Loopback if sender is receiver else kind)(network, sender, self)  # type: ignore[arg-type]
         network.links[self.link] = None
+        self._log, self._step, self._sent = sender.sim.engine.log, 0, 0
+
+    def send(self, datagram: Datagram) -> None:
+        earlier = self._sent if self._step == self._log.count else 0
+        self._step, self._sent = self._log.count, earlier + len(datagram.data) + _OVERHEAD_BYTES
+        if self._sent > MAX_BYTES_PER_STEP:
+            raise past_limit(
+                f"{self._sender.name} sent over {MAX_BYTES_PER_STEP >> 20} MiB of datagrams to "
+                f"{self.name} without waiting",
+                "Look for a loop that never ends, or sleep between them",
+            )
+        self.link.send(datagram)
 
     @property
     def boot(self) -> Boot:
@@ -112,4 +127,4 @@ def _path(sender: Networked, source_ip: str, receiver: Networked, ip: str) -> _P
 def send_datagram(
     sender: Networked, source: Address, receiver: Networked, to: Address, data: bytes
 ) -> None:
-    _path(sender, source[0], receiver, to[0]).link.send(Datagram(to[1], source[1], data))
+    _path(sender, source[0], receiver, to[0]).send(Datagram(to[1], source[1], data))
