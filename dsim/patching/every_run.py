@@ -10,6 +10,7 @@ from dsim.patching.current import ActiveRun, active_runs, current
 from dsim.patching.dates import date_patches
 from dsim.patching.entropy import entropy_patches, seeded_generators
 from dsim.patching.imports import IMPORTS
+from dsim.patching.notebook_streams import shielding_notebook_streams
 from dsim.patching.patcher import Group
 from dsim.patching.processes import process_patches
 from dsim.patching.unsimulated import guard_libraries
@@ -30,7 +31,7 @@ _BASICS = Group(
 def patched_for(sim: Simulation, names: dict[str, Any]) -> Iterator[ActiveRun]:
     """Makes `sim` this thread's run. `names` is the globals of the scenario's function."""
     run = ActiveRun(sim, names)
-    with seeded_generators(run):
+    with shielding_notebook_streams(), seeded_generators(run):
         outer = current.swap((run, None))
         active_runs.append(run)
         try:

@@ -25,6 +25,10 @@ class Displayable:
     # What the page is made from. In a slot, it stays out of `vars`, `asdict` and comparisons.
     __slots__ = ("_origin",)
 
+    def __init_subclass__(cls) -> None:
+        # IPython would prefer a dataclass's own `__repr__` to a method that the class inherits.
+        cls._repr_pretty_ = cls._repr_pretty_  # type: ignore[method-assign]
+
     def __str__(self) -> str:
         return str(import_module(_SUMMARIES).summary(self))
 

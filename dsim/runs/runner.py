@@ -28,6 +28,7 @@ from dsim.kernel.units import names_a_unit
 from dsim.patching.every_run import patched_for
 from dsim.patching.lingering import many_runs
 from dsim.patching.logging import LOGGING
+from dsim.patching.notebook_streams import shielding_notebook_streams
 from dsim.runs.display import Displayable, noting_origin
 from dsim.runs.hash_seed import fixing_hash_seed
 from dsim.runs.loading import BUILT_IN, Source, load_scenario
@@ -143,6 +144,7 @@ def run(
 
 
 @many_runs()
+@shielding_notebook_streams()
 def run_settled(
     recipe: Recipe,
     trace: FilePath | None = None,
