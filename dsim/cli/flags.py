@@ -24,7 +24,7 @@ CodeOption = Annotated[
         "--scenario",
         metavar="CODE",
         callback=with_hash_seed,
-        help="Your scenario: path/to/file.py:function, or a script.",
+        help="Your scenario: path/to/file.py:function, a script, or a test's id.",
     ),
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one line of JSON and nothing else.")]
@@ -58,6 +58,9 @@ LevelOption = Annotated[
         metavar="LEVEL",
         help="The isolation level that transactions must meet. [default: strict-serializable]",
     ),
+]
+CheckerSetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting of the checker.")
 ]
 InitialOption = Annotated[
     str | None, typer.Option(metavar="JSON", help="The state that the model starts in.")

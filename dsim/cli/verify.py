@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dsim.cli.flags import (
+    CheckerSetOption,
     IndependentFlag,
     InitialOption,
     JsonFlag,
@@ -61,10 +62,7 @@ def verify(
     ] = None,
     independent: IndependentFlag = None,
     nil_matches_any: NilMatchesAnyFlag = False,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="A setting of the checker."),
-    ] = None,
+    settings: CheckerSetOption = None,
     fields: FieldOption = None,
     ignored: IgnoreOption = None,
     tolerance: ToleranceOption = None,
@@ -95,7 +93,7 @@ def verify(
         independent,
         order,
         whole,
-        settings=_settings(settings or []) | ({} if level is None else {"level": level}),
+        settings=checker_settings(settings, level),
     )
     if counterexample is not None:
         if len(files) > 1:
@@ -162,11 +160,11 @@ def initial_value(text: str | None) -> object:
         ) from None
 
 
-def _settings(pairs: list[str]) -> dict[str, object]:
+def checker_settings(pairs: list[str] | None, level: str | None) -> dict[str, object]:
     import json
 
     settings: dict[str, object] = {}
-    for pair in pairs:
+    for pair in pairs or ():
         name, equals, text = pair.partition("=")
         if not equals:
             raise UsageError(f"--set takes NAME=VALUE, not {pair[:80]}")
@@ -174,7 +172,7 @@ def _settings(pairs: list[str]) -> dict[str, object]:
             settings[name] = json.loads(text)
         except (ValueError, RecursionError):
             settings[name] = text
-    return settings
+    return settings if level is None else settings | {"level": level}
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from dsim.cli.flags import (
+    CheckerSetOption,
     CodeOption,
     IndependentFlag,
     InitialOption,
@@ -56,6 +57,7 @@ def view(
     initial: InitialOption = None,
     independent: IndependentFlag = None,
     nil_matches_any: NilMatchesAnyFlag = False,
+    pairs: CheckerSetOption = None,
     fields: FieldOption = None,
     ignored: IgnoreOption = None,
     tolerance: ToleranceOption = None,
@@ -68,7 +70,7 @@ def view(
 
     Example: dsim view failures/raft-17.jsonl.gz -o bug.html
     """
-    from dsim.cli.verify import initial_value
+    from dsim.cli.verify import checker_settings, initial_value
     from dsim.viewer.netcode import frame_log_page
     from dsim.viewer.page import trace_page
     from dsim.viewer.rereading import rereadable
@@ -96,7 +98,7 @@ def view(
         file = store.history
     refuse_to_overwrite(None if output == "-" else output, [file, *others, model, scenario])
     with redirect_stdout(sys.stderr), rereadable(file) as reopen, reopen() as source:
-        settings = {} if level is None else {"level": level}
+        settings = checker_settings(pairs, level)
         request = resolved(
             Request(model, initial_value(initial), nil_matches_any, independent, settings=settings)
         )

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from dsim.patching.notebook_streams import shielding_notebook_streams
 from dsim.runs.hash_seed import fixing_hash_seed, is_script
 from dsim.runs.loading import BUILT_IN, load_scenario
 from dsim.runs.runner import FilePath, Recipe, Result, Run, run_settled
@@ -77,6 +78,7 @@ def replay(trace: FilePath, *, scenario: ScenarioSource = None, until: int | Non
     return replay_with(None, trace, scenario, until)
 
 
+@shielding_notebook_streams()
 def replay_with(
     prepare: Callable[[Run], None] | None,
     trace: FilePath,
