@@ -9,6 +9,7 @@ from dsim.patching.clocks import clock_patches, in_utc
 from dsim.patching.current import ActiveRun, active_runs, current
 from dsim.patching.dates import date_patches
 from dsim.patching.entropy import entropy_patches, seeded_generators
+from dsim.patching.environments import environment_patches
 from dsim.patching.imports import IMPORTS
 from dsim.patching.notebook_streams import shielding_notebook_streams
 from dsim.patching.patcher import Group
@@ -16,7 +17,13 @@ from dsim.patching.processes import process_patches
 from dsim.patching.unsimulated import guard_libraries
 
 # They are made now, since by the first run a test may have put a mock in a function's place.
-_PATCHES = [*clock_patches(), *date_patches(), *entropy_patches(), *process_patches()]
+_PATCHES = [
+    *clock_patches(),
+    *date_patches(),
+    *entropy_patches(),
+    *environment_patches(),
+    *process_patches(),
+]
 # One group, so that one search finds the copies of all.
 _BASICS = Group(
     "clocks, entropy and the process",

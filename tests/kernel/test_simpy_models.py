@@ -239,3 +239,15 @@ def test_numpys_global_state_is_seeded_and_put_back():
     before = numpy.random.get_state()[1].tolist(), numpy.random.get_state()[2]
     assert dsim.run(draw, seed=-1).hash == dsim.run(draw, seed=-1).hash != dsim.run(draw).hash
     assert (numpy.random.get_state()[1].tolist(), numpy.random.get_state()[2]) == before
+
+
+def test_a_model_that_makes_its_own_environment_gets_a_warning():
+    def scenario(_):
+        env = simpy.Environment(initial_time=3)
+        env.run(env.timeout(2))
+        assert env.now == 5
+
+    result = dsim.run(scenario)
+    assert result.verdict == "ok"
+    assert "simpy.Environment of its own" in result.warnings[0]
+    assert not dsim.run(lambda sim: dsim.run(lambda inner: None)).warnings
