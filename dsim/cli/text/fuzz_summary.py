@@ -94,9 +94,10 @@ def fuzz_json(result: FuzzResult, commands: Commands) -> dict[str, object]:
 
 
 def fuzz_lines(result: FuzzResult, commands: Commands, seeds: range) -> list[str]:
+    rate = result.runs / max(result.wall_s, 1e-3)
     lines = [
         f"{commands.name}, seeds {seeds.start}..{result.next_seed}: {_count(result.runs, 'run')} "
-        f"in {result.wall_s:,.1f} s, {result.runs / max(result.wall_s, 1e-3):,.0f} a second, "
+        f"in {result.wall_s:,.1f} s, {rate:,.{2 if rate < 1 else 0}f} a second, "
         f"{result.cpu_s:,.1f} CPU seconds"
     ]
     lines += outcome_lines(result, commands)
