@@ -18,6 +18,7 @@ BUILT_IN = ("raft", "paxos", "multipaxos", "lockstep", "authoritative", "predict
 CORRECT_EXAMPLES: dict[str, dict[str, object]] = {
     "http_retry.py:payments": {"deduplicate": True},
     "redis_counter.py:counter": {"atomic": True},
+    "small_raft.py:correct": {},
     "sqlalchemy_orders.py:orders": {"atomic": True},
     "web/buyers.py:sale": {},
     "web/chat.py:chat": {},

@@ -114,3 +114,9 @@ def test_own_algorithm_loads_no_built_in_one():
 def test_manual_has_the_table_that_the_command_prints():
     table = runpy.run_path(str(ROOT / "tools/compare_consensus.py"))["table"]()
     assert table in (ROOT / "docs/consensus.md").read_text("utf-8")
+
+
+def test_the_manuals_small_raft_is_judged_by_the_raft_checker_and_passes():
+    result = dsim.fuzz(f"{ROOT}/docs/examples/small_raft.py:correct", seeds=4, faults="adversary")
+    assert result.verdict == "ok"
+    assert "leader completeness" in result.checked
