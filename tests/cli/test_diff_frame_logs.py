@@ -222,3 +222,29 @@ def test_a_build_with_fused_multiply_add_gives_the_first_frame_and_field(compare
     assert found["frame"] == at // 6 + 1
     assert found["fields"][0]["place"] == f"bodies[id={at % 6 // 2}].{('vy', 'y')[at % 2]}"
     assert found["fields"][0]["ulps"] == abs(int(bits[0][at]) - int(bits[1][at]))
+
+
+def in_parts(first_checksum):
+    parts = {"ai": first_checksum, "physics": 7}.items()
+    return lines(*({"tick": at, "system": k, "hash": v} for at in range(1, 6) for k, v in parts))
+
+
+def test_a_desync_in_an_earlier_line_of_each_frame_does_not_pass(compare):
+    assert compare(in_parts(1), in_parts(1))["verdict"] == "ok"
+    assert "--field id=NAME" in compare(in_parts(1), in_parts(2))["reason"]
+    named = compare(in_parts(1), in_parts(2), "--field", "id=system")
+    assert places(named) == [("value", "entities[id=ai].checksum")]
+
+
+def test_rollbacks_in_every_frame_are_not_taken_for_parts(compare):
+    def log(guess):
+        steps = [((at - 2, 0), (at - 1, guess), (at, guess)) for at in range(3, 12)]
+        pairs = [*(pair for step in steps for pair in step), (10, 0), (11, 0)]
+        return lines(*({"tick": at, "hash": checksum} for at, checksum in pairs))
+
+    assert compare(log(1), log(2))["verdict"] == "ok"
+
+
+def test_only_the_camera_is_left_out_of_the_columns_that_start_like_it(compare):
+    result = compare(*(f"tick,entity,cam_x,camps\n1,7,{n},{n}\n" for n in (1, 2)))
+    assert places(result) == [("value", "entities[id=7].camps")]

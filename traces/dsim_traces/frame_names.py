@@ -44,7 +44,7 @@ _OF_THE_GAME = re.compile(
 _LOCAL = re.compile(
     r"(?:wall|real|frame|render|log|date)?(?:time|clock)(?:stamp|[mun]?s)?|t|ts|date|elapsed(?:ms)?"
     r"|(?:ping|rtt|latency)(?:ms)?|fps|logger|msg|message|thread(?:id|name)?|pid"
-    r"|(?:camera|cam|mouse|unnamed).*|"
+    r"|cam[xyz]?|(?:cam(?:era|pos|rot|dir|yaw|pitch|zoom|fov|angle|target)|mouse|unnamed).*|"
 )
 
 

@@ -24,6 +24,8 @@ class Claim:
     cut: str | None = None
     # The columns that its state came from, if the log is a table.
     columns: tuple[str, ...] = ()
+    # If a log gives the frame more than once, the position of the first time.
+    first_position: int = 0
 
     def ever_had(self, checksum: Checksum) -> bool:
         claim: Claim | None = self

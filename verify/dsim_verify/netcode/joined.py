@@ -11,6 +11,7 @@ from dsim_verify.netcode.agreement import Agreement
 from dsim_verify.netcode.confirmed_frames import Claim, ConfirmedFrames
 from dsim_verify.netcode.desync import inputs_differ, results_differ
 from dsim_verify.netcode.log_comparison import Comparison
+from dsim_verify.netcode.parts import Parts
 from dsim_verify.netcode.repairs import Repairs
 from dsim_verify.netcode.roster import Roster
 from dsim_verify.netcode.states import packed
@@ -50,6 +51,7 @@ class JoinedAgreement(Agreement):
             "frame": self._frame,
             "state": self._state,
             "resync": self._resync,
+            "join": self._join,
             "desync": self._alarm,
             "sync": self._sync,
         }
@@ -62,15 +64,20 @@ class JoinedAgreement(Agreement):
             claim.state = claim.state or state
         met: set[str] = set()
         compared: set[str] = set()
+        parts = Parts()
         for frame in sorted(frames):
             for node in self._resyncs.get(frame, ()):
                 self._repairs.resynced(node)
             if len(claims := frames[frame]) > 1:
                 met.update(claims)
+                if self._revisions:
+                    parts.note(frame, claims)
                 if not compared.issuperset(claims):
                     compared.update(_comparable(claims))
                 if not self._reported:
                     self._judge(frame, claims)
+        if not self._reported:
+            self._doubt = self._doubt or parts.doubt()
         return self._findings() + self._caveats(met, compared)
 
     def _judge(self, frame: int, claims: dict[str, Claim]) -> None:
@@ -139,6 +146,7 @@ class JoinedAgreement(Agreement):
             self._furthest[node] = frame
 
     def _revise(self, node: str, frame: int, former: Claim, claim: Claim) -> None:
+        claim.first_position = former.first_position or former.position
         if not (results_differ(former, claim) or inputs_differ(former, claim)):
             # The same again, or another part of the same frame.
             claim.checksum = former.checksum if claim.checksum is None else claim.checksum
@@ -165,6 +173,9 @@ class JoinedAgreement(Agreement):
         self._resyncs.setdefault(event.fields["frame"], []).append(str(event.node))
         self._resynced.add(str(event.node))
         self._frame(event)
+
+    def _join(self, event: Event) -> None:
+        self._resyncs.setdefault(event.fields["frame"], []).append(str(event.node))
 
     def _sync(self, event: Event) -> None:
         self._clients.add(str(event.node))

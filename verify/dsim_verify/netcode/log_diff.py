@@ -19,6 +19,7 @@ from dsim_verify.netcode.log_report import (
     changes_details,
     changes_lines,
 )
+from dsim_verify.netcode.parts import Parts
 from dsim_verify.netcode.states import packed, shown
 from dsim_verify.vocabulary import MAX_MEMBERS_NAMED, Shape, quoted, unread_members
 
@@ -128,9 +129,11 @@ class _Log:
         former, claims[peer] = claims.get(peer), claim
         if former is None:
             return
+        claim.first_position = former.first_position or former.position
         comparison = self._comparison
         if comparison.results_differ(former, claim) or comparison.inputs_differ(former, claim):
             self._revisions += 1
+            claim.former = former
             if furthest - frame > MAX_ROLLBACK_FRAMES and not self._resynced:
                 self.doubt = self.doubt or (
                     f"{self.source.name}, line {claim.position:,}, changes frame {frame:,}, too "
@@ -139,6 +142,7 @@ class _Log:
         else:  # The same again, or another part of the same frame.
             claim.checksum = former.checksum if claim.checksum is None else claim.checksum
             claim.inputs, claim.state = claim.inputs or former.inputs, claim.state or former.state
+            claim.former = former.former
 
 
 def diff_logs(
@@ -166,6 +170,7 @@ class _Walk:
         self._diff = LogDiff()
         self._shared = self._compared = self._with_results = 0
         self._agreed: int | None = None
+        self._parts = Parts()
 
     def result(self) -> LogDiff:
         diff, (ours, theirs) = self._diff, self._logs
@@ -184,7 +189,7 @@ class _Walk:
             diff.lines += [f"  {line}" for line in aftermath.explain(diff.details)]
         if pair:
             return diff
-        reason = ours.doubt or theirs.doubt
+        reason = ours.doubt or theirs.doubt or self._parts.doubt()
         if not self._shared:
             reason = "the logs have no frame in common, so nothing was compared"
         elif not self._compared:
@@ -221,6 +226,8 @@ class _Walk:
                 ):
                     return one, other
         if is_compared:
+            if len(left) == len(right) == 1:
+                self._parts.note(frame, {"left": claim, "right": counter})
             self._compared += 1
             self._agreed = frame
         return None
