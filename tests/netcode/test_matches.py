@@ -1,16 +1,19 @@
 """Rates, input delays, spectators, and players that join late or come back."""
 
 import json
+import random
 import runpy
 from pathlib import Path
 
 import pytest
 
 import dsim
+import dsim.netcode
 from dsim.netcode.peers.arbiter import Arbiter
 from dsim.netcode.peers.spectating import Feed
 from dsim.netcode.physics.game import PhysicsGame
 from dsim.netcode.progress import PROGRESS
+from dsim_verify.netcode import repairs
 
 TAG = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "examples" / "tag.py"))
 CRASH = "at 200ms crash p2 for 10ms"
@@ -88,6 +91,43 @@ def test_a_spectator_goes_on_after_its_player_is_dropped_and_after_its_own_crash
     assert result.verdict == "ok"
     assert [event["source"] for event in events["join"]][-1] == "p2"
     assert reached(events)["s1"] > reached(events)["p1"] + 20
+
+
+class Drifting:
+    """No two peers take the same step."""
+
+    def __init__(self, players, seed):
+        self.x = 0.0
+
+    def step(self, inputs):
+        self.x += random.random()
+
+    def save(self):
+        return self.x
+
+    def restore(self, saved):
+        self.x = saved
+
+    def state(self):
+        return {"body": {"x": self.x}}
+
+
+@pytest.mark.parametrize(("mode", "more"), PEERS[::2], ids=["lockstep", "rollback"])
+def test_resyncs_repair_a_joiner_and_a_spectator_too(monkeypatch, mode, more):
+    monkeypatch.setattr(repairs, "MAX_FRAMES_APART", 40)
+    scenario = getattr(dsim.netcode, mode)(Drifting)
+    options = {"resync": True, "late_players": 1, "spectators": 1, "duration": "1500ms", **more}
+    result = dsim.run(scenario, options=options)
+    assert result.verdict == "ok"
+    assert JOINS in result.checked
+    assert result.stats["joins"] == 1
+    assert result.stats["resyncs"] > 2
+
+
+def test_resyncs_do_not_excuse_a_join_with_the_wrong_state(play):
+    options = {"bug": "rejoin-without-state", "rejoin": True, "resync": True, "bodies": 16}
+    result, _ = play("lockstep", CRASH, duration="800ms", **options)
+    assert [violation.property for violation in result.violations] == [JOINS]
 
 
 def test_a_match_with_no_state_left_is_over(play):

@@ -92,6 +92,7 @@ class Joiner:
         exchange.take_seat(self._player, transfer.runs)
         last = exchange.complete
         self._kind.take_save(game, transfer.saved, has_played=self._used >= 0)
+        taken = transfer.frame, game.checksum()
         for frame in range(transfer.frame + 1, last + 1):
             game.step(exchange.log.row(frame))
         peer = self._kind(match, self._rules, host, game, exchange)
@@ -100,7 +101,9 @@ class Joiner:
         match.progress.got_state(host.name)
         match.metrics.count("joins")
         peer.start()
-        match.sim.emit("join", frame=last, checksum=game.checksum(), source=source)
+        # Where resyncs are allowed, a joiner's own steps may differ like any other player's.
+        frame, checksum = taken if self._rules.resync else (last, game.checksum())
+        match.sim.emit("join", frame=frame, checksum=checksum, source=source)
         return peer
 
     def _arbitrate(self, exchange: Exchange) -> Generator[Any, Any, None]:

@@ -100,6 +100,8 @@ class LiveAgreement(Agreement):
             "frame": self._frame,
             "state": self._state,
             "resync": self._resync,
+            # A spectator that is out of sync recovers by joining again.
+            "join": lambda event: self._repairs.resynced(str(event.node)),
             "desync": self._alarm,
         }
 
