@@ -29,6 +29,12 @@ class Game:
     def restore(self, saved): self.x = saved
     def state(self): return {{"body": {{"x": self.x}}}}
 """
+WITH_IDS = """
+@dataclasses.dataclass
+class Rock:
+    id: int = dataclasses.field(default_factory=itertools.count().__next__)
+"""
+WITH_A_LOCK = "import threading; POOL = Unit(0); POOL.lock = threading.Lock()"
 
 
 @pytest.fixture
@@ -54,6 +60,9 @@ def play(tmp_path):
         ("count = 0", "pass", "global count; count += 1; self.x = count"),
         ("", "global late; late = []", "late.append(1); self.x = len(late)"),
         ("IDS = itertools.count()", "pass", "self.x = next(IDS)"),
+        ("new_id = itertools.count(5, -2).__next__", "pass", "self.x = new_id()"),
+        (WITH_IDS, "pass", "self.x = Rock().id"),
+        (WITH_A_LOCK, "pass", "with POOL.lock: self.x = POOL.name = POOL.name + 1"),
         ("Unit.made = 0", "pass", "Unit.made += 1; self.x = Unit.made"),
         ("def log(seen=[]): seen.append(1); return len(seen)", "pass", "self.x = log()"),
         ("@functools.cache\ndef w(): return []", "pass", "w().append(1); self.x = len(w())"),
@@ -64,7 +73,13 @@ def play(tmp_path):
     ],
 )
 def test_a_game_that_is_correct_in_real_processes_passes(play, top, init, step):
-    assert play(step, top, init).verdict == "ok"
+    result = play(step, top, init)
+    assert (result.verdict, result.warnings) == ("ok", ())
+
+
+def test_a_variable_that_cannot_be_copied_is_named(play):
+    (warning,) = play("self.x = IDS is None", "IDS = (n for n in range(99))").warnings
+    assert warning.startswith("All peers share the global IDS")
 
 
 @pytest.mark.parametrize(
@@ -73,6 +88,9 @@ def test_a_game_that_is_correct_in_real_processes_passes(play, top, init, step):
         "for name in set(NAMES): self.x = name",
         "self.x = list({'a', 'b'})",
         "self.x = set(NAMES).pop()",
+        "self.x = []; self.x[:] = set(NAMES)",
+        "self.x = list(itertools.chain.from_iterable([set(NAMES)]))",
+        "made = {}; made.update({(name, 1) for name in NAMES}); self.x = list(made)",
         "self.x = ''.join(dict.fromkeys(NAMES).keys() - {'orc'})",
         "self.x = min(set(NAMES), key=len)",
         "self.x, *_ = frozenset((name, 1) for name in NAMES)",

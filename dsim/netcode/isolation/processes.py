@@ -103,6 +103,7 @@ class GameProcesses:
     def __init__(self, sim: Simulation, game: object, imported: RandomState) -> None:
         _put_in_force(None)
         self._game, self._seed, self._count = game, sim.choices.seed, 0
+        self._warn = sim.warn
         self._reach = reach = Reach(game)
         files = {each.__code__.co_filename for each in reach.functions}
         self._files = {file: rewritten(file) for file in files}
@@ -123,6 +124,11 @@ class GameProcesses:
         # The first is only a sample, so the first two that play get 0 and 1.
         number, self._count = self._count - 1, self._count + (not aside)
         process = GameProcess(Variables(self._reach, self._game), SetOrder(self._seed, number))
+        for name in process.variables.shared if number == 0 and not aside else ():
+            self._warn(
+                f"All peers share {name}, which cannot be copied. If the game changes it, a desync "
+                "may be reported that real processes would not have. Keep it in the game object."
+            )
         fresh = random.Random(f"{self._seed}/game {number} {aside}")
         process.random_state = self._imported or (fresh.getstate() if aside else None)
         numpy = sys.modules.get("numpy.random")

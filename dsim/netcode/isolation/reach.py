@@ -7,13 +7,21 @@ from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from importlib import import_module
 from importlib.util import find_spec, resolve_name
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinMethodType,
+    CodeType,
+    FunctionType,
+    MethodType,
+    MethodWrapperType,
+    ModuleType,
+)
 from typing import Any, NamedTuple
 
 from dsim.patching.ownership import Owner, owner_of, owner_of_code, owner_of_module
 
 ATOMS = frozenset({int, float, complex, str, bytes, bool, type(None)})
 CACHED_FUNCTION: Any = type(lru_cache(len))
+COMPILED_METHODS = (BuiltinMethodType, MethodWrapperType)
 _STORES = {"STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR"}
 
 
@@ -55,6 +63,8 @@ class Reach:
         self.modules: dict[int, dict[str, Any]] = {}
         self.names: set[str] = set()
         self.assigned: set[str] = set()
+        # The objects that it does not look into, such as a library's.
+        self.opaque: list[object] = []
         # The game's own package counts even if it is installed.
         self._package = _package_of(getattr(getattr(game, "func", game), "__module__", None))
         self._left = [game]
@@ -98,6 +108,9 @@ class Reach:
             left += [kind, *value]
         elif kind is MethodType:
             left += [value.__func__, value.__self__]
+        elif kind in COMPILED_METHODS:
+            if not isinstance(value.__self__, ModuleType):
+                left.append(value.__self__)
         elif kind is partial:
             left += [value.func, value.args, value.keywords]
         elif kind is property:
@@ -108,6 +121,8 @@ class Reach:
             left.append(value.__wrapped__)
         elif self.owns_class(kind):
             left += [kind, getattr(value, "__dict__", None)]
+        else:
+            self.opaque.append(value)
 
     def _visit_function(self, function: FunctionType) -> None:
         names = function.__globals__

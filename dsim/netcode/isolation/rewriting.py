@@ -15,7 +15,7 @@ from typing import Any
 
 # The globals that rewritten code calls, with a value and with a function.
 ORDERED, CONSUMER = "__dsim_ordered__", "__dsim_consumer__"
-# Functions that may go through an argument. `pop` and `hash` are special cases.
+# Functions that may go through an argument. `pop`, `hash` and `update` are special cases.
 CONSUMERS = frozenset(
     {
         *("list", "tuple", "iter", "enumerate", "zip", "map", "filter", "dict", "deque", "join"),
@@ -23,6 +23,7 @@ CONSUMERS = frozenset(
         *("from_iterable", "islice", "cycle", "product", "combinations", "permutations", "reduce"),
         *("accumulate", "groupby", "pairwise", "starmap", "zip_longest", "takewhile", "dropwhile"),
         *("nsmallest", "nlargest", "Counter", "OrderedDict", "prod", "pop", "hash"),
+        "update",
     }
 )
 _NEVER_SETS = (ast.List, ast.Tuple, ast.ListComp, ast.GeneratorExp, ast.Constant, ast.Dict)
@@ -103,7 +104,7 @@ class _Wrapper(ast.NodeTransformer):
             case (
                 ast.Starred(ctx=ast.Load())
                 | ast.YieldFrom()
-                | ast.Assign(targets=[ast.Tuple() | ast.List()])
+                | ast.Assign(targets=[ast.Tuple() | ast.List() | ast.Subscript(slice=ast.Slice())])
                 | ast.AugAssign(op=ast.Add(), value=ast.Name() | ast.Attribute() | ast.Call())
                 | ast.AugAssign(op=ast.Add(), value=ast.Set() | ast.SetComp())
             ):

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from enum import Enum
 from functools import partial
 from hashlib import blake2b
+from itertools import chain
 from typing import Any
 from weakref import ref
 
@@ -54,8 +55,12 @@ class SetOrder:
         """What to call in place of a function that may go through its arguments."""
         if function is hash:
             return hash if self._hashed is None else self._note_hash
-        if getattr(function, "__name__", None) == "pop":
-            owner = getattr(function, "__self__", None)
+        name, owner = getattr(function, "__name__", None), getattr(function, "__self__", None)
+        if name == "update" and not isinstance(owner, dict):
+            return function
+        if owner is chain:
+            return lambda parts: function(map(self.ordered, self.ordered(parts)))
+        if name == "pop":
             is_plain = isinstance(owner, set) and type(owner).pop is set.pop
             return partial(self._pop, owner) if is_plain else function
         return partial(self._call, function)

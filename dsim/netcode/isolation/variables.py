@@ -4,6 +4,7 @@ They are copied from the modules as those are when the run starts. To import the
 would repeat whatever they do on import, and lose what a test has set in them.
 """
 
+import ast
 import copy
 import itertools
 import random  # noqa: TID251  It looks after the game's generators, and draws for no step.
@@ -12,13 +13,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
 from functools import lru_cache, partial
-from types import BuiltinMethodType, CellType, FunctionType, MethodType, ModuleType
+from io import IOBase
+from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from dsim.netcode.isolation.reach import ATOMS, CACHED_FUNCTION, Reach
+from dsim.netcode.isolation.reach import ATOMS, CACHED_FUNCTION, COMPILED_METHODS, Reach
 
 GLOBAL_GENERATOR: random.Random = vars(random)["_inst"]
-_CHANGEABLE = (list, dict, set, deque, bytearray, random.Random, itertools.count, itertools.cycle)
+_CHANGEABLE = (list, dict, set, deque, bytearray, random.Random, Iterator)
 _CHANGEABLE_PACKAGES = ("numpy", "array", "types", "collections")
 _ABSENT: Any = object()
 
@@ -29,12 +31,20 @@ class _Copier:
     def __init__(self, reach: Reach) -> None:
         self._reach = reach
         self._memo: dict[int, Any] = {id(GLOBAL_GENERATOR): GLOBAL_GENERATOR}
+        for value in reach.opaque:
+            if type(value) is itertools.count:
+                with suppress(ValueError, SyntaxError):
+                    self._memo[id(value)] = _copy_of_count(value)
+            elif _is_handle(value):  # It stays shared, and the object that holds it is copied.
+                self._memo[id(value)] = value
+        # The ids of values that could not be copied.
+        self.failed: set[int] = set()
 
     def is_changeable(self, value: Any) -> bool:
         kind = type(value)
         if kind in ATOMS or issubclass(kind, type | ModuleType | FunctionType | Enum):
             return False
-        if kind in (MethodType, BuiltinMethodType):
+        if kind is MethodType or kind in COMPILED_METHODS:
             return value.__self__ is not GLOBAL_GENERATOR and self.is_changeable(value.__self__)
         if issubclass(kind, tuple):
             return any(map(self.is_changeable, value))
@@ -49,8 +59,11 @@ class _Copier:
         kind, memo = type(value), self._memo
         if id(value) in memo or not self.is_changeable(value):
             return memo.get(id(value), value)
-        if kind is BuiltinMethodType:
-            return getattr(self.copy(value.__self__), value.__name__)
+        if kind in COMPILED_METHODS:
+            owner = self.copy(value.__self__)
+            if id(value.__self__) in self.failed:
+                self.failed.add(id(value))
+            return getattr(owner, value.__name__)
         if kind is CACHED_FUNCTION:
             fresh = lru_cache(**value.cache_parameters())(value.__wrapped__)
             return memo.setdefault(id(value), fresh)
@@ -61,10 +74,23 @@ class _Copier:
         known = len(memo)
         try:
             return copy.deepcopy(value, memo)
-        except Exception:  # It holds something like a lock or a file, and stays shared.
+        except Exception:  # It is or holds something like a generator, and stays shared.
+            self.failed.add(id(value))
             while len(memo) > known:
                 memo.popitem()
             return value
+
+
+def _copy_of_count(count: Iterator[Any]) -> Iterator[Any]:
+    """From Python 3.14 on, only its text tells where it stands."""
+    return itertools.count(*ast.literal_eval(f"[{repr(count).removeprefix('count')[1:-1]}]"))
+
+
+def _is_handle(value: object) -> bool:
+    """A file or a lock, which holds nothing of the game."""
+    return isinstance(value, IOBase) or (
+        hasattr(type(value), "acquire") and hasattr(type(value), "release")
+    )
 
 
 class _Namespace:
@@ -107,6 +133,8 @@ class Variables:
         copier = _Copier(reach)
         self._places: list[_Namespace | _Attribute] = []
         self._labelled: list[tuple[str, Mapping[str, Any], set[str]]] = []
+        # The names of those that could not be copied.
+        self.shared: list[str] = []
         kinds = [kind for kind in reach.classes if not issubclass(kind, Enum)]
         owners: list[Any] = [*reach.modules.values(), *kinds]
         owners += [vars(each) for each in reach.functions if vars(each)]
@@ -123,6 +151,7 @@ class Variables:
             self._places.append(_Namespace(owner, own))
             label = f"{owner.__name__}." if is_class else "the global "
             self._labelled.append((label, names, names.keys() - own.keys()))
+            self.shared += [label + name for name in own if id(names[name]) in copier.failed]
         # What a game that was defined in a function closes over is that function's, as a test's.
         caller = getattr(game, "__qualname__", "").rpartition("<locals>")[0]
         cells: dict[int, CellType] = {}
