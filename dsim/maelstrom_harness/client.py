@@ -24,6 +24,8 @@ class Client:
         self._tally, self._timeout_us = tally, timeout_us
         self._process = host.name
         self._requests = self._sessions = 0
+        # The code with which its last operation ended, if that was an error.
+        self.last_error: int | None = None
 
     def begin_session(self) -> None:
         """What it does from now on is recorded as another process's."""
@@ -70,7 +72,7 @@ class Client:
         operation, began = sim.invoke(self._process, f, value, key=key), sim.now
         tally.invoked[f] += 1
         reply = yield from self.ask(request, fields)
-        code = reply["code"] if reply["type"] == "error" else None
+        code = self.last_error = reply["code"] if reply["type"] == "error" else None
         is_about_key = key is not None and (
             code == protocol.NO_SUCH_KEY or (code == protocol.PRECONDITION_FAILED and f == "cas")
         )

@@ -4,6 +4,7 @@ from typing import Any
 
 from dsim.maelstrom_harness.client import Client, Steps
 from dsim.maelstrom_harness.protocol import INTEGER, Shape
+from dsim.maelstrom_harness.tally import TRIES_THAT_COUNT
 from dsim.maelstrom_harness.workloads import KeyPool, Workload
 from dsim_traces.durations import SECOND
 
@@ -33,7 +34,8 @@ class Logs(Workload):
 
     def __init__(self) -> None:
         self._keys = KeyPool(4)
-        self._sends = 0
+        self._sends = self._commits = 0
+        self._has_committed = False
         # For each key that was sent to, the offset after the last that was acknowledged.
         self._ends: dict[str, int] = {}
         # For each client, the next offset of each key that it follows.
@@ -60,6 +62,12 @@ class Logs(Workload):
         if has_answered:
             client.host.sim.invoke(client.name + ".final", "final-read").ok()
         return has_answered
+
+    def doubt(self) -> str | None:
+        """A commit is no operation of the history."""
+        if self._has_committed or self._commits < TRIES_THAT_COUNT:
+            return None
+        return "No commit_offsets succeeded. Each timed out or got an error."
 
     def _assign(self, client: Client) -> Steps[None]:
         rng, active = client.rng, self._keys.active
@@ -101,5 +109,7 @@ class Logs(Workload):
         for key, offset in reached.items():
             places[key] = max(places.get(key, 0), offset + 1)
         if reached:
-            yield from client.ask({"type": "commit_offsets", "offsets": reached}, {})
+            answer = yield from client.ask({"type": "commit_offsets", "offsets": reached}, {})
+            self._commits += 1
+            self._has_committed |= answer["type"] != "error"
         return reply is not None

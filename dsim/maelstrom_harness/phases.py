@@ -6,15 +6,13 @@ from typing import Any
 from dsim.kernel.simulation import Simulation
 from dsim.maelstrom_harness import protocol
 from dsim.maelstrom_harness.client import Client, Steps
-from dsim.maelstrom_harness.tally import Tally
+from dsim.maelstrom_harness.tally import TRIES_THAT_COUNT, Tally
 from dsim.maelstrom_harness.workloads import Workload
 from dsim_traces.durations import SECOND
 
 _RECOVERY_US = 10 * SECOND
 # Requests that are spread evenly seldom overlap, so this share of them keeps to a common beat.
 _SHARE_ON_THE_BEAT = 0.3
-# Fewer may all have met a fault.
-_TRIES_THAT_COUNT = 5
 
 
 class Barrier:
@@ -63,8 +61,10 @@ class Phases:
             )
             protocol.report(sim.engine, message, broken="availability")
         for f, tries in invoked.items():
-            if tries >= _TRIES_THAT_COUNT and not answered[f]:
+            if tries >= TRIES_THAT_COUNT and not answered[f]:
                 sim.engine.doubt(f"No {f} succeeded. Each timed out or got an error.")
+        if reason := self.workload.doubt():
+            sim.engine.doubt(reason)
         sim.stop()
 
     def _work(self, client: Client) -> Steps[None]:

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 
 from dsim_traces.durations import MS
 
+# If fewer requests of one kind all fail, they may all have met a fault.
+TRIES_THAT_COUNT = 5
+
 
 @dataclass
 class Tally:

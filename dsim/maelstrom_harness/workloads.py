@@ -7,11 +7,21 @@ from typing import Any
 
 from dsim.kernel.streams import Stream
 from dsim.maelstrom_harness.client import Client, Steps
-from dsim.maelstrom_harness.protocol import ANYTHING, INTEGER, LIST, Body, Shape
+from dsim.maelstrom_harness.protocol import (
+    ANYTHING,
+    INTEGER,
+    LIST,
+    NO_SUCH_KEY,
+    PRECONDITION_FAILED,
+    Body,
+    Shape,
+)
 from dsim.maelstrom_harness.tally import quantiles
 from dsim_traces.durations import SECOND
 
 _FINAL_TRIES = 3
+# Fewer may all have lost a race with a write.
+_REFUSALS_THAT_COUNT = 3
 _OPERATIONS_PER_REGISTER = 20
 # Maelstrom's defaults.
 _MAX_TRANSACTION_LENGTH = 4
@@ -41,6 +51,10 @@ class Workload:
 
     def stats(self) -> Mapping[str, object]:
         return {}
+
+    def doubt(self) -> str | None:
+        """Why a pass would mean little, if the history does not show that."""
+        return None
 
 
 class Echo(Workload):
@@ -125,17 +139,38 @@ class Registers(Workload):
 
     def __init__(self) -> None:
         self._operations = count()
+        # For each key, the value that a client last wrote or read.
+        self._last_known: dict[int, object] = {}
+        self._has_swapped, self._refusals = False, 0
 
-    def operate(self, client: Client) -> Steps[object]:
+    def operate(self, client: Client) -> Steps[None]:
         rng = client.rng
         key = next(self._operations) // _OPERATIONS_PER_REGISTER + rng.randrange(2)
         f, old, new = rng.choice(("read", "read", "write", "cas")), *rng.choices(range(5), k=2)
         request = {"type": f, "key": key}
         if f == "read":
-            return client.perform(f, None, request, {"value": ANYTHING}, itemgetter("value"), key)
-        if f == "write":
-            return client.perform(f, new, {**request, "value": new}, {}, key=key)
-        return client.perform(f, [old, new], {**request, "from": old, "to": new}, {}, key=key)
+            fields, result = {"value": ANYTHING}, itemgetter("value")
+            if reply := (yield from client.perform(f, None, request, fields, result, key)):
+                self._last_known[key] = reply["value"]
+        elif f == "write":
+            self._last_known.pop(key, None)
+            if (yield from client.perform(f, new, {**request, "value": new}, {}, key=key)):
+                self._last_known[key] = new
+        else:
+            request |= {"from": old, "to": new}
+            if (yield from client.perform(f, [old, new], request, {}, key=key)):
+                self._has_swapped = True
+            elif client.last_error in (NO_SUCH_KEY, PRECONDITION_FAILED):
+                self._refusals += self._last_known.get(key) == old
+
+    def doubt(self) -> str | None:
+        """A cas that fails is left out of the check, so a node could pass by refusing them all."""
+        if self._has_swapped or self._refusals < _REFUSALS_THAT_COUNT:
+            return None
+        return (
+            f"No cas succeeded, though {self._refusals:,} that were refused expected the value "
+            "that their key was last known to hold."
+        )
 
 
 class KeyPool:

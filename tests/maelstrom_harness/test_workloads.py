@@ -87,7 +87,10 @@ LYING_STORE = """
         if body["type"] == "read":
             reply["body"]["value"] = values.get(body["key"])
         elif body["type"] == "cas":
-            reply["body"] |= {"type": "error", "code": 22}
+            if values.get(body["key"]) != body["from"] or "no-cas" in sys.argv:
+                reply["body"] |= {"type": "error", "code": 22}
+            else:
+                values[body["key"]] = body["to"]
         elif body["type"] == "write":
             values[body["key"]] = body["value"]
             if body["value"] % 2:
@@ -102,6 +105,24 @@ LYING_STORE = """
 def test_only_an_indefinite_error_may_take_effect(write_node, code, verdict):
     path, options = write_node(LYING_STORE), {**SMALL, "nodes": 1}
     assert dsim.run(dsim.maelstrom(path, "lin-kv", args=[str(code)], **options)).verdict == verdict
+
+
+def test_a_node_that_refuses_every_cas_is_not_ok(write_node):
+    path, options = write_node(LYING_STORE), {"nodes": 1, "duration": "2s", "rate": 200}
+    result = dsim.run(dsim.maelstrom(path, "lin-kv", args=["13", "no-cas"], **options))
+    assert result.verdict == "unknown"
+    assert any("No cas succeeded" in warning for warning in result.warnings)
+
+
+def test_a_node_that_refuses_every_commit_is_not_ok(nodes, tmp_path):
+    (tmp_path / "plain.py").write_text((nodes / "plain.py").read_text())
+    commit, refusal = 'committed.update(body["offsets"])', 'return {"type": "error", "code": 10}'
+    (path := tmp_path / "node.py").write_text(
+        (nodes / "kafka.py").read_text().replace(commit, refusal)
+    )
+    result = dsim.run(dsim.maelstrom(path, "kafka", **{**SMALL, "nodes": 1}))
+    assert result.verdict == "unknown"
+    assert any("No commit_offsets succeeded" in warning for warning in result.warnings)
 
 
 def test_availability_is_judged_on_request(write_node):
