@@ -1,6 +1,9 @@
 """`dsim.shrink`"""
 
+import os
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from pathlib import Path
 
 from dsim.runs.display import Displayable, noting_origin
 from dsim.runs.hash_seed import fixing_hash_seed
@@ -26,7 +29,13 @@ class ShrinkResult(Displayable):
 @fixing_hash_seed()
 def shrink(trace: FilePath, out: FilePath, *, scenario: ScenarioSource = None) -> ShrinkResult:
     """Writes a smaller trace that breaks the same property. Give a scenario of your own."""
-    shrunk, notes = shrink_trace(trace, out, scenario)
+    # What the scenario prints would come hundreds of times.
+    with (
+        Path(os.devnull).open("w", errors="replace") as nowhere,
+        redirect_stdout(nowhere),
+        redirect_stderr(nowhere),
+    ):
+        shrunk, notes = shrink_trace(trace, out, scenario)
     if shrunk.stop == "interrupted":
         raise KeyboardInterrupt
     return ShrinkResult(
