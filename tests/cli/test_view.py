@@ -132,3 +132,12 @@ def test_a_history_is_judged_with_the_flags_of_verify(cli):
     Path("h.jsonl").write_text("\n".join(map(json.dumps, rows)))
     for flags, verdict in ([], "violated"), (["--nil-matches-any"], "ok"):
         assert f": {verdict}</title>" in cli("view", "h.jsonl", "-o", "-", *flags).out
+
+
+def test_a_history_is_viewed_with_the_settings_that_verify_takes(cli):
+    read = {"process": 0, "f": "read"}
+    entries = [{**read, "type": "invoke"}, {**read, "type": "ok", "value": {"a": 3, "b": 4}}]
+    Path("bank.jsonl").write_text("".join(f"{json.dumps(entry)}\n" for entry in entries))
+    for total, verdict in (7, "ok"), (8, "violated"):
+        done = cli("view", "bank.jsonl", "--model", "bank", "--set", f"total={total}", "-o", "-")
+        assert f"<title>bank.jsonl: {verdict}</title>" in done.out
