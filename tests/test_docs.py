@@ -50,8 +50,15 @@ def run_page(cli, capsys, monkeypatch):
             del sys.modules[name]
 
 
+def expanded(word):
+    """As a shell does with `*`, for a trace whose name holds a seed that varies."""
+    is_pattern = word.startswith("failures/") and "*" in word
+    return sorted(map(str, Path().glob(word))) if is_pattern else [word]
+
+
 def check_command(cli, command, *shown):
-    program, *arguments = shlex.split(command, comments=True)
+    program, *words = shlex.split(command, comments=True)
+    arguments = [each for word in words for each in expanded(word)]
     if program in ("dsim", "tools/run"):
         done = cli(*arguments)
         status, output = done.status, done.out + done.err
