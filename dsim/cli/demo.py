@@ -1,5 +1,6 @@
 """dsim demo"""
 
+from itertools import chain, count
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 from dsim.cli.flags import JsonFlag
 from dsim.cli.text.run_summary import result_lines
-from dsim.cli.text.terminal import command, say, say_json
+from dsim.cli.text.terminal import EXIT_STATUS, command, say, say_json
 
 _BUG = "skip-log-check"
 _MAX_SEEDS = 500
@@ -20,12 +21,15 @@ def demo(
             "--out",
             "-o",
             metavar="DIR",
-            help="Where the trace goes. [default: a new temporary folder]",
+            help="Where the files go. [default: a new temporary folder]",
         ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Find a bug in Raft, record it, replay it and verify it offline.
+
+    Then find a race between threads, a transaction anomaly, and a desync in a game's logs.
+    --json does only the first part.
 
     Example: dsim demo
     """
@@ -43,7 +47,8 @@ def demo(
     target = Target("raft", options)
     found = Search(target, range(_MAX_SEEDS)).run(Inline(target))
     seed = found.failures[0].seed
-    trace = str(Path(out or tempfile.mkdtemp(prefix="dsim-demo-")) / f"raft-{seed}.jsonl.gz")
+    folder = Path(out or tempfile.mkdtemp(prefix="dsim-demo-"))
+    trace = str(folder / f"raft-{seed}.jsonl.gz")
     recorded = target.run(seed, trace)
     flags = ["--bug", _BUG, "--seed", str(seed), "--drawn"]
     tell("", f"2. Record.  $ {command('run', 'raft', *flags, '-o', trace)}")
@@ -65,3 +70,50 @@ def demo(
     tell("", f"See what led to it:  {command('show', trace, '--past', str(offline[0].step))}")
     if as_json:
         say_json({"seed": seed, "trace": trace, "hash": recorded.hash, "steps": recorded.steps})
+    else:
+        _show_other_uses(folder.absolute() if str(folder).startswith("-") else folder)
+
+
+def _show_other_uses(folder: Path) -> None:
+    from dsim.cli.demo_inputs import RACY_SCRIPT, frame_log, write_skew
+
+    script = _written(folder / "demo_shop.py", RACY_SCRIPT)
+    say("", "5. Threads. In this ordinary Python script, two customers buy the last item.")
+    _run("violated", "fuzz", script, "--seeds", str(_MAX_SEEDS), "-j", "1", "-o", str(folder))
+
+    history = _written(folder / "demo_history.jsonl", write_skew())
+    say("", "6. Transactions. In this history, each reads a key that the other writes.")
+    _run("violated", "verify", history, "--level", "serializable")
+
+    host = _written(folder / "demo_host.log", frame_log(("thrust", "wind", "drag")))
+    guest = _written(folder / "demo_guest.log", frame_log(("thrust", "drag", "wind")))
+    say("", "7. Games. These two logs are of peers that add the same floats in different orders.")
+    _run("diverged", "diff", host, guest)
+    say("", f"All of these bugs were planted. The files are in {folder}, for you to change.")
+
+
+def _written(path: Path, text: str) -> str:
+    """A file that the user has changed since an earlier demo is kept, and we take another name."""
+    from dsim_traces.output import write_whole
+
+    data = text.encode()
+    others = (path.with_stem(f"{path.stem}_{number}") for number in count(2))
+    free = next(
+        each
+        for each in chain([path], others)
+        if not each.exists() or (each.is_file() and each.read_bytes() == data)
+    )
+    write_whole(str(free), [data])
+    return str(free)
+
+
+def _run(verdict: str, *arguments: str) -> None:
+    """Runs the very command that it shows."""
+    from dsim.cli.main import INTERNAL_FAULT, dispatch
+
+    say(f"   $ {command(*arguments)}")
+    status = dispatch(list(arguments))
+    if status not in (*EXIT_STATUS.values(), INTERNAL_FAULT):  # Such as Ctrl-C, or a full disk
+        raise typer.Exit(status)
+    if status != EXIT_STATUS[verdict]:
+        raise RuntimeError(f"{command(*arguments)} exited with {status}, and not as {verdict}")
