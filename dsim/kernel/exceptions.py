@@ -7,11 +7,10 @@ from pathlib import PurePath
 from types import FrameType
 
 from dsim.patching.ownership import is_machinery
+from dsim_traces.printable import without_colours
 from dsim_traces.records import Violation
 
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
-# In a terminal, pytest colours the values in an assertion's message.
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _MAX_FRAMES = 30
 # Every thread's stack starts in these.
 _THREAD_STARTERS = ("threading", "concurrent.futures.thread")
@@ -42,7 +41,8 @@ def as_violation(error: BaseException, step: int, time: float) -> Violation:
 
 def summary(error: BaseException) -> str:
     try:
-        text = plain_text(_COLOUR.sub("", str(error)))
+        # In a terminal, pytest colours the values in an assertion's message.
+        text = plain_text(without_colours(str(error)))
     except Exception:
         text = ""
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
@@ -50,7 +50,7 @@ def summary(error: BaseException) -> str:
 
 def plain_text(text: str) -> str:
     """With no addresses, and nothing that UTF-8 cannot hold."""
-    return _ADDRESS.sub("", text).encode(errors="backslashreplace").decode()
+    return ADDRESS.sub("", text).encode(errors="backslashreplace").decode()
 
 
 def user_traceback(error: BaseException) -> str:

@@ -20,6 +20,7 @@ from sys import modules
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
+from dsim.kernel.exceptions import ADDRESS
 from dsim.patching.ownership import Owner, is_users, owner_of_module
 
 _MAX_LINES = 16
@@ -33,7 +34,6 @@ _ROOM = 60
 _WIDTH = 200
 _ONE_LINE = 80
 _SECRET = re.compile("passw|secret|token|credential|(api|access|private)_?key", re.IGNORECASE)
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _SEQUENCES: tuple[Any, ...] = (list, tuple, deque)
 _SETS: tuple[Any, ...] = (set, frozenset)
 # What stands for the state of the objects of SimPy and asyncio.
@@ -252,7 +252,7 @@ def _plain_text(value: Any, name: str) -> str:
             return "<hidden>"
         if base.__len__(value) > _MAX_STRING:
             return f"<{base.__name__} of length {base.__len__(value):,}>"
-    return _ADDRESS.sub("", base.__repr__(value))
+    return ADDRESS.sub("", base.__repr__(value))
 
 
 def _is_record(value: object) -> bool:

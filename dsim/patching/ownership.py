@@ -69,6 +69,11 @@ def is_under_test(names: Mapping[str, Any], package: str = "") -> bool:
     return owner in (Owner.USER, Owner.ALGORITHM) and "__file__" in names
 
 
+def shows_code_under_test(frame: FrameType, package: str) -> bool:
+    """Not so for the methods that `dataclass` writes, which have no source to show."""
+    return not frame.f_code.co_filename.startswith("<") and is_under_test(frame.f_globals, package)
+
+
 def is_machinery(frame: FrameType) -> bool:
     return f"{frame.f_globals.get('__name__')}.".startswith(MACHINERY)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from dsim.kernel.exceptions import frames_of, summary
 from dsim.patching.current import current
-from dsim.patching.ownership import MACHINERY, is_machinery, is_under_test
+from dsim.patching.ownership import MACHINERY, is_machinery, shows_code_under_test
 from dsim.runs.runner import FilePath, Run
 from dsim.runs.thread_debugger import ThreadFollower
 from dsim.runtimes.threads.thread import Thread, running
@@ -149,6 +149,4 @@ class Breakpoint:
             debugger.interaction(None, traceback)
 
     def _is_own(self, frame: FrameType) -> bool:
-        # The methods that `dataclass` writes have no source to show.
-        generated = frame.f_code.co_filename.startswith("<")
-        return not generated and is_under_test(frame.f_globals, self._package)
+        return shows_code_under_test(frame, self._package)

@@ -85,7 +85,7 @@ class _Watch:
         self._quiet_looks = 0
         servers = [p for p in alive if p.slots.find(Interpreter) and _serves(p)]
         waking = [thread for p in servers for thread in p.threads if thread.has_deadline]
-        timers = [timer for loop in loops for timer in _timers_of(loop)]
+        timers = [timer for loop in loops for timer in loop.pending_timers()]
         if (
             waking
             and not engine.has_more_due_than(len(waking))
@@ -114,15 +114,10 @@ def _serves(process: Process) -> bool:
     return any(thread.wait and thread.wait.kind == "request" for thread in process.threads)
 
 
-def _timers_of(loop: Ledger) -> list[Any]:
-    timers = loop.loop.timers() if loop.main is not None else loop.loop._scheduled  # noqa: SLF001
-    return [timer for timer in timers if not timer.cancelled()]
-
-
 def _empty_ticks(alive: list[Process], loops: list[Ledger]) -> Iterator[_Tick]:
     """Each is one entry of the engine's queue."""
     for loop in loops:
-        timers, thread = _timers_of(loop), loop.thread
+        timers, thread = loop.pending_timers(), loop.thread
         if len(timers) == 1 and loop.boot.running and any(map(_is_uvicorn_asleep, loop.tasks)):
             if loop.main is not None:
                 yield _Tick(loop, timers[0].cancel)

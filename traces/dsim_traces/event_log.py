@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import orjson
 
+from dsim_traces.big_integers import may_have_big_integer
 from dsim_traces.log_layouts import COMMENT_STARTS, is_spread, spread_objects
 from dsim_traces.source import Source
 from dsim_traces.steps import Event, Json
@@ -13,9 +14,6 @@ from dsim_traces.steps import Event, Json
 UNNAMED = "(no event name)"
 
 _EXAMPLE = '{"node": "n1", "event": "leader", "term": 3}'
-# orjson rounds an integer past 64 bits to a float, which would make two values look alike.
-# Lines with 19 digits in a row go to the standard parser. This finds them faster than a pattern.
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def read_events(source: Source) -> Iterator[Event]:
@@ -57,7 +55,7 @@ def _objects(source: Source) -> Iterator[tuple[int, dict[str, Json]]]:
 def _object(source: Source, number: int, line: bytes) -> dict[str, Json]:
     try:
         fields = orjson.loads(line)
-        if b"0" * 19 in line.translate(_DIGITS_TO_ZERO):
+        if may_have_big_integer(line):
             fields = json.loads(line)
     except json.JSONDecodeError as error:
         raise source.error(

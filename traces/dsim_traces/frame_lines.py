@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import orjson
 
+from dsim_traces.big_integers import may_have_big_integer
 from dsim_traces.log_layouts import COMMENT_STARTS
 from dsim_traces.source import Source
 from dsim_traces.steps import Json
@@ -14,8 +15,6 @@ from dsim_traces.steps import Json
 EXAMPLE = '{"peer": "p1", "frame": 120, "checksum": "9f2c"}'
 BLANK = "\ufeff \t\0"
 
-# orjson rounds an integer past 64 bits to a float. Those have 19 digits in a row or more.
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 # As glibc, the old and the new Microsoft runtime, Go and .NET print them.
 _NOT_FINITE = r"[+-]?(?:nan(?:\(\w*\))?|inf(?:inity)?|1\.#(?:inf|ind|[qs]nan)0*|\u221e)"
 _WORD = re.compile(_NOT_FINITE, re.IGNORECASE)
@@ -58,7 +57,7 @@ def json_lines(
         start = max(line.find(b'{"'), 0) if line[0] != ord("{") else 0
         if start and line.startswith(COMMENT_STARTS):
             continue
-        if b"0" * 19 not in line.translate(_DIGITS_TO_ZERO):
+        if not may_have_big_integer(line):
             try:
                 fields = orjson.loads(line[start:])
             except orjson.JSONDecodeError:

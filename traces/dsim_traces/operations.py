@@ -6,6 +6,8 @@ from typing import Literal
 from dsim_traces.steps import Json
 
 Status = Literal["ok", "fail", "info"]
+# The types of a history's entries, which are the names of a run's events too.
+ENTRY_TYPES = ("invoke", "ok", "fail", "info")
 
 
 @dataclass(slots=True, eq=False)

@@ -6,6 +6,7 @@ from sys import maxsize
 
 from dsim_traces.histories.pairing import History, Pairing, PairingError
 from dsim_traces.histories.unread import refuse_misnamed_value
+from dsim_traces.operations import ENTRY_TYPES
 from dsim_traces.records import Check
 from dsim_traces.steps import Event
 from dsim_verify.checker import EventError, Handler
@@ -14,8 +15,6 @@ from dsim_verify.linearizability.history_check import Request
 from dsim_verify.linearizability.limits import Limits
 from dsim_verify.linearizability.live import untagged
 from dsim_verify.suite import Judgement, Suite
-
-OPERATION_EVENTS = ("invoke", "ok", "fail", "info")
 
 
 class RunHistory:
@@ -31,10 +30,10 @@ class RunHistory:
         return cls(Request(suite.name, independent=False, settings=check.settings, suite=suite))
 
     def handlers(self) -> Mapping[str, Handler]:
-        return dict.fromkeys(OPERATION_EVENTS, self.add)
+        return dict.fromkeys(ENTRY_TYPES, self.add)
 
     def add(self, event: Event) -> None:
-        if event.name not in OPERATION_EVENTS or "f" not in event.fields:
+        if event.name not in ENTRY_TYPES or "f" not in event.fields:
             return
         get, at = event.fields.get, event.position
         self._times[at] = event.time

@@ -1,6 +1,5 @@
 """How the header, the steps and the footer of a trace read."""
 
-import re
 import shlex
 
 from dsim.cli.text.payloads import payload_text
@@ -11,6 +10,7 @@ from dsim_traces.durations import format_duration, format_time
 from dsim_traces.errors import UsageError
 from dsim_traces.plans.checking import check_struck
 from dsim_traces.plans.text import describe
+from dsim_traces.printable import without_colours
 from dsim_traces.records import Footer, Header
 from dsim_traces.steps import Effect, Json, Step
 from dsim_traces.violations import violation_lines
@@ -20,7 +20,6 @@ COLUMN_TITLES = f"{'step':>9}  {'time':>14}  {'where':<8}  what"
 _EFFECT_INDENT = " " * (len(COLUMN_TITLES) - len("what") + 2)
 _MAX_FAULTS_SHOWN = 12
 _MAX_OPTION_CHARS = 60
-_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _ENDINGS = {
     "idle": "nothing was left to happen",
     "stopped": "the scenario stopped the run",
@@ -99,7 +98,7 @@ def step_lines(step: Step, payload: Json = ABSENT) -> list[str]:
 
 
 def note_line(note: Json) -> str:
-    text = _COLOURS.sub("", str(note["note"]))
+    text = without_colours(str(note["note"]))
     if note["level"] in ("stdout", "stderr"):
         return f"{_EFFECT_INDENT}{note['level']}: {text}"
     return f"{_EFFECT_INDENT}log {note['level']} {note['logger']}: {text}"

@@ -111,7 +111,7 @@ def _stuck_on(loop: Ledger, waits: Waits, time: float, *, idle: bool) -> list[Ta
     if not _is_resting(loop):
         return []
     stuck = _beyond_help(waits)
-    if stuck and _timers_of(loop) and not _outlasts_timers(loop, stuck, time):
+    if stuck and loop.pending_timers() and not _outlasts_timers(loop, stuck, time):
         loop.host.sim.warn(
             f"Tasks on {loop.host.name} wait for each other, unless a timer would have ended it: "
             f"{_line(stuck[-1], waits[stuck[-1]])}."
@@ -127,7 +127,9 @@ def _stuck_on(loop: Ledger, waits: Waits, time: float, *, idle: bool) -> list[Ta
 def _outlasts_timers(loop: Ledger, stuck: list[Task], time: float) -> bool:
     """A time-out may yet cancel a wait, but not a heartbeat that has come and gone many times."""
     began = max(getattr(task, "_dsim_waits_from", -1) for task in stuck)
-    return began >= 0 and time - began > 10 * max(timer.length_us for timer in _timers_of(loop))
+    return began >= 0 and time - began > 10 * max(
+        timer.length_us for timer in loop.pending_timers()
+    )
 
 
 def _beyond_help(waits: Waits) -> list[Task]:
@@ -179,11 +181,6 @@ def _listens(loop: Ledger) -> bool:
     if loop.main is not None:
         return bool(inner.listens())
     return bool(len(inner._selector.get_map()) > inner._internal_fds)
-
-
-def _timers_of(loop: Ledger) -> list[Any]:
-    timers = loop.loop.timers() if loop.main is not None else loop.loop._scheduled
-    return [timer for timer in timers if not timer.cancelled()]
 
 
 def _at_work_beside(loop: Ledger) -> list[Thread]:

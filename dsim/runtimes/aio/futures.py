@@ -23,9 +23,5 @@ class Futures:
             if type(each) in kinds and (not each.done() or each._log_traceback):
                 self._known[id(each)] = each
 
-    def before_collection(self, phase: str, _: object) -> None:
-        if phase == "start":
-            self.look()
-
     def unread_on(self, loop: object) -> list[Any]:
         return [each for each in self._known.values() if each._log_traceback and each._loop is loop]

@@ -59,6 +59,10 @@ class Ledger:
     def _handler(self) -> Any:
         return self.loop.get_exception_handler()
 
+    def pending_timers(self) -> list[Any]:
+        timers = self.loop.timers() if self.main is not None else self.loop._scheduled  # noqa: SLF001
+        return [timer for timer in timers if not timer.cancelled()]
+
     def create_task(self, coro: Any, *, name: str | None = None, **options: Any) -> Any:
         self._numbers.last = number = self._numbers.last + 1
         name = name or f"Task-{number}"

@@ -13,7 +13,12 @@ from typing import Any
 
 from dsim.patching.current import current
 from dsim.patching.imports import is_importing_library
-from dsim.patching.ownership import Owner, is_machinery, is_under_test, owner_of_code
+from dsim.patching.ownership import (
+    Owner,
+    is_machinery,
+    owner_of_code,
+    shows_code_under_test,
+)
 from dsim.runs.runner import Run
 from dsim.search.audit import leftovers
 from dsim.search.audit.expressions import hazards_at
@@ -172,8 +177,7 @@ class Probe:
         return True
 
     def _is_own(self, frame: FrameType) -> bool:
-        generated = frame.f_code.co_filename.startswith("<")
-        return not generated and is_under_test(frame.f_globals, self._package)
+        return shows_code_under_test(frame, self._package)
 
     def _note(self, cause: Cause, what: str, frame: FrameType) -> None:
         key = cause, what, frame.f_code.co_filename, frame.f_lineno

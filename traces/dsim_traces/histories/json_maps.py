@@ -8,12 +8,12 @@ from typing import Any
 
 import orjson
 
+from dsim_traces.big_integers import DIGITS_TO_ZERO
 from dsim_traces.histories.limits import MAX_DEPTH, TOO_DEEP, TOO_MANY_DIGITS
 from dsim_traces.histories.pairing import same, shown
 from dsim_traces.histories.text import Window, blocks, decoded
 from dsim_traces.source import Source
 
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _BETWEEN = re.compile(r"(?:[\s,\ufeff]+|(?://|#)[^\n]*)*+")
 _CUT = "The file may be cut short"
 # No token but a string is longer, so an earlier error is not due to the window's end.
@@ -101,7 +101,7 @@ def _block(source: Source, first: int, block: bytes) -> Iterator[tuple[int, Any]
     dropped shows as a colon that is missing when the objects are written out again.
     """
     lines = block.split(b"\n")
-    digits = block.translate(_DIGITS_TO_ZERO)
+    digits = block.translate(DIGITS_TO_ZERO)
     if b"0" * 20 in digits or b"-" + b"0" * 19 in digits or b"\\u003" in block:
         return _careful_lines(source, first, lines)
     try:

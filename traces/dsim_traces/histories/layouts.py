@@ -11,6 +11,7 @@ from dsim_traces.histories.circumstances import Circumstances
 from dsim_traces.histories.pairing import History, Pairing, PairingError, Time, plain_name, shown
 from dsim_traces.histories.rows import history_of_rows, is_row
 from dsim_traces.histories.unread import UnreadMembers, is_remark, refuse_misnamed_value
+from dsim_traces.operations import ENTRY_TYPES
 from dsim_traces.records import FORMAT
 
 Numbered = Iterable[tuple[int, Any]]
@@ -18,7 +19,6 @@ Numbered = Iterable[tuple[int, Any]]
 _EXAMPLE = '{"process": 0, "type": "invoke", "f": "write", "value": 3}'
 _RESAVED_TRACE = "this is a trace's header. A trace starts with it, and has one object a line"
 _MEMBERS = frozenset({"process", "type", "event", "f", "key", "value"})
-_TYPES = ("invoke", "ok", "fail", "info")
 _FRACTIONS = (float, Decimal)
 _MAX_CACHED_SHAPES = 1000
 _MAX_NAMES_SHOWN = 6
@@ -63,7 +63,7 @@ def is_client_entry(entry: Mapping[Any, Any]) -> bool:
 
 
 def _is_type(name: object) -> bool:
-    return isinstance(name, str) and plain_name(name) in _TYPES
+    return isinstance(name, str) and plain_name(name) in ENTRY_TYPES
 
 
 def _lowered(entry: Mapping[Any, Any]) -> dict[str, Any]:

@@ -3,11 +3,10 @@
 from shlex import quote
 
 from dsim_traces.operations import Operation
-from dsim_traces.steps import Json
 from dsim_verify.linearizability.choice import SPECS, spec_for
 from dsim_verify.linearizability.explanation import describe
 from dsim_verify.linearizability.spec import MisfitError, Spec
-from dsim_verify.linearizability.values import frozen, shown
+from dsim_verify.linearizability.values import frozen, is_pair, shown
 
 # The functions by which each model is known. The first that has all of a history's is chosen.
 _USUAL = {
@@ -85,7 +84,7 @@ def has_independent_keys(operations: list[Operation]) -> bool:
     """Whether every value is Jepsen's `[key value]`, and some call has no other use for a pair."""
     telling = False
     for op in operations:
-        if op.key is not None or not _is_pair(op.value) or isinstance(op.value[0], list | dict):
+        if op.key is not None or not is_pair(op.value) or isinstance(op.value[0], list | dict):
             return False
         inner = op.value[1]
         telling = telling or (
@@ -101,15 +100,15 @@ def with_independent_keys(operations: list[Operation]) -> list[Operation]:
     keyed = []
     for op in operations:
         value, result = op.value, op.result
-        if value is None and op.f in _WITHOUT_ARGUMENT and _is_pair(result):
+        if value is None and op.f in _WITHOUT_ARGUMENT and is_pair(result):
             value = [result[0], None]
-        if not _is_pair(value):
+        if not is_pair(value):
             if op.status == "fail" or (op.status == "info" and op.f in ("read", "get")):
                 continue
             raise MisfitError(f"independent keys need [key value], not {shown(value)}", op)
         # A write may complete with a bare acknowledgement.
         if result is not None and (isinstance(result, list | tuple) or op.f in _WITHOUT_ARGUMENT):
-            if not _is_pair(result) or frozen(result[0]) != frozen(value[0]):
+            if not is_pair(result) or frozen(result[0]) != frozen(value[0]):
                 cause = f"invoked on key {shown(value[0])}, but completed with {shown(result)}"
                 raise MisfitError(cause, op)
             result = result[1]
@@ -168,15 +167,11 @@ def likely_false_alarms(
                 f"the {describe(sources[-1])} failed, which means that it did not happen. "
                 "If its client could not know that, record it as info"
             )
-    if spec.functions and culprit.key is None and _is_pair(culprit.result) and culprit.f != "txn":
+    if spec.functions and culprit.key is None and is_pair(culprit.result) and culprit.f != "txn":
         some = operations[:100]
-        if all(_is_pair(op.value) or _is_pair(op.result) for op in some if op.status == "ok"):
+        if all(is_pair(op.value) or is_pair(op.result) for op in some if op.status == "ok"):
             hints.append("if values are Jepsen's [key value] pairs, give --independent")
     return hints
-
-
-def _is_pair(value: Json) -> bool:
-    return isinstance(value, list | tuple) and len(value) == 2
 
 
 def _names_keys(read: Operation) -> bool:

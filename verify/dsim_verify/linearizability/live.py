@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from dsim_traces.histories.pairing import Pairing, PairingError
 from dsim_traces.histories.unread import refuse_misnamed_value
-from dsim_traces.operations import Operation
+from dsim_traces.operations import ENTRY_TYPES, Operation
 from dsim_traces.steps import Event, Json
 from dsim_verify.checker import EventError, Handler, Report
 from dsim_verify.findings import Findings
@@ -21,7 +21,6 @@ from dsim_verify.linearizability.spec import MisfitError, Spec, twin_of
 from dsim_verify.linearizability.user_spec import UserSpec
 from dsim_verify.linearizability.values import frozen, shown
 
-_EVENTS = ("invoke", "ok", "fail", "info")
 # Calls on one object between attempts to forget.
 STRIDE = 32
 # One completion may take this much search, and all of them this much and a share for each.
@@ -58,7 +57,7 @@ class LiveLinearizability:
         self._differing = 0
 
     def handlers(self) -> Mapping[str, Handler]:
-        return dict.fromkeys(_EVENTS, self._on_event)
+        return dict.fromkeys(ENTRY_TYPES, self._on_event)
 
     def finish(self) -> Findings:
         first = self._first_differing

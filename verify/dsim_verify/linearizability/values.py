@@ -62,3 +62,7 @@ def shown(value: object) -> str:
 
 def _as_key(key: Hashable) -> Hashable:
     return key if isinstance(key, str | int) else shown(key)
+
+
+def is_pair(value: Json) -> bool:
+    return isinstance(value, list | tuple) and len(value) == 2

@@ -12,6 +12,7 @@ from typing import Literal
 
 import orjson
 
+from dsim_traces.big_integers import may_have_big_integer
 from dsim_traces.frame_lines import not_finite
 from dsim_traces.frame_names import ENTITY_IDS, OTHER_IDS, plain
 from dsim_traces.frame_table import cell_value
@@ -24,7 +25,6 @@ from dsim_verify.netcode.states import ABSENT, Path
 _IDS = ("id", *ENTITY_IDS, *OTHER_IDS)
 _COUNT = re.compile(r"0|[1-9][0-9]{0,30}")
 _NUMBERS = (int, float)
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _PRINTING = (
     "numbers that are one float32 printed in two ways were taken as equal. "
     "If the game uses doubles, give --tolerance 0"
@@ -157,7 +157,7 @@ class Comparison:
 
 def _loaded(text: bytes) -> Json:
     """orjson is quicker, but rounds an integer past 64 bits and stops at deep nesting."""
-    if b"0" * 19 not in text.translate(_DIGITS_TO_ZERO):
+    if not may_have_big_integer(text):
         try:
             return orjson.loads(text)
         except orjson.JSONDecodeError:

@@ -15,7 +15,7 @@ from dsim_verify.linearizability.calls import NEVER, Call, Decision, State
 from dsim_verify.linearizability.models.growing_set import decide_growing_set
 from dsim_verify.linearizability.moves import OVERWRITE, PARTIAL, READ, TOTAL, Machine, Move
 from dsim_verify.linearizability.spec import DEFAULT, MisfitError, Spec
-from dsim_verify.linearizability.values import frozen, shown
+from dsim_verify.linearizability.values import frozen, is_pair, shown
 
 _MAX_RELATED = 3
 
@@ -47,20 +47,20 @@ class Set(Spec):
         value, result = operation.value, operation.result
         if f == "read":
             return None, _listed(operation) if operation.status == "ok" else None
-        if f == "contains" and _is_pair(value) and value[1] is None:
+        if f == "contains" and is_pair(value) and value[1] is None:
             value = value[0]
         if value is None and f != "contains" and not isinstance(result, bool):
             value = result  # As in Knossos, the element may be known only on completion.
         element = frozen(value)
         if operation.status != "ok":
             return element, None
-        if _is_pair(result) and frozen(result[0]) == element:
+        if is_pair(result) and frozen(result[0]) == element:
             result = result[1]
         elif f != "contains" and result is value:
             return element, None  # The element may itself be true or false.
         if isinstance(result, bool):
             return element, result != (f == "add")
-        if f != "contains" and _is_pair(result) and isinstance(result[1], bool) and result != value:
+        if f != "contains" and is_pair(result) and isinstance(result[1], bool) and result != value:
             cause = f"the {f} of {shown(value)} completes with the element {shown(result[0])}"
             raise MisfitError(cause, operation)
         if f == "contains":
@@ -181,10 +181,6 @@ def _listed(read: Operation) -> tuple[Hashable, ...]:
         raise MisfitError(f"a read of a set gives a list of elements, not {shown(result)}", read)
     # Reads are long, and integers and strings need no freezing.
     return tuple(result if set(map(type, result)) <= {int, str} else map(frozen, result))
-
-
-def _is_pair(value: Json) -> bool:
-    return isinstance(value, list | tuple) and len(value) == 2
 
 
 def _some(elements: Iterable[Hashable]) -> str:
