@@ -27,7 +27,7 @@ from dsim.cli.text.terminal import BAD_USAGE, EXIT_STATUS, command, say, say_jso
 from dsim_traces.errors import InputError, UsageError
 
 if TYPE_CHECKING:
-    from dsim_verify.files import Verification
+    from dsim_verify.verification import Verification
 
 _WORST_FIRST = (BAD_USAGE, EXIT_STATUS["violated"], EXIT_STATUS["unknown"], EXIT_STATUS["ok"])
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dsim.runs.display import Displayable
-from dsim_verify import files
+from dsim_verify import files, verification
 from dsim_verify.linearizability.history_check import Request
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from dsim_verify.user_checkers import EventChecker, HistoryChecker
 
 
-class Verification(files.Verification, Displayable):
+class Verification(verification.Verification, Displayable):
     pass
 
 

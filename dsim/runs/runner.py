@@ -32,6 +32,7 @@ from dsim.patching.notebook_streams import shielding_notebook_streams
 from dsim.runs.display import Displayable, noting_origin
 from dsim.runs.hash_seed import fixing_hash_seed
 from dsim.runs.loading import BUILT_IN, Source, load_scenario
+from dsim.runs.recording import Recording, recordable_options
 from dsim.runs.settling import MAX_ATTEMPTS, ONLY_WHEN_COLD, depends_on_caches
 from dsim.runtimes.programs.echo import Echo
 from dsim.version import VERSION
@@ -39,21 +40,15 @@ from dsim_traces.errors import UsageError
 from dsim_traces.overwriting import refuse_to_overwrite
 from dsim_traces.reader import flaw_in_choices
 from dsim_traces.records import (
-    MAX_NOTES_PER_STEP,
     MAX_SEED,
     Branch,
     Ending,
-    Footer,
     Header,
-    Note,
     Verdict,
     Violation,
 )
 from dsim_traces.steps import Json
-from dsim_traces.writer import TraceWriter
 from dsim_verify.findings import Findings
-
-_MAX_REASON_LENGTH = 10_000
 
 FilePath = str | os.PathLike[str]
 # "none", "swarm", "adversary", the path of a plan, or the faults themselves.
@@ -226,11 +221,9 @@ class Run:
         self.sim.uses_units = names_a_unit(recipe.scenario.function) or any(
             each.kind == "duration" for each in recipe.scenario.parameters.values()
         )
-        self._writer: TraceWriter | None = None
 
     def execute(self, trace: FilePath | None = None) -> Result:
-        if trace is not None:
-            self._record_to(trace)
+        recording = None if trace is None else Recording(trace, self.sim.engine.log, self.header)
         properties = self.sim.engine.properties
         if properties.held is None:
             properties.second_run = self._second_run
@@ -240,10 +233,8 @@ class Run:
                 with LOGGING:
                     self._simulate()
                 result = self._result()
-                if self._writer:
-                    self._write_reasons(result)
-                    self._write_notes(self._writer)
-                    self._writer.finish(_footer(result))
+                if recording:
+                    recording.finish(result)
                 return result
             except SystemExit as error:
                 raise located("sys.exit() was called while the run was checked", error) from error
@@ -253,8 +244,8 @@ class Run:
                 raise located(str(error), error) from error
             finally:
                 properties.second_run = None
-                if self._writer:
-                    self._writer.abandon()
+                if recording:
+                    recording.abandon()
                 self.sim.engine.dismantle()
 
     def halt(self) -> None:
@@ -277,7 +268,7 @@ class Run:
             revision=recipe.scenario.revision,
             seed=recipe.seed,
             generator=recipe.generator,
-            options=self._recordable_options(),
+            options=recordable_options(recipe.scenario, self.options),
             faults=self.plan,
             checks=tuple(self.sim.engine.properties.checks),
             max_steps=recipe.max_steps,
@@ -318,42 +309,6 @@ class Run:
         engine.log.observers.append(halt_at_same_step)
         again.execute()
         return held if reached == [log.digest] else None
-
-    def _write_reasons(self, result: Result) -> None:
-        """The footer says `unknown`, and the notes before it say why, unless its ending does."""
-        log = self.sim.engine.log
-        if result.verdict == "unknown" and result.ending in ("idle", "stopped"):
-            reasons = (*result.unexercised.values(), *result.undecided)
-            notes = [Note(reason[:_MAX_REASON_LENGTH], "UNKNOWN", "dsim") for reason in reasons]
-            # Nothing that the user logged may pass for a reason.
-            logged = (
-                replace(n, level="unknown") if n.level == "UNKNOWN" else n for n in log.notes or ()
-            )
-            log.notes = [*logged, *notes][-MAX_NOTES_PER_STEP:]
-
-    def _record_to(self, trace: FilePath) -> None:
-        """The file is opened at the first step, when the run is known to have started."""
-        log = self.sim.engine.log
-        log.notes = []
-
-        def open_file(_: object, body: bytes, digest: bytes) -> None:
-            self._writer = writer = TraceWriter(trace, self.header())
-
-            def write(_: object, body: bytes, digest: bytes) -> None:
-                if log.notes:
-                    self._write_notes(writer)
-                writer.add(body, digest)
-
-            write(None, body, digest)
-            log.observers[log.observers.index(open_file)] = write
-
-        log.observers.append(open_file)
-
-    def _write_notes(self, writer: TraceWriter) -> None:
-        log = self.sim.engine.log
-        for note in log.notes or ():
-            writer.add_note(note)
-        log.notes = []
 
     def _simulate(self) -> None:
         engine = self.sim.engine
@@ -459,25 +414,3 @@ class Run:
         if self.recipe.faults and not is_default and not self.sim.has_network:
             return Findings(warnings=("The scenario has no Network, so no faults were injected.",))
         return Findings()
-
-    def _recordable_options(self) -> dict[str, Json]:
-        recordable = {}
-        for name, value in self.options.items():
-            parameter = self.recipe.scenario.parameters[name]
-            try:
-                stored = orjson.loads(orjson.dumps(value))
-                restored = parameter.accept(stored)
-            except (TypeError, UsageError):
-                pass
-            else:
-                if restored == value and type(restored) is type(value):
-                    recordable[name] = stored
-            if name not in recordable and value is not parameter.default:
-                raise UsageError(f"the option {name} cannot go into a trace. Pass a JSON value")
-        return recordable
-
-
-def _footer(result: Result) -> Footer:
-    return Footer(
-        result.steps, result.hash, result.ending, result.verdict, result.violations, result.stats
-    )

@@ -15,10 +15,11 @@ from dsim_traces.errors import InputError, UsageError
 from dsim_traces.reader import TraceReader
 from dsim_traces.records import Footer, Header, Violation
 from dsim_traces.source import Source
-from dsim_verify.files import Verification, verify_trace
 from dsim_verify.findings import Findings
 from dsim_verify.linearizability.history_check import Request
 from dsim_verify.linearizability.limits import Limits
+from dsim_verify.trace_check import verify_trace
+from dsim_verify.verification import Verification
 
 WINDOW_STEPS = 120_000
 MAX_WINDOW_STEPS = 500_000

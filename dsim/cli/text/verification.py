@@ -1,7 +1,7 @@
 """How the result of checking a file reads."""
 
 from dsim_traces.violations import violation_lines
-from dsim_verify.files import Verification
+from dsim_verify.verification import Verification
 
 
 def verification_lines(file: str, result: Verification) -> list[str]:
