@@ -109,8 +109,7 @@ def set_up(
     sim.stats(lambda: {**tally.stats(), **workload.stats()})
 
     names, working = [f"n{number}" for number in range(nodes)], _client_count(concurrency, nodes)
-    # Every node gets a final read, even if it has no client of its own before then.
-    clients = [f"c{number + 1}" for number in range(max(working, nodes))]
+    clients = client_names(concurrency, nodes)
     least, most = (latency, latency) if latency_dist == "constant" else (0, 2 * latency + _HOP_US)
     network = _Network(sim, delay=(_HOP_US + least, _HOP_US + most), election_timeout=_FAULT_BEAT)
     network.clients = frozenset({STARTER, *clients})
@@ -164,6 +163,11 @@ def _settings(workload: str, level: str | None) -> dict[str, object]:
     from dsim_verify.isolation.levels import level_named
 
     return {"level": level_named(level).name}
+
+
+def client_names(concurrency: str, nodes: int) -> list[str]:
+    # Every node gets a final read, even if it has no client of its own before then.
+    return [f"c{number + 1}" for number in range(max(_client_count(concurrency, nodes), nodes))]
 
 
 def _client_count(concurrency: str, nodes: int) -> int:
