@@ -57,7 +57,8 @@ class Properties:
         self.held: dict[int, int] | None = None
         self.broken = False
         # Each adds to the evidence of the first violation, as threads do with their switches.
-        self.explainers: list[Callable[[], Iterable[Evidence]]] = []
+        # It is told whether a checker found that violation.
+        self.explainers: list[Callable[[bool], Iterable[Evidence]]] = []
         self.time_text: Callable[[float], str] = format_time
         self.has_operations = False
         # Whether each `sometimes` has held.
@@ -247,13 +248,14 @@ class Properties:
             names = {PROPERTY if each.build and each.judge else each.name for each in self._given}
             marked = (replace(v, recorded=v.property in names) for v in found.violations)
             found = replace(found, violations=tuple(marked))
-        return self._explained(found + own)
+        return self._explained(found + own, found.violations)
 
-    def _explained(self, findings: Findings) -> Findings:
+    def _explained(self, findings: Findings, by_checkers: Container[Violation]) -> Findings:
         if not findings.violations or not self.explainers:
             return findings
         first, *others = findings.violations
-        story = (line for tell in self.explainers for line in tell() if line.step <= first.step)
+        told = (line for tell in self.explainers for line in tell(first in by_checkers))
+        story = (line for line in told if line.step <= first.step)
         evidence = tuple(sorted((*story, *first.evidence), key=lambda line: line.step))
         return replace(findings, violations=(replace(first, evidence=evidence), *others))
 

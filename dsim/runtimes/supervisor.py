@@ -15,8 +15,9 @@ from dsim.patching.hashes import hash_by_seed
 from dsim.patching.machine import MACHINE
 from dsim.patching.patcher import Group, Patch
 from dsim.patching.subprocesses import SUBPROCESSES
+from dsim.runtimes.stuck_clients import doubt_overdue_clients, hung_client
 from dsim.runtimes.system.files.patches import FILES
-from dsim.runtimes.system.hangs import hopeless_in, warn_of_clients
+from dsim.runtimes.system.hangs import warn_of_clients
 from dsim.runtimes.system.patches import SYSTEM
 from dsim.runtimes.system.signals import send
 from dsim.runtimes.threads.deadlock import (
@@ -103,7 +104,7 @@ class Supervisor:
             self._collections = number
             gc.collect((number % 10 == 0) + (number % 100 == 0))
             self._look_for_lasting_circles()
-            self._look_for_lost_peers()
+            self._look_for_hung_clients()
 
     def start_tracing(self) -> Any:
         if self._tracer is None:
@@ -161,11 +162,10 @@ class Supervisor:
                     self._engine.report(deadlock_of(circle))
                 return
 
-    def _look_for_lost_peers(self) -> None:
-        for process in self.processes:
-            if not self._deadlocked and (stuck := hopeless_in(process)):
-                self._deadlocked = stuck
-                self._engine.report(deadlock_of(stuck))
+    def _look_for_hung_clients(self) -> None:
+        if not self._deadlocked and (stuck := hung_client(self.processes)):
+            self._deadlocked = stuck
+            self._engine.report(deadlock_of(stuck))
 
     def _conclude(self, idle: bool) -> None:
         engine = self._engine
@@ -183,13 +183,18 @@ class Supervisor:
                     engine.report(deadlock_of(stuck))
             if not engine.properties.broken:
                 warn_of_clients(process, idle=idle)
+                doubt_overdue_clients(process)
 
-    def _story(self) -> list[Evidence]:
+    def _story(self, by_checker: bool) -> list[Evidence]:
         last = self.last_thread
         if last is None or self._deadlocked:  # Who holds which lock says it all.
             return []
         has_hosts = len({process.host.name for process in self.processes}) > 1
         stories = [(f"on {p.host.name}, " * has_hosts, p.story) for p in self.processes]
+        if by_checker:
+            # A checker judges events from long ago and from any host, so the thread that ran last
+            # is no suspect, and only a thread that acted on stale data is worth a mention.
+            return tell(stories, (), only_stale=True)
         lines = tell(stories, {site.key for site in last.recent})
         return lines if lines or self._is_stuck else list(last.process.story.last_switches())
 

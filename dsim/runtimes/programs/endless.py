@@ -22,7 +22,7 @@ def watch_for_no_end(host: Host, title: str, patience: int, setting: str = "--pa
     host.sim.engine.log.observers.append(watch.after_step)
 
 
-def _only_sleeps(thread: Thread) -> bool:
+def only_sleeps(thread: Thread) -> bool:
     """Whether it is in `while True: sleep(1)`, which is one more way to wait for ever."""
     frames = (frame for frame, _ in walk_stack(thread.frame)) if thread.frame else ()
     frame = next((each for each in frames if analysis_of(each).role == "user"), None)
@@ -79,7 +79,7 @@ class ScriptWatch:
             return
         only_daemons = all(
             (thread.wait and not thread.has_deadline and thread.waits_since <= since)
-            or _only_sleeps(thread)
+            or only_sleeps(thread)
             for thread in process.threads
             if not thread.daemon
         )

@@ -22,7 +22,7 @@ from dsim_traces.durations import SECOND
 Watched = Sequence[tuple[OpenThing, int]]
 
 # Until then, another thread may be about to close the connection or to write to it.
-_HOPELESS_AFTER_US = 3_600 * SECOND
+_OVERDUE_AFTER_US = 3_600 * SECOND
 # A timer that is further off than this is no part of a loop that polls, and may bring the answer.
 _LONGEST_POLL_US = 60 * SECOND
 
@@ -90,16 +90,22 @@ def _client_waits(process: Process) -> Iterator[DescriptorWait]:
                 yield wait
 
 
-def hopeless_in(process: Process) -> list[Thread]:
-    """For a run that others keep going, as a server does that wakes ten times a second."""
-    engine = process.engine
-    waits = [w for w in _client_waits(process) if w.since <= engine.now - _HOPELESS_AFTER_US]
-    only_polls = bool(waits) and engine.last_time() <= engine.now + _LONGEST_POLL_US
-    return [
-        wait.thread
-        for wait in waits
-        if wait.watched[0][0].has_lost_peer or (only_polls and wait.kind == "answer")
-    ]
+def _long_waits(process: Process) -> list[DescriptorWait]:
+    latest = process.engine.now - _OVERDUE_AFTER_US
+    return [wait for wait in _client_waits(process) if wait.since <= latest]
+
+
+def abandoned_in(process: Process) -> list[Thread]:
+    """The clients that have long waited for a peer that is gone."""
+    return [wait.thread for wait in _long_waits(process) if wait.watched[0][0].has_lost_peer]
+
+
+def overdue_in(process: Process) -> list[Thread]:
+    """The clients that have long waited for an answer, if no distant timer may yet bring it."""
+    engine, waits = process.engine, _long_waits(process)
+    if not waits or engine.last_time() > engine.now + _LONGEST_POLL_US:
+        return []
+    return [wait.thread for wait in waits if wait.kind == "answer"]
 
 
 def warn_of_clients(process: Process, *, idle: bool) -> None:

@@ -140,13 +140,17 @@ class Story:
                 del self.watched[key]
 
 
-def tell(stories: Iterable[tuple[str, Story]], suspects: Collection[str]) -> list[Evidence]:
+def tell(
+    stories: Iterable[tuple[str, Story]], suspects: Collection[str], *, only_stale: bool = False
+) -> list[Evidence]:
     """The clash that explains most, and one more if a thread acted on stale data in that too.
 
     Each story comes with the words that say where it happened. `suspects` are the keys that the
-    failing thread used last.
+    failing thread used last. `only_stale` keeps only the user's own acts on stale data.
     """
     found = {clash: where for where, story in stories for clash in story.clashes()}
+    if only_stale:
+        found = {c: where for c, where in found.items() if c.is_stale and _is_own_change(c.site)}
     weights = {clash: clash.weight(suspects) for clash in found}
     told: dict[str, Clash] = {}
     for clash in sorted(found, key=lambda each: (weights[each], each.step), reverse=True):
@@ -159,6 +163,11 @@ def tell(stories: Iterable[tuple[str, Story]], suspects: Collection[str]) -> lis
         for step, text in _lines(clash)
     )
     return sorted(dict.fromkeys(lines), key=lambda line: line.step)
+
+
+def _is_own_change(site: Site) -> bool:
+    """The user's code wrote it or called its method, and did not merely pass it to a function."""
+    return not site.in_library and (site.action == "write" or f"{site.key}." in site.text)
 
 
 def _is_data(site: Site) -> bool:

@@ -177,6 +177,29 @@ def test_client_that_waits_an_hour_for_a_server_that_only_polls_is_a_violation()
     assert "sock.recv(1)" in run(never_answering, ask).violations[0].evidence[0].text
 
 
+def working_for(seconds):
+    def server(host):
+        with socket.create_server(("", 80)) as listener, listener.accept()[0] as sock:
+            sock.recv(1)
+            for _ in range(seconds):
+                time.sleep(1)
+            sock.send(b"!")
+
+    return server
+
+
+def test_server_that_works_for_over_an_hour_in_short_sleeps_is_no_hang():
+    result = run(working_for(4_200), ask)
+    assert (result.verdict, result.warnings) == ("ok", ())
+
+
+def test_client_of_a_server_that_may_still_be_working_is_given_up_as_unknown(monkeypatch):
+    monkeypatch.setattr("dsim.runtimes.stuck_clients.PATIENCE_IN_STEPS", 1_000)
+    result = run(working_for(10**9), ask)
+    assert result.verdict == "unknown"
+    assert any("sock.recv(1)" in text and "an hour" in text for text in result.warnings)
+
+
 def test_answer_that_is_due_in_hours_is_no_hang():
     def prepare(sim, network):
         network.host("clock", tick)

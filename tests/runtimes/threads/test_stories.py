@@ -93,3 +93,32 @@ def test_show_words_the_steps_of_threads(cli):
     assert "loses its turn before it can write account.balance, in deposit" in shown
     assert re.search(r"waits for Thread-\d \(deposit\) to end", shown)
     assert "event thread" not in shown
+
+
+def checkers_stories(work):
+    """The lines about threads under a wrong read, which comes after two threads did `work`."""
+
+    def scenario(sim):
+        def main(host):
+            shared = SimpleNamespace(count=0)
+            together(lambda: work(shared), lambda: work(shared))
+            sim.invoke("client", "read").ok("never written")
+
+        dsim.Network(sim).host("a", main)
+        sim.check("register")
+
+    violations = [dsim.run(scenario, seed=seed).violations[0] for seed in range(15)]
+    assert {violation.property for violation in violations} == {"linearizability"}
+    return [line.text for each in violations for line in each.evidence if "Thread" in line.text]
+
+
+def test_a_checkers_violation_tells_of_stale_data_and_of_no_other_switch():
+    def overwrite(shared):
+        shared.count = 1
+        shared.count = 2
+
+    def add(shared):
+        shared.count += 1
+
+    assert checkers_stories(overwrite) == []
+    assert any("went on, and wrote shared.count" in text for text in checkers_stories(add))
