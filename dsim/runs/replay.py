@@ -92,6 +92,7 @@ def replay_with(
     # Path.is_file raises on a name that is too long, which the reader has better words for.
     can_reread = os.path.isfile(os.fspath(trace).removesuffix(ORIGINAL_SUFFIX))  # noqa: PTH113
     recipe, warm_hash = None, ""
+    furthest: tuple[Difference, Result, Run, Echo] | None = None
     for attempt in range(MAX_ATTEMPTS):
         with Source(trace) as source:
             reader = TraceReader(source, partial=True)
@@ -105,6 +106,8 @@ def replay_with(
                 prepare(run)
             result = run.execute()
             difference = comparison.finish()
+        if difference and (furthest is None or difference.step >= furthest[0].step):
+            furthest = difference, result, run, echo
         if not (difference and can_reread and depends_on_caches(run.sim, surely=False)):
             break
         # The comparison has stopped that run early, and this one fills the rest of the caches.
@@ -112,6 +115,9 @@ def replay_with(
         last_hash, warm_hash = warm_hash, Run(replace(recipe, max_steps=longest)).execute().hash
         if warm_hash == last_hash:
             break
+    if difference and furthest:
+        # An attempt that differed sooner did so through what other runs had, or had not, left.
+        difference, result, run, echo = furthest
     echo.release()
     if until is not None and until > reader.steps_read:
         raise UsageError(f"--until is {until:,}, and the trace has {reader.steps_read:,} steps")

@@ -122,6 +122,27 @@ def test_trace_from_full_caches_replays_on_empty_ones(cli, script, library):
     assert (replayed.status, replayed.out.split()[:2]) == (0, ["warm", "t.jsonl"])
 
 
+def test_replay_names_the_step_that_changed_and_not_one_that_its_retry_changed(
+    cli, script, library
+):
+    text = """
+        import lazy, threading, time
+        def work():
+            time.sleep(len(lazy.cache))
+            lazy.get()
+            time.sleep(%d)
+        threading.Thread(target=work).start()
+    """
+    script(text % 1)
+    with pytest.MonkeyPatch.context() as patch:  # The trace is of a run with empty caches.
+        patch.setattr(runner, "MAX_ATTEMPTS", 1)
+        steps = cli("run", "s.py", "-o", "t.jsonl", "--json").json["steps"]
+    library()
+    script(text % 20)
+    replayed = cli("replay", "t.jsonl", "--scenario", "s.py", "--json").json
+    assert (replayed["verdict"], replayed["step"]) == ("diverged", steps - 1)
+
+
 def test_violation_that_needs_empty_caches_is_kept(cli, script, library):
     script("""
         import lazy, threading
