@@ -342,6 +342,22 @@ def test_a_result_file_is_warned_of_unless_the_scenario_opened_it():
     assert Path("out.csv").read_text() == "1"
 
 
+@pytest.mark.parametrize("name", ["app.log", "app.log.2", "app.pid"])
+def test_a_file_that_is_no_result_is_not_warned_of(name):
+    assert not run(lambda host: Path(name).write_text("1") and None)[0].warnings
+
+
+@pytest.mark.parametrize("ending", ["crash", "violation"])
+def test_an_unsynced_file_is_not_warned_of_after(ending):
+    def main(host):
+        Path("state").write_text("1")
+        assert ending == "crash"
+        host.sim.timer(MS, host.kill)
+
+    result = dsim.run(lambda sim: dsim.Network(sim).host("a", main))
+    assert (bool(result.violations), result.warnings) == (ending == "violation", ())
+
+
 @pytest.mark.parametrize("is_wrapped", [False, True])
 def test_a_generator_changes_real_files_and_is_told_so(is_wrapped):
     def main(host):

@@ -27,9 +27,9 @@ _STRIKE_CHANCE = 0.3
 class ProcessFiles:
     def __init__(self, table: Descriptors) -> None:
         self.table, self.process = table, table.process
-        host = self.process.host
+        host, boot = self.process.host, self.process.boot
         if host.slots.find(Volume) is None:
-            self.process.engine.at_end.append(lambda _: warn_of_results(volume_of(host)))
+            self.process.engine.at_end.append(lambda _: warn_of_results(volume_of(host), boot))
         self.volume = volume_of(host)
         with suspended():
             folder = os.getcwd()
