@@ -38,7 +38,7 @@ def write_skew() -> str:
             "value": [["r", read, seen], ["append", written, process + 1]],
         }
         for kind, seen in (("invoke", None), ("ok", []))
-        for process, (read, written) in enumerate(("xy", "yx"))
+        for process, (read, written) in enumerate([("x", "y"), ("y", "x")])
     )
 
 

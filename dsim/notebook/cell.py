@@ -8,6 +8,7 @@ from dsim.runs.display import Displayable
 from dsim_traces.errors import UsageError
 from dsim_traces.printable import printable_line
 
+_TEXT_STYLE = "white-space:pre-wrap;font-family:monospace;line-height:1.3;margin:0 0 0.5em"
 _FRAME_STYLE = "width:100%;height:680px;border:1px solid #8886;box-sizing:border-box"
 
 
@@ -26,4 +27,4 @@ def cell_html(result: Displayable) -> str:
                 f'srcdoc="{escape(page)}"></iframe>'
             )
     # Notebooks typeset what stands between dollar signs, but not inside a pre.
-    return f'<div><pre style="white-space:pre-wrap">{escape(text)}</pre>{frame}</div>'
+    return f'<div><pre style="{_TEXT_STYLE}">{escape(text)}</pre>{frame}</div>'
