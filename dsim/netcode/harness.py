@@ -91,7 +91,10 @@ def netcode_scenario(
             factory = built_in.factory(options["players"], options["scene"], options["bodies"])
             match = _new_match(sim, options, factory)
         else:
-            copies = partial(_copy_of, game, GameProcesses(sim, game, imported), declared, options)
+            # One copy is only a sample, and a relay makes another for its handshakes.
+            unplayed = 1 + (options.get("topology") == "relay")
+            processes = GameProcesses(sim, game, imported, unplayed)
+            copies = partial(_copy_of, game, processes, declared, options)
             match = _new_match(sim, options, lambda seed, _: copies(seed))
             match.spare_factory = partial(copies, aside=True)
         if bugs and options["bug"] is not None:

@@ -1,5 +1,6 @@
 """Each copy of a user's game behaves as it would in a process of its own."""
 
+import operator
 import runpy
 import textwrap
 
@@ -39,11 +40,13 @@ WITH_A_LOCK = "import threading; POOL = Unit(0); POOL.lock = threading.Lock()"
 
 @pytest.fixture
 def play(tmp_path):
-    def run(step, top="", init="pass", kind=dsim.netcode.lockstep):
+    def run(step, top="", init="pass", kind=dsim.netcode.lockstep, **options):
         path = tmp_path / "game.py"
         path.write_text(GAME.format(top=textwrap.dedent(top), init=init, step=step))
         scenario = kind(runpy.run_path(str(path))["Game"])
-        first, second = (dsim.run(scenario, options={"duration": "120ms"}) for _ in range(2))
+        first, second = (
+            dsim.run(scenario, options={"duration": "120ms", **options}) for _ in range(2)
+        )
         assert first.hash == second.hash
         return first
 
@@ -101,6 +104,13 @@ def test_a_variable_that_cannot_be_copied_is_named(play):
 )
 def test_a_game_that_depends_on_the_order_of_a_set_falls_out_of_sync(play, step):
     assert "goes through a set at game.py line 17" in play(step).violations[0].message
+
+
+@pytest.mark.parametrize("topology", ["p2p", "relay"])
+def test_two_players_go_through_every_pair_in_opposite_orders(play, topology):
+    step = "self.x = ''.join(next(iter({f'a{n}', f'b{n}'}))[0] for n in range(20))"
+    one, other = play(step, topology=topology).violations[0].details["values"].values()
+    assert all(map(operator.ne, one, other))
 
 
 @pytest.mark.parametrize(

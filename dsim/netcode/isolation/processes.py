@@ -98,11 +98,14 @@ class GameProcess:
 
 
 class GameProcesses:
-    """Those of one run. `imported` is the state of `random` just after the game was imported."""
+    """Those of one run. `imported` is the state of `random` just after the game was imported.
 
-    def __init__(self, sim: Simulation, game: object, imported: RandomState) -> None:
+    The first `unplayed` copies never step. The next two get opposite orders for their sets.
+    """
+
+    def __init__(self, sim: Simulation, game: object, imported: RandomState, unplayed: int) -> None:
         _put_in_force(None)
-        self._game, self._seed, self._count = game, sim.choices.seed, 0
+        self._game, self._seed, self._count = game, sim.choices.seed, -unplayed
         self._warn = sim.warn
         self._reach = reach = Reach(game)
         files = {each.__code__.co_filename for each in reach.functions}
@@ -121,8 +124,7 @@ class GameProcesses:
     def start(self, *, aside: bool = False) -> GameProcess:
         """One that is `aside` draws nothing from the run's generator, so it changes no step."""
         _put_in_force(None)
-        # The first is only a sample, so the first two that play get 0 and 1.
-        number, self._count = self._count - 1, self._count + (not aside)
+        number, self._count = self._count, self._count + (not aside)
         process = GameProcess(Variables(self._reach, self._game), SetOrder(self._seed, number))
         for name in process.variables.shared if number == 0 and not aside else ():
             self._warn(
