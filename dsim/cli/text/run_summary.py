@@ -104,6 +104,7 @@ _PHRASES = {
     "rollbacks": {"rollbacks": "{:,}", "frames_again": "{:,} frames stepped again"},
     "correction": {"correction_p50": "p50 {:,.3f}", "correction_p99": "p99 {:,.3f} world units"},
     "desyncs": {"desyncs": "{:,} noticed", "resyncs": "{:,} resyncs"},
+    "spectators": {"frames_watched": "{:,} frames watched"},
     "operations": {
         "operations": "{:,} invoked",
         "answered": "{:,} succeeded",
