@@ -18,6 +18,7 @@ from dsim_traces.records import Check, Violation
 from dsim_traces.source import Source
 from dsim_traces.steps import Json, events_in
 from dsim_verify.catalogue import OWN, is_linearizability, is_of_operations, resolved
+from dsim_verify.findings import Findings
 from dsim_verify.histories import judge_source
 from dsim_verify.linearizability.explanation import PROPERTY, Explanation, describe
 from dsim_verify.linearizability.history_check import Outcome, Request, check_operations
@@ -106,26 +107,42 @@ def _one_after_another(operations: list[Operation]) -> list[Operation]:
 
 
 def trace_history(
-    reader: TraceReader, request: Request, violations: Sequence[Violation]
+    reader: TraceReader, request: Request, findings: Findings
 ) -> dict[str, Json] | None:
-    """None if the trace has no client operations. `violations` are those that checking it found."""
+    """None if the trace has no client operations. `findings` are those of checking all of it."""
     operations = _operations(reader)
     if not operations:
         return None
     checks = [check for check in reader.header.checks if is_of_operations(check)]
-    if request.model is None and checks and not any(map(is_linearizability, checks)):
-        ends = {op.completed_at or op.invoked_at for op in operations}
-        if proven := [each for each in violations if each.step in ends and each.evidence]:
-            return _suite_data(Outcome(operations, checks[0].model), proven, (), "step")
+    if suite := resolved(request).suite:  # It was checked in place of the scenario's own.
+        checks = [Check(suite.name)] if suite.judge else []
+    if checks and not any(map(is_linearizability, checks)):
+        return _as_judged(operations, checks[0].model, findings)
     outcome = _checked(operations, reader.header.checks, request)
     data = history_data(outcome, "step")
-    found = next((each for each in violations if each.property == PROPERTY), None)
+    found = next((each for each in findings.violations if each.property == PROPERTY), None)
     if found and outcome.verdict != "violated":
         explanation = _as_found(operations, found)
         data = history_data(Outcome(operations, explanation=explanation), "step")
         data["verdict"] = "violated"
         data["reason"] = found.message.split("\n")[:-1] or [found.message]
     return data
+
+
+def _as_judged(operations: list[Operation], model: str, findings: Findings) -> dict[str, Json]:
+    """Transactions and workloads were judged with the trace, and have no order to show."""
+    outcome = Outcome(operations, model)
+    ends = {op.completed_at or op.invoked_at for op in operations}
+    found = [each for each in findings.violations if not each.recorded]
+    if proven := [each for each in found if each.step in ends and each.evidence] or found:
+        return _suite_data(outcome, proven, (), "step")
+    reasons = [*findings.undecided, *(reason for _, reason in findings.unexercised)]
+    return {
+        **history_data(outcome, "step"),
+        "verdict": "ok" if findings.verdict == "ok" else "unknown",
+        "property": model,
+        "reason": ["the run stopped at another violation"] if findings.violations else reasons,
+    }
 
 
 def _operations(reader: TraceReader) -> list[Operation]:

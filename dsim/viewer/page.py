@@ -9,6 +9,7 @@ from dsim.viewer.folders import without_folders, without_home
 from dsim.viewer.history import trace_history
 from dsim.viewer.netcode import scene_before
 from dsim.viewer.rereading import Readable, rereadable
+from dsim.viewer.roles import roles_data
 from dsim.viewer.turning import Rerunning, advice
 from dsim.viewer.window import read_window
 from dsim_traces.errors import InputError, UsageError
@@ -25,7 +26,6 @@ WINDOW_STEPS = 120_000
 MAX_WINDOW_STEPS = 500_000
 # The History tab orders all of a trace's operations, which takes memory for each.
 MAX_HISTORY_STEPS = 1_000_000
-_MAX_CLIENTS = 10_000
 
 
 def trace_page(
@@ -107,16 +107,8 @@ def header_data(header: Header) -> dict[str, object]:
         },
         "ownUnits": header.own_units,
         "models": [check.model for check in header.checks],
-        "clients": _clients(header),
+        **roles_data(header),
     }
-
-
-def _clients(header: Header) -> list[str]:
-    """Those of a consensus scenario. Any other is known for a client by its first operation."""
-    count = header.options.get("clients")
-    if type(count) is not int or all(check.model != "liveness" for check in header.checks):
-        return []
-    return [f"c{number}" for number in range(1, min(count, _MAX_CLIENTS) + 1)]
 
 
 def findings_data(findings: Findings) -> dict[str, object]:
@@ -135,7 +127,7 @@ def _extras(
     """What other views need from Python, by the view's id. They find it in `run.info.extras`."""
     with reopen() as source:
         reader = TraceReader(source, partial=True)
-        history = trace_history(reader, request, verification.findings.violations)
+        history = trace_history(reader, request, verification.findings)
     with reopen() as source:
         return {
             "history": history,

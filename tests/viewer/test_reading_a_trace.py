@@ -8,6 +8,7 @@ import pytest
 
 import dsim
 import planted_causes as planted
+from browser import LAPTOP
 from dsim.viewer import turning
 from dsim.viewer.page import trace_page
 
@@ -141,6 +142,33 @@ def test_story_has_the_faults_before_the_violation_and_the_past_keeps_them(trace
     expect(page.locator(".step")).to_contain_text("and 6 faults")
     story.locator("li", has_text="crash n3").get_by_role("button").click()
     assert position(page) == step_with(trace, event="crash", node="n3")
+
+
+def test_on_a_phone_the_story_comes_first_and_its_links_bring_the_picture_into_view(html, visit):
+    page = visit(html)
+    page.set_viewport_size({"width": 390, "height": 844})
+    try:
+        page.evaluate(TWO_FRAMES)
+        parts = ".story", ".violation", ".stage", ".step"
+        tops = [page.locator(part).bounding_box()["y"] for part in parts]
+        assert tops == sorted(tops)
+        page.locator(".story .link").first.click()
+        expect(page.locator(".stage")).to_be_in_viewport(ratio=0.99)
+    finally:
+        page.set_viewport_size(LAPTOP)
+
+
+def test_transactions_that_hold_say_so_and_a_service_shows_once_it_is_used(cli, visit):
+    node = Path(__file__).parents[1] / "support/maelstrom_nodes/txn.py"
+    cli("run", node, "--maelstrom=txn-list-append", "--nodes=2", "--duration=1s", "-o", "t.jsonl")
+    page = visit(trace_page("t.jsonl"), fragment="#view=history")
+    expect(page.locator(".history-verdict")).to_contain_text("✓ Holds: list-append")
+    page.keyboard.press("1")
+    page.keyboard.press("End")
+    expect(page.locator(".journey strong")).to_have_text(re.compile(r": (append|r) \d+ "))
+    drawn = {it.get_attribute("data-node") for it in page.locator("[data-node]").all()}
+    assert drawn == {"c1", "c2", "n0", "n1", "lin-kv"}
+    assert '"property":"list-append"' not in cli("view", "t.jsonl", "--model=raft", "-o", "-").out
 
 
 def test_search_matches_whole_fields_and_keys_outlive_the_controls(trace, html, visit):

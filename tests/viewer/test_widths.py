@@ -27,6 +27,10 @@ FLAWS = f"""async () => {{
     for (const box of all(".panel, .history-panel, .stage, .play-pane, .play-controls")) {{
       if (box.scrollWidth > box.clientWidth + 1) note(`${{box.className}} is too narrow`);
     }}
+    for (const viewer of all(".viewer")) {{
+      const {{ bottom }} = viewer.querySelector(".stage").getBoundingClientRect();
+      if (bottom > viewer.getBoundingClientRect().bottom + 1) note("the picture is cut off");
+    }}
     for (const canvas of all("canvas")) {{
       const {{ width, height }} = canvas.getBoundingClientRect();
       if (width < 100 || height < 10) note(`too small: ${{canvas.ariaLabel}}`);

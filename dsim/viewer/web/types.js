@@ -42,6 +42,8 @@
  * @property {Record<string, unknown>} options
  * @property {string[]} models The checkers that the scenario asked for.
  * @property {string[]} [clients] Nodes that are clients even if they never invoke anything.
+ * @property {string} [starter] Maelstrom's client that only tells each node its name.
+ * @property {string[]} [services] Maelstrom's, which boot whether or not a node will use them.
  * @property {boolean} [ownUnits] Times are in a SimPy model's own unit, even whole ones.
  * @property {"ok" | "violated" | "unknown"} [verdict] Absent while a run goes on.
  * @property {Violation[]} [violations]

@@ -62,7 +62,7 @@ class ClusterView {
     const journey = this.#drawJourney();
     const state = run.stateAt(playhead.step);
     const sheet = this.#surface.begin();
-    const names = [...run.nodes].sort(byName);
+    const names = [...run.nodes].filter((name) => name !== run.info.starter).sort(byName);
     const isClient = (/** @type {string} */ name) => run.state.node(name).role === "client";
     const allClients = names.every(isClient);
     const servers = allClients ? names : names.filter((name) => !isClient(name));

@@ -130,12 +130,29 @@ export function strikeText(run, step) {
  * @param {Effect} effect
  */
 export function operationText(effect) {
+  if (effect.f === "txn" && isTransaction(effect.value)) {
+    const steps = effect.value.map(([f, key, value]) => {
+      const operands = [key, value].map((each) => valueText(each, 20).replaceAll("null", "nil"));
+      return [f, ...operands].join(" ");
+    });
+    return clipped(steps.join(", "), 60);
+  }
   const words = [effect.f, effect.key].filter((word) => word !== undefined && word !== null);
   const value = valueText(effect.value ?? null, 40).replaceAll("null", "nil");
   const reads = effect.f === "read" || effect.f === "get";
   if (reads && effect.event === "ok") words.push("→", value);
   else if (effect.value !== null && effect.value !== undefined) words.push(value);
   return words.map(nameText).join(" ");
+}
+
+/**
+ * @param {unknown} value
+ * @returns {value is [string, unknown, unknown][]}
+ */
+function isTransaction(value) {
+  const isStep = (/** @type {unknown} */ step) =>
+    Array.isArray(step) && step.length === 3 && typeof step[0] === "string";
+  return Array.isArray(value) && value.length > 0 && value.every(isStep);
 }
 
 /** @param {Effect} effect */

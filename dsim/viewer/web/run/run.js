@@ -43,6 +43,8 @@ export class Run {
 
   /** @type {Map<number, Flight>} */
   #flightsById = new Map();
+  /** @type {Set<string>} Services that have only booted. They are in no picture. */
+  #unused;
   /** @type {ClusterState[]} Number n is the state before `steps[n * CHECKPOINT_STEPS]`. */
   #checkpoints = [];
   #cursor = { step: -1, state: new ClusterState() };
@@ -63,6 +65,7 @@ export class Run {
   constructor(info, { live = false, prelude = [] } = {}) {
     this.info = info;
     this.live = live;
+    this.#unused = new Set(info.services);
     this.microseconds = !info.ownUnits;
     for (const name of info.clients ?? [])
       this.state.nodes.set(name, { ...this.state.node(name), role: "client" });
@@ -215,6 +218,7 @@ export class Run {
   /** @param {Step} step */
   #name(step) {
     if (isStrike(step)) this.strikes.push(step);
+    if (step.node !== undefined && step.kind !== "boot") this.#unused.delete(step.node);
     if (step.node !== undefined) this.#addNode(step.node);
     else if (step.process !== undefined) this.lanes.add(step.process);
     const { node, process = "main" } = step;
@@ -224,14 +228,17 @@ export class Run {
     }
     for (const effect of step.effects) {
       if (effect.event !== undefined) this.eventNames.add(effect.event);
-      else if (typeof effect.to === "string") this.#addNode(effect.to);
+      else if (typeof effect.to === "string") {
+        this.#unused.delete(effect.to);
+        this.#addNode(effect.to);
+      }
       if (effect.node !== undefined) this.#addNode(ownerOf(step, effect));
     }
   }
 
   /** @param {string | undefined} name */
   #addNode(name) {
-    if (name === undefined || this.nodes.has(name)) return;
+    if (name === undefined || this.nodes.has(name) || this.#unused.has(name)) return;
     this.nodes.add(name);
     this.lanes.add(name);
   }

@@ -17,7 +17,7 @@ const MAX_CHARACTERS = 4000;
 const MAX_MESSAGE_LINES = 12;
 
 export class Panel {
-  #verdict = el("div");
+  #verdict = el("div", { class: "panel-verdict" });
   #step = el("section", { class: "step", "aria-label": "Step" });
   /** @type {RunInfo | undefined} */
   #info;

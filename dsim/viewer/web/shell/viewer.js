@@ -61,6 +61,11 @@ export class Viewer {
       event.preventDefault();
       if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
     });
+    // On a phone the story is above the picture, where a link would seem to do nothing.
+    this.element.addEventListener("click", ({ target }) => {
+      if (target instanceof Element && target.closest(".panel-verdict .link"))
+        main.scrollIntoView({ block: "nearest" });
+    });
     signal.addEventListener("abort", () => {
       resizing.disconnect();
       unsubscribe();

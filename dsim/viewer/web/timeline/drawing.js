@@ -56,8 +56,8 @@ export function drawTimeline(sheet, scene) {
   drawArrows(sheet, scene);
   drawSteps(sheet, scene, steps);
   for (const caption of captions) caption();
-  drawEvidence(sheet, scene);
   if (steps.length <= MAX_LABELLED_STEPS) drawLabels(sheet, scene, steps);
+  drawEvidence(sheet, scene);
 }
 
 /**

@@ -226,5 +226,7 @@ registerView({
   // Without roles or logs, a still picture of the cluster says little.
   opensFirst: (run) =>
     Boolean(run.info.extras?.likelihood) ||
-    (!run.live && !["leader", "accept", "follower"].some((name) => run.eventNames.has(name))),
+    (run.live
+      ? run.nodes.size < 2
+      : !["leader", "accept", "follower"].some((name) => run.eventNames.has(name))),
 });
