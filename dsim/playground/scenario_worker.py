@@ -65,6 +65,7 @@ class _Paced:
         self._engine = engine = self._run.sim.engine
         self._until = 0.0
         self._info: dict[str, object] = {}
+        self._down: list[str] = []
         engine.pace = self._wait
         engine.slots.put(Echo, Echo())
         engine.log.observers.append(lambda _, body, __: self._pass_on(body))
@@ -75,6 +76,9 @@ class _Paced:
 
     def _pass_on(self, body: bytes) -> None:
         self._info = self._info or header_data(self._run.header())
+        # It is noted at each step, since the end of a run takes every host down.
+        injector = self._engine.slots.find(Injector)
+        self._down = injector.down() if injector else []
         self._pipes.write(body)
 
     def _wait(self) -> None:
@@ -98,7 +102,7 @@ class _Paced:
             sender = getattr(injector.actions.get(ACTION), "__self__", None)
             hosts = {
                 "servers": injector.servers,
-                "down": injector.down(),
+                "down": self._down,
                 "takes_faults": injector.is_open,
                 "takes_commands": isinstance(sender, Sender),
             }

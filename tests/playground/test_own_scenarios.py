@@ -9,6 +9,7 @@ from pathlib import Path
 import orjson
 import pytest
 
+from dsim.playground import scenario_run
 from dsim.playground.scenario_run import OwnScenario
 from dsim.playground.session import Session, Tab
 from dsim_traces.durations import MS, SECOND
@@ -37,6 +38,13 @@ def fragile(sim):
         boots.append(sim.now)
         assert len(boots) == 1
         yield host.sleep(dsim.SECOND)
+    dsim.Network(sim).host("server", server)
+
+def spinner(sim):
+    def server(host):
+        yield host.sleep(dsim.MS)
+        while True:
+            pass
     dsim.Network(sim).host("server", server)
 
 def broken(sim):
@@ -101,7 +109,32 @@ def test_a_run_waits_for_a_crashed_host_and_ends_at_its_violation(play, cli):
     assert (shown(session)["down"], shown(session)["over"]) == (["server"], False)
     ask(session, "restart", node="server")
     assert shown(session)["panes"][0]["findings"]["verdict"] == "violated"
+    assert shown(session)["down"] == []
     assert replayed(cli, session)["verdict"] == "violated"
+
+
+def test_a_process_that_dies_stops_the_run_and_its_steps_can_be_saved(play, cli):
+    session = play("shop")
+    session.playground.advance(20 * MS)
+    process = session.playground.panes[0].run._worker._process
+    process.kill()
+    process.wait()
+    session.playground.advance(20 * MS)
+    assert "process has died" in shown(session)["trouble"]
+    assert "has stopped" in ask(session, "crash", node="server")["message"]
+    assert replayed(cli, session)["verdict"] == "unknown"
+
+
+def test_a_process_that_hangs_is_ended_and_a_new_run_can_start(play, monkeypatch):
+    session = play("spinner")
+    process = session.playground.panes[0].run._worker._process
+    with monkeypatch.context() as patch:
+        patch.setattr(scenario_run, "PATIENCE_S", 0.05)
+        session.playground.advance(SECOND)
+    assert "a loop that never waits" in shown(session)["trouble"]
+    assert process.poll() is not None
+    assert ask(session, "start", **shown(session)["setup"]) is None
+    assert (shown(session)["trouble"], shown(session)["over"]) == (None, False)
 
 
 @pytest.mark.parametrize(

@@ -368,6 +368,10 @@ def test_a_maelstrom_node_opens_with_its_options_and_takes_faults(visit):
         expect(page.locator(".play-setup")).to_contain_text("maelstrom=echo nodes=2")
         expect(page.get_by_role("button", name="Send", exact=True)).to_be_hidden()
         settled(own, page, 100 * MS)
+        # Neither the services that no node uses, nor the client that only sends init.
+        drawn = page.locator("[data-node]")
+        expect(drawn).to_have_count(4)
+        assert {it.get_attribute("data-node") for it in drawn.all()} == {"c1", "c2", "n0", "n1"}
         act(page, "Cut off n0", "isolate n0")
         settled(own, page, 300 * MS)
         own.wait(60 * SECOND)
