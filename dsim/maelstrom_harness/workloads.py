@@ -162,6 +162,8 @@ class Registers(Workload):
                 self._has_swapped = True
             elif client.last_error in (NO_SUCH_KEY, PRECONDITION_FAILED):
                 self._refusals += self._last_known.get(key) == old
+            else:
+                self._last_known.pop(key, None)
 
     def doubt(self) -> str | None:
         """A cas that fails is left out of the check, so a node could pass by refusing them all."""
