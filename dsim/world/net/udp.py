@@ -17,7 +17,7 @@ from dsim.world.net.wire import LOOPBACK_DELAY_US
 
 MAX_DATAGRAM_BYTES = 65_507
 # Sending never blocks, and nothing arrives before the sender waits.
-MAX_BYTES_PER_STEP = 256 << 20
+MAX_BYTES_PER_STEP = 64 << 20
 _BUFFER_BYTES = 212_992
 # What the kernel charges to the buffer for each datagram, apart from its bytes.
 _OVERHEAD_BYTES = 768
