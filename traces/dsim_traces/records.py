@@ -11,6 +11,12 @@ FORMAT_VERSION = 2
 # The header's optional members, each with the version that brought it. A trace is written in the
 # lowest version that holds its header, so that an older dsim opens all that it can replay.
 OPTIONAL_MEMBERS = {"draws": 1, "own_units": 1, "picks": 2, "branches": 2}
+# The values of a fault's members that came with version 2. An older dsim would call one a typo.
+_FAULTS_OF_VERSION_2 = {
+    "kind": ("kill", "signal", "jump", "slow-loop", "full-disk", "failed-sync", "hold"),
+    "disk": ("scatter",),
+    "when": ("@send",),
+}
 # Traces are JSON, and larger seeds would not survive a reader that uses doubles.
 MAX_SEED = 2**53
 MAX_NOTES_PER_STEP = 1_000
@@ -87,7 +93,12 @@ class Header:
     @property
     def format_version(self) -> int:
         used = (since for name, since in OPTIONAL_MEMBERS.items() if getattr(self, name))
-        return max(used, default=1)
+        return max((*used, *map(_version_of_fault, self.faults)), default=1)
+
+
+def _version_of_fault(fault: Json) -> int:
+    members = fault if isinstance(fault, Mapping) else {}
+    return 2 if any(members.get(name) in new for name, new in _FAULTS_OF_VERSION_2.items()) else 1
 
 
 @dataclass(frozen=True, slots=True)
