@@ -90,7 +90,8 @@ class Group:
     `build` is called once, at the first use. `setting` is for a change that is not an attribute.
     Copies are followed in the user's modules, in the globals of libraries (`inside_libraries` adds
     their classes and default arguments), and in the standard modules that `also_in` names.
-    Where two groups patch one name, the one that was applied later wins.
+    Where two groups patch one name, the one that was applied later wins, unless it is `beneath`
+    the other. That is for a group of guards, which pass the calls that they allow to `displaced`.
     """
 
     def __init__(
@@ -101,8 +102,10 @@ class Group:
         setting: Callable[[], AbstractContextManager[object]] = nullcontext,
         also_in: Container[str] = (),
         inside_libraries: bool = False,
+        beneath: "Group | None" = None,
     ) -> None:
         self.name = name
+        self._beneath = beneath
         self._build, self._setting = build, setting
         self._patches: list[Patch] | None = None
         # The patches whose copies are followed, by the ids of the real object and the stand-in.
@@ -125,7 +128,9 @@ class Group:
         _acquire()
         self._users += 1
         try:
-            if self._users == 1:
+            if self._users == 1 and self._beneath and self._beneath in _applied:
+                self._apply_beneath(self._beneath)
+            elif self._users == 1:
                 self._apply()
             elif self._followed and self._copies.search_new_modules():
                 self._follow(self._copies.sites)
@@ -148,6 +153,14 @@ class Group:
             _release()
 
     __exit__ = leave
+
+    def _apply_beneath(self, guards: "Group") -> None:
+        """A guard that stayed in place would be taken for the real function, or for a mock."""
+        guards._undo()  # noqa: SLF001
+        try:
+            self._apply()
+        finally:
+            guards._apply()  # noqa: SLF001
 
     def _apply(self) -> None:
         if self._patches is None:

@@ -168,3 +168,18 @@ def test_run_that_begins_inside_an_import_draws_entropy_from_its_seed(load):
         "hashes = {dsim.run(scenario).hash for _ in range(2)}\n"
     )
     assert len(module.hashes) == 1
+
+
+def test_group_that_is_first_used_under_a_guard_goes_beneath_it(home):
+    guard = Patch(home, "function", lambda: f"guarded {guard.displaced()}")
+    guards = Group("guards", lambda: [guard])
+    inner = Group(
+        "inner", lambda: [Patch(home, "function", lambda: "inner", copies=True)], beneath=guards
+    )
+    with guards:
+        with inner:
+            assert home.function() == "guarded inner"
+        assert home.function() == "guarded real"
+    with inner:
+        assert home.function() == "inner"
+    assert home.function() == "real"

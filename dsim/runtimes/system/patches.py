@@ -5,6 +5,7 @@ import select
 import selectors  # noqa: F401  It probes the real functions when it is imported.
 from collections.abc import Iterator
 
+from dsim.patching.no_sockets import NO_SOCKETS
 from dsim.patching.patcher import Group, Patch
 from dsim.runtimes.system.descriptors import reservations
 from dsim.runtimes.system.entry import in_processes
@@ -31,6 +32,7 @@ SYSTEM = Group(
     "descriptors and sockets",
     _patches,
     setting=reservations.kept,
+    beneath=NO_SOCKETS,
     also_in=(
         "os",
         "posix",

@@ -287,6 +287,28 @@ def test_generator_cannot_make_a_socket():
         run(generator, generator)
 
 
+@pytest.mark.parametrize("generator_boots_first", [True, False])
+def test_thread_beside_a_generator_looks_up_simulated_names(generator_boots_first):
+    name = "0x7f.1"  # The real resolver would read this as 127.0.0.1, and ask no name server.
+    found = []
+
+    def generator(host):
+        yield host.sleep(1)
+        with pytest.raises(UsageError, match="gethostbyname"):
+            socket.gethostbyname(name)
+
+    def thread(host):
+        found.extend([socket.gethostbyname(name), socket.getaddrinfo(name, 80)[0][4][0]])
+
+    def scenario(sim):
+        network, hosts = dsim.Network(sim), [("generator", generator), (name, thread)]
+        for host in hosts if generator_boots_first else reversed(hosts):
+            network.host(*host)
+
+    assert not dsim.run(scenario).violations
+    assert found == ["10.0.0.2" if generator_boots_first else "10.0.0.1"] * 2
+
+
 def test_numbers_repeat_and_real_files_never_get_them():
     seen = []
 
