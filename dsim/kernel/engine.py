@@ -1,6 +1,6 @@
 """Drives SimPy's queue and cuts what happens into steps.
 
-This is the one file that uses SimPy's private names. A delivery or a timer is an entry in
+Nearly all use of SimPy's private names is kept together here. A delivery or a timer is an entry in
 SimPy's own queue, but has no Event, which would double its cost.
 """
 
