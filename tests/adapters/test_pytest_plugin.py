@@ -4,6 +4,7 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -262,10 +263,15 @@ def test_xdist_workers_keep_their_failures_apart(session):
         "@pytest.mark.dsim\ndef test_it(sim, name):\n"
         "    sim.sometimes('never', False)\n    assert name == 'ok'\n"
     )
-    output = in_a_process("-p", "xdist.plugin", "-n", "2")
+    output = in_a_process("-p", "xdist.plugin", "-n", "2", "--junit-xml=out.xml")
     assert "3 failed, 1 passed" in output
     assert "reached: never" in output
     assert len({path.name.lower() for path in saved()}) == 3
+    report = ElementTree.parse("out.xml")
+    named = [pasted("View", failure.text)[1] for failure in report.iter("failure")]
+    assert sorted(map(Path, named)) == saved()
+    remark = {"name": "dsim", "value": "no seed of 100 reached: never"}
+    assert remark in [each.attrib for each in report.iter("property")]
 
 
 def test_a_project_that_does_not_use_dsim_loads_none_of_it(session):
