@@ -170,3 +170,18 @@ def test_the_text_that_is_hashed_is_pinned():
         '{"B":1,"a":2,"é":"\\u001f\\n/"}'
     )
     assert chain.link(chain.GENESIS, b"{}") == sha256(bytes(32) + b"{}").digest()
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        lambda records: json.dumps(records),
+        lambda records: "".join(json.dumps(each, indent=2) for each in records),
+        lambda records: "\n".join(["// Friday's failure", *map(json.dumps, records)]),
+    ],
+)
+def test_a_trace_in_another_layout_is_not_taken_for_a_log(lines, cli, tmp_path, layout):
+    (tmp_path / "saved").write_text(layout(list(map(json.loads, lines))))
+    refused = cli("verify", "saved")
+    assert refused.status == 2
+    assert "one object a line" in refused.err

@@ -33,6 +33,8 @@ T = TypeVar("T")
 
 _TEXT_FIELDS = ("node", "process", "name", "from", "reason")
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
+_SEAL = re.compile(rb'"seal"\s*:\s*"[0-9a-f]{8}"')
+_FORMAT = re.compile(rb'"format"\s*:\s*"%b"' % FORMAT.encode())
 
 # As deep as orjson writes. It reads four times deeper, which code that recurses cannot follow.
 MAX_NESTING = 254
@@ -44,7 +46,14 @@ def is_trace(source: Source) -> bool:
     if first.startswith(chain.SEALED_START):
         return True
     members = _parsed(first)
+    if not members:
+        return _has_header(source.peek())
     return members.get("format") == FORMAT or members.keys() >= {"hash", "step", "effects"}
+
+
+def _has_header(start: bytes) -> bool:
+    """Wherever it stands, as in a trace that was indented or made into one array."""
+    return bool(_FORMAT.search(start) and _SEAL.search(start))
 
 
 class TraceReader:
@@ -113,6 +122,7 @@ class TraceReader:
         return cast(Step, step)
 
     def _read_header(self) -> Header:
+        start = self.source.peek()
         self.line, line = next(self._lines, (0, b""))
         if not line:
             raise self.source.error(None, "the file is empty")
@@ -120,6 +130,11 @@ class TraceReader:
         if members.get("format") != FORMAT:
             if line.startswith(chain.SEALED_START):
                 raise self._error("the header is altered or cut short")
+            if _has_header(start):
+                raise self._error(
+                    "this trace was saved again in another layout. It needs one object a line, "
+                    "as jq -c writes, with the header first"
+                )
             raise self._error("this is not a dsim trace: it does not start with a trace's header")
         version = members.get("version")
         if type(version) is int and version > FORMAT_VERSION:
