@@ -25,7 +25,11 @@ class IsolatedGame:
         self._saves: deque[tuple[object, dict[str, object]]] = deque(maxlen=_SAVES_WATCHED)
         # What a simulated player remembers is no part of a save.
         self._of_player: set[str] = set()
-        watchers = {"save": self._save, "restore": self._restore, "play": self._play}
+        watchers: dict[str, Callable[..., Any]] = {
+            "save": self._save,
+            "restore": self._restore,
+            "play": self._play,
+        }
         for name, watcher in watchers.items() if watches_saves else ():
             if callable(getattr(self._game, name, None)):
                 setattr(self, name, partial(process.call, watcher))

@@ -61,8 +61,9 @@ class SetOrder:
         if owner is chain:
             return lambda parts: function(map(self.ordered, self.ordered(parts)))
         if name == "pop":
-            is_plain = isinstance(owner, set) and type(owner).pop is set.pop
-            return partial(self._pop, owner) if is_plain else function
+            if isinstance(owner, set) and type(owner).pop is set.pop:
+                return partial(self._pop, owner)
+            return function
         return partial(self._call, function)
 
     def _call(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
@@ -87,7 +88,7 @@ class SetOrder:
 
     def _text(self, value: Any) -> tuple[str, bool]:
         """What stands for a member, and whether its real hash varies between processes."""
-        method = type(value).__hash__
+        method: object = type(value).__hash__
         if method in (str.__hash__, bytes.__hash__, Enum.__hash__):
             return repr(value.name if isinstance(value, Enum) else value), True
         if value is None or isinstance(value, int | float):
@@ -102,7 +103,7 @@ class SetOrder:
 
     def _parts(self, value: Any) -> Iterable[Any]:
         """What a member's hash is made from."""
-        method = type(value).__hash__
+        method: object = type(value).__hash__
         if method in (tuple.__hash__, frozenset.__hash__):
             return list(value)
         is_generated = getattr(getattr(method, "__code__", None), "co_filename", "") == "<string>"
