@@ -179,7 +179,13 @@ class _Scope:
                 if not 0 < count <= _MAX_SORTED or depth >= _MAX_DEPTH:
                     return f"<set of {count:,}>" if count else "set()"
                 return f"{{{self._joined(self._sorted(items, depth, name), count, depth)}}}"
-            text = self._joined((self._text(it, depth + 1, name) for it in items), count, depth)
+            texts = (self._text(it, depth + 1, name) for it in items)
+            if count > _MAX_ITEMS and depth < _MAX_DEPTH and self._room > 0:
+                # The newest item of a log is the likeliest culprit.
+                last = self._text(base.__getitem__(value, -1), depth + 1, name)
+                text = f"{self._joined(texts, count - 1, depth)}, {last}"
+            else:
+                text = self._joined(texts, count, depth)
             return f"({text})" if base is tuple else f"[{text}]"
         if fields := self._fields(value):
             texts = (f"{key}={self._text(item, depth + 1, key)}" for key, item in fields)

@@ -87,7 +87,7 @@ def test_values_are_bounded_and_have_no_addresses():
     assert len(lines) <= 16
     assert max(map(len, lines)) < 240
     assert "0x" not in "".join(lines)
-    assert any("988 more" in line for line in lines)
+    assert any("987 more, 999]" in line for line in lines)
 
 
 def test_private_text_is_hidden_or_left_whole_for_a_report_to_redact():
