@@ -23,8 +23,8 @@ def warn_of_results(volume: Volume, first_boot: Boot) -> None:
         more = f" and {len(labels) - _MAX_NAMED} more" * (len(labels) > _MAX_NAMED)
         volume.host.sim.warn(
             f"{volume.host.name} wrote {', '.join(labels[:_MAX_NAMED])}{more} to its simulated "
-            "disk, and no real file was changed. host.disk.files() gives the contents. To write "
-            "a real file, open it in the scenario's function."
+            "disk, and no real file was changed. A scenario can read the contents with "
+            "host.disk.files(), or open a real file in its own function."
         )
 
 
