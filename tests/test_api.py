@@ -61,8 +61,7 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text("utf-8")
-    assert [
-        page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name}" not in readme
-    ] == []
+def test_the_manual_lists_every_page():
+    contents = (ROOT / "docs/README.md").read_text("utf-8")
+    unlisted = [page.name for page in ROOT.glob("docs/*.md") if f"({page.name})" not in contents]
+    assert unlisted == ["README.md"]
