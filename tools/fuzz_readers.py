@@ -14,8 +14,10 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
+import fuzz_readers_frames as frames
 import fuzz_readers_texts as texts
 import fuzz_readers_traces as traces
+import fuzz_readers_workloads as workloads
 from fuzz_readers_case import outcomes, watch_for_baits
 
 from dsim.cli.text.terminal import say
@@ -23,8 +25,15 @@ from dsim.cli.text.terminal import say
 KINDS = {
     "forged-trace": traces.forged_trace,
     "damaged-trace": traces.damaged_trace,
+    "program-trace": traces.forged_program_trace,
     "bundle": traces.changed_bundle,
+    "explanation": traces.changed_explanation,
     "history": texts.history,
+    "transactions": workloads.transactions,
+    "plume": workloads.plume,
+    "workload": workloads.workload,
+    "store": workloads.store,
+    "frame-logs": frames.frame_logs,
     "event-log": texts.event_log,
     "plan": texts.plan,
     "scene": texts.scene,
@@ -61,13 +70,14 @@ def main() -> int:
                     _keep(case.files, arguments.keep / f"{kind}-{seed}")
         counts = (f"{statuses[status]:,} of status {status}" for status in range(5))
         say(f"{kind}: {statuses.total():,} commands, {', '.join(counts)}")
+        sys.stdout.flush()
     say(*(f"{count:,} times: {failure}" for failure, count in failures.items()))
     return 1 if failures else 0
 
 
 def _keep(files: dict[str, bytes], folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
     for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
 
 

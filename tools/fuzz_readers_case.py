@@ -61,9 +61,11 @@ def outcomes(case: Case, limit_s: float) -> list[Outcome]:
     with TemporaryDirectory() as folder, chdir(folder):
         files = case.files | {f"{BAIT}.py": b"def run(sim): pass", f"{BAIT}.json": b"{}"}
         for name, data in files.items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes(data)
         commands = [command for command in case.commands if command not in case.never_ok]
-        return [_run(command, case, set(files), limit_s) for command in commands + case.never_ok]
+        names = {Path(name).parts[0] for name in files}
+        return [_run(command, case, names, limit_s) for command in commands + case.never_ok]
 
 
 def _run(command: list[str], case: Case, files: set[str], limit_s: float) -> Outcome:
@@ -91,14 +93,14 @@ def _run(command: list[str], case: Case, files: set[str], limit_s: float) -> Out
 
 
 def _failure(command: list[str], status: int, out: str, errors: str) -> str:
-    # A forged footer holds no frames, so any that show are from an exception in dsim's own code.
+    # A footer's frames name no folder, so any that do are from an exception in dsim's own code.
     if frames := _FRAME.findall(out + errors):
         return f"a traceback from {':'.join(frames[-1])}"
     if status not in range(5):
         return f"status {status}"
     if _CONTROL.search(out + errors):
         return f"{command[0]} prints a control character"
-    if status == 2 and not errors.startswith("error: "):
+    if status == 2 and "\nerror: " not in f"\n{errors}":
         return f"{command[0]} gives no cause"
     if status == 2 and len(errors) > 2000:
         return f"a flood of an error: {re.sub(r'[^a-z ]', '', errors[:60])[:30]}"

@@ -78,6 +78,19 @@ def mutate_value(rng: Random, value: Any) -> Any:
     return root[0]
 
 
+def renamed(rng: Random, values: list[Any]) -> list[Any]:
+    """A copy in which one number or string has become an odd value, wherever it stands."""
+    copy = _copy(values)
+    places = [(holder, key) for _, holder, key in _places(copy, "", 0)]
+    leaves = [holder[key] for holder, key in places if type(holder[key]) in (int, float, str)]
+    if leaves:
+        old, new = rng.choice(leaves), odd_value(rng)
+        for holder, key in places:
+            if holder[key] == old:
+                holder[key] = _copy(new)
+    return copy
+
+
 def _lookalike(rng: Random, old: Any, others: list[Any]) -> Any:
     """A value that passes a check of its type, and so reaches the code behind that check."""
     if type(old) is bool:

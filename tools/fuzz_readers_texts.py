@@ -4,15 +4,12 @@ import csv
 import io
 import json
 from collections.abc import Callable
-from pathlib import Path
 from random import Random
 from typing import Any
 
 from fuzz_readers_case import INPUT, OUTPUT, Case
 from fuzz_readers_mutations import mutate_bytes, mutate_text, mutate_value, saved
-from fuzz_readers_traces import RUNS, SCENE, recorded, records_of
-
-_GOLDEN = Path(__file__).resolve().parent.parent / "traces" / "golden"
+from fuzz_readers_traces import GOLDEN, RUNS, SCENE, recorded, records_of
 
 # For each model: operations as function, input and output. No order allows the first two.
 _OPERATIONS: dict[str, list[tuple[str, Any, Any]]] = {
@@ -35,32 +32,32 @@ _BROKEN = {
 }
 
 
-def _edn(value: Any) -> str:
+def edn(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f":{name} {_edn(item)}" for name, item in value.items()) + "}"
+        return "{" + ", ".join(f":{name} {edn(item)}" for name, item in value.items()) + "}"
     if isinstance(value, list):
         return json.dumps(value).replace(",", "").replace("null", "nil").replace(":", "")
     return "nil" if value is None else json.dumps(value)
 
 
-def _json_lines(entries: list[Any]) -> str:
+def json_lines(entries: list[Any]) -> str:
     return "".join(json.dumps(entry) + "\n" for entry in entries)
 
 
-def _edn_lines(entries: list[Any]) -> str:
-    return "".join(_edn(entry) + "\n" for entry in entries)
+def edn_lines(entries: list[Any]) -> str:
+    return "".join(edn(entry) + "\n" for entry in entries)
 
 
-def _jepsen_log(entries: list[Any]) -> str:
+def jepsen_log(entries: list[Any]) -> str:
     return "".join(
-        f"INFO  jepsen.util - {_edn(entry.get('process'))}\t:{entry.get('type')}\t"
-        f":{entry.get('f')}\t{_edn(entry.get('value'))}\n"
+        f"INFO  jepsen.util - {edn(entry.get('process'))}\t:{entry.get('type')}\t"
+        f":{entry.get('f')}\t{edn(entry.get('value'))}\n"
         for entry in entries
         if isinstance(entry, dict)
     )
 
 
-def _table(rows: list[Any]) -> str:
+def table(rows: list[Any]) -> str:
     rows = [row for row in rows if isinstance(row, dict)]
     names = list(dict.fromkeys(name for row in rows for name in row))
     text = io.StringIO()
@@ -72,11 +69,11 @@ def _table(rows: list[Any]) -> str:
     return text.getvalue()
 
 
-def _json_array(entries: list[Any]) -> str:
+def json_array(entries: list[Any]) -> str:
     return json.dumps(entries, indent=1)
 
 
-def _changed(rng: Random, values: list[Any], write: Callable[[list[Any]], str]) -> bytes:
+def changed(rng: Random, values: list[Any], write: Callable[[list[Any]], str]) -> bytes:
     """Changes the values, their text, or the bytes of that."""
     level, times = rng.randrange(10), rng.choice((1, 1, 1, 2, 3))
     for _ in range(times if level < 6 else 0):
@@ -88,7 +85,7 @@ def _changed(rng: Random, values: list[Any], write: Callable[[list[Any]], str]) 
     return mutate_bytes(rng, saved(rng, text)) if level == 9 else saved(rng, text)
 
 
-def _entries(rng: Random, operations: list[tuple[str, Any, Any]], first: int) -> list[Any]:
+def entries_of(rng: Random, operations: list[tuple[str, Any, Any]], first: int) -> list[Any]:
     """One operation after another if `first` is 0, and otherwise overlapping."""
     entries: list[Any] = []
     for process, (f, value, result) in enumerate(operations, first):
@@ -103,17 +100,17 @@ def history(rng: Random) -> Case:
     model = rng.choice(list(_OPERATIONS))
     operations = rng.choices(_OPERATIONS[model], k=rng.randint(1, 7))
     verify = ["verify", INPUT, "--model", model]
-    entries = _entries(rng, operations, 10)
+    entries = entries_of(rng, operations, 10)
     commands = [
         ["verify", INPUT, "--json", "--order"],
         [*verify, "--counterexample", OUTPUT],
         rng.choice(([*verify, "--order"], ["view", INPUT, "-o", OUTPUT])),
     ]
-    write = rng.choice((_json_lines, _edn_lines, _jepsen_log))
+    write = rng.choice((json_lines, edn_lines, jepsen_log))
     match rng.randrange(4):
         case 0:
             # Nothing that comes later can mend a history.
-            start = write(_entries(rng, _OPERATIONS[model][:2], 0))
+            start = write(entries_of(rng, _OPERATIONS[model][:2], 0))
             text = start + mutate_text(rng, write(entries))
             return Case({INPUT: saved(rng, text)}, commands, [[*verify, "--no-independent"]])
         case 1:
@@ -123,10 +120,10 @@ def history(rng: Random) -> Case:
                 | {"call": clock(2 * at), "return": clock(2 * at + 3), "status": "ok"}
                 for at, (f, value, result) in enumerate(operations)
             ]
-            return Case({INPUT: _changed(rng, rows, rng.choice((_table, _table, write)))}, commands)
+            return Case({INPUT: changed(rng, rows, rng.choice((table, table, write)))}, commands)
         case 2:
             entries = [entry | {"value": [rng.choice("ab"), entry["value"]]} for entry in entries]
-    return Case({INPUT: _changed(rng, entries, rng.choice((write, write, _json_array)))}, commands)
+    return Case({INPUT: changed(rng, entries, rng.choice((write, write, json_array)))}, commands)
 
 
 def event_log(rng: Random) -> Case:
@@ -145,41 +142,44 @@ def event_log(rng: Random) -> Case:
     verify = ["verify", INPUT, "--model", model]
     commands = [verify, ["verify", INPUT, "--json"]]
     if model in _BROKEN and rng.random() < 0.3:
-        text = _json_lines(_BROKEN[model]) + mutate_text(rng, _json_lines(events))
+        text = json_lines(_BROKEN[model]) + mutate_text(rng, json_lines(events))
         return Case({INPUT: saved(rng, text)}, commands, [verify])
-    writers = [_json_lines, _json_lines, _json_array]
+    writers = [json_lines, json_lines, json_array]
     if model == "netcode" and rng.random() < 0.3:
-        writers = [_table]
+        writers = [table]
     write = rng.choice(writers)
-    data = _changed(rng, events, write) if rng.random() < 0.4 else saved(rng, write(events))
+    data = changed(rng, events, write) if rng.random() < 0.4 else saved(rng, write(events))
     return Case({INPUT: data}, commands)
 
 
 def plan(rng: Random) -> Case:
+    name = rng.choice(("plan", "plan-hosts"))
     if rng.random() < 0.5:
-        lines = (_GOLDEN / "plan.txt").read_text("utf-8").splitlines(keepends=True)
+        lines = (GOLDEN / f"{name}.txt").read_text("utf-8").splitlines(keepends=True)
         data = saved(rng, mutate_text(rng, "".join(rng.sample(lines, 2))))
     else:
-        faults = map(json.loads, (_GOLDEN / "plan.json").read_text("utf-8").splitlines())
+        faults = map(json.loads, (GOLDEN / f"{name}.json").read_text("utf-8").splitlines())
         early = [fault | {"at": fault["at"] // 10} for fault in faults]
-        data = _changed(rng, rng.sample(early, 2), rng.choice((_json_lines, _json_array)))
+        data = changed(rng, rng.sample(early, 2), rng.choice((json_lines, json_array)))
     run = ["run", "raft", "--nodes", "3", "--duration", "1s", "--interval", "500ms"]
+    if name == "plan-hosts":
+        run = ["run", f"{GOLDEN / 'systems.py'}:files"]
     return Case({INPUT: data}, [[*run, "--faults", INPUT, "-o", OUTPUT]])
 
 
 def _toml(scenes: list[Any]) -> str:
-    def members(table: Any) -> str:
-        items = table.items() if isinstance(table, dict) else ()
+    def members(part: Any) -> str:
+        items = part.items() if isinstance(part, dict) else ()
         return "".join(f"{name} = {json.dumps(value)}\n" for name, value in items)
 
     scene = scenes[0] if scenes and isinstance(scenes[0], dict) else {}
     lists = [name for name in ("bodies", "joints") if isinstance(scene.get(name), list)]
     return members({name: value for name, value in scene.items() if name not in lists}) + "".join(
-        f"[[{name}]]\n{members(table)}" for name in lists for table in scene[name]
+        f"[[{name}]]\n{members(part)}" for name in lists for part in scene[name]
     )
 
 
 def scene(rng: Random) -> Case:
     write = rng.choice((_toml, lambda scenes: "".join(json.dumps(one, indent=1) for one in scenes)))
     run = ["run", rng.choice(("rollback", "prediction")), "--duration", "150ms"]
-    return Case({INPUT: _changed(rng, [SCENE], write)}, [[*run, "--scene", INPUT, "-o", OUTPUT]])
+    return Case({INPUT: changed(rng, [SCENE], write)}, [[*run, "--scene", INPUT, "-o", OUTPUT]])

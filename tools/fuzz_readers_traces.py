@@ -1,5 +1,6 @@
 """Changed traces and bundles. Anyone can compute a chain, so most have good hashes."""
 
+import gzip
 import io
 import json
 import zipfile
@@ -16,6 +17,7 @@ from fuzz_readers_mutations import BAIT, mutate_bytes, mutate_text, mutate_value
 import dsim
 from dsim_traces import bundle, chain
 
+GOLDEN = Path(__file__).resolve().parent.parent / "traces" / "golden"
 SCENE = {
     "gravity": [0, -9.81, 0],
     "iterations": 2,
@@ -45,6 +47,12 @@ RUNS: dict[str, tuple[dict[str, Any], list[str]]] = {
     "rollback": ({"duration": "250ms", "scene": SCENE, "resync_every": 4}, []),
     "authoritative": (_GAME, ["at 0s skew the clock of p1 by +1%"]),
     "prediction": (_GAME, []),
+}
+_PROGRAMS = ("race-shrunk", "greeter", "sockets", "files", "maelstrom", "write-skew", "oversized")
+_CHOICES = {
+    "draws": {"link n1 n2": [0.5], "node n1": [0.0]},
+    "picks": {"threads n1": {"2:17:1": 3}},
+    "branches": [{"after": 3, "seed": 1}, {"after": 9, "seed": 2}],
 }
 _READING = (
     ["verify", INPUT],
@@ -106,15 +114,15 @@ def _body(record: Any) -> bytes:
 def _forged(rng: Random, text: str) -> tuple[str, bool]:
     """Also says whether the steps changed."""
     header, *steps, footer = records_of(text)
-    before = list(map(_body, steps))
+    before = _bodies_of_steps(steps)
     for _ in range(rng.choice((1, 1, 2, 4))):
         match rng.randrange(10):
             case 0:
                 header = mutate_value(rng, header)
             case 1 | 2 | 3 if isinstance(header, dict):
-                part = rng.choice(("options", "options", "options", "faults", "checks", "draws"))
-                draws = {"link n1 n2": [0.5], "node n1": [0.0]} if part == "draws" else None
-                header[part] = mutate_value(rng, header.get(part, draws))
+                part = rng.choice(("options", "options", "options", "faults", "checks", *_CHOICES))
+                header[part] = mutate_value(rng, header.get(part, _CHOICES.get(part)))
+                header["version"] = 2
             case 4:
                 violation = {"property": "p", "step": 3, "message": "m", "time": 5, "details": {}}
                 violation |= {"recorded": True, "traceback": "t"}
@@ -127,8 +135,11 @@ def _forged(rng: Random, text: str) -> tuple[str, bool]:
             case _:
                 at = rng.choice(rng.choice(_by_event(steps)))
                 steps[at] = mutate_value(rng, steps[at])
-    after = [_body(step) for step in steps if not (isinstance(step, dict) and "note" in step)]
-    return resealed(header, steps, footer), after != before
+    return resealed(header, steps, footer), _bodies_of_steps(steps) != before
+
+
+def _bodies_of_steps(records: list[Any]) -> list[bytes]:
+    return [_body(each) for each in records if not (isinstance(each, dict) and "note" in each)]
 
 
 def _by_event(steps: list[Any]) -> list[list[int]]:
@@ -157,6 +168,16 @@ def forged_trace(rng: Random) -> Case:
     return case
 
 
+def forged_program_trace(rng: Random) -> Case:
+    """Has threads, sockets, files, signals or printed lines. Its code is never run."""
+    original = gzip.decompress((GOLDEN / f"{rng.choice(_PROGRAMS)}.jsonl.gz").read_bytes())
+    text, steps_changed = _forged(rng, original.decode())
+    commands = [["verify", INPUT], ["show", INPUT], ["view", INPUT, "-o", OUTPUT]]
+    case = Case({INPUT: saved(rng, text), "original": original}, [*commands, rng.choice(_READING)])
+    case.never_ok = [["diff", INPUT, "original"]] * steps_changed
+    return case
+
+
 def damaged_trace(rng: Random) -> Case:
     original = recorded(rng.choice(list(RUNS)))
     data = mutate_text(rng, original).encode()
@@ -175,6 +196,25 @@ def _content(data: bytes) -> object:
         return [json.loads(line) for line in data.splitlines() if line.strip()]
     except (ValueError, RecursionError):
         return None
+
+
+def changed_explanation(rng: Random) -> Case:
+    """Its trace is a script's, since `view` would explain that of a built-in scenario afresh."""
+    trace = gzip.decompress((GOLDEN / "race-shrunk.jsonl.gz").read_bytes()).decode()
+    curve = {
+        "hash": records_of(trace)[-1]["hash"],
+        "finding": "jump",
+        "likelihood": [{"step": 0, "share": 0.1}, {"step": 3, "share": 0.9}],
+        "jumps": [{"step": 3, "share": 0.9, "share_before": 0.1}],
+    }
+    text = json.dumps(mutate_value(rng, curve))
+    manifest = {"format": bundle.FORMAT, "version": 1, "files": [bundle.SHRUNK, bundle.EXPLANATION]}
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr(bundle.MANIFEST, json.dumps(manifest))
+        archive.writestr(bundle.SHRUNK, trace)
+        archive.writestr(bundle.EXPLANATION, mutate_text(rng, text) if rng.random() < 0.2 else text)
+    return Case({INPUT: packed.getvalue()}, [["view", INPUT, "-o", OUTPUT]])
 
 
 def changed_bundle(rng: Random) -> Case:

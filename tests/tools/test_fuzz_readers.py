@@ -14,7 +14,7 @@ def test_a_short_run_of_the_fuzzer_finds_nothing():
     done = subprocess.run(
         [sys.executable, TOOLS / "fuzz_readers.py", "1"], capture_output=True, text=True
     )
-    assert (done.returncode, done.stdout.count(" commands, ")) == (0, 7), done.stdout + done.stderr
+    assert (done.returncode, done.stdout.count(" commands, ")) == (0, 14), done.stdout + done.stderr
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="has no timer for CPU time")

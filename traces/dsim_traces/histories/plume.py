@@ -31,7 +31,9 @@ def plume_history(source: Source, lines: Iterator[tuple[int, str]]) -> History:
     by_number: dict[int, Transaction] = {}
     for at, line in lines:
         if not (step := _STEP.fullmatch(line)):
-            shape = "r(key,value,session,transaction) or w(...), with four whole numbers"
+            shape = (
+                "r(key,value,session,transaction) or w(...), with four integers of up to 40 digits"
+            )
             raise source.error(at, f"a line is {shape}, but this is {shown(line)}")
         f = step[1].lower()
         key, value, session, number = map(int, step.groups()[1:])
