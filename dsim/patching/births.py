@@ -10,20 +10,23 @@ from functools import partial
 from itertools import takewhile
 from operator import is_not
 
+from dsim.patching.addresses import address_hash
+
 
 class Births:
     def __init__(self) -> None:
         # How many objects it has had to list, which is what the answers have cost.
         self.work = 0
         self._marker: list[object] | None = []
-        # An id may outlast its object, but whatever takes it next is new as well.
+        # An address may outlast its object, but whatever takes it next is new as well.
         self._new: set[int] = set()
 
     def is_new(self, value: object) -> bool:
-        if id(value) not in self._new and self._marker is not None:
+        address = address_hash(value)
+        if address not in self._new and self._marker is not None:
             self.pause()
             self.resume()
-        return id(value) in self._new
+        return address in self._new
 
     def pause(self) -> None:
         """Call this before a collection, and before objects are made that must count as old."""
@@ -41,4 +44,4 @@ class Births:
     def _since_marker(self) -> Iterator[int]:
         young = [] if self._marker is None else gc.get_objects(0)
         self.work += len(young)
-        return map(id, takewhile(partial(is_not, self._marker), reversed(young)))
+        return map(address_hash, takewhile(partial(is_not, self._marker), reversed(young)))

@@ -14,6 +14,7 @@ from weakref import ref
 from zlib import crc32
 
 from dsim.patching import hash_slots
+from dsim.patching.addresses import address_hash
 from dsim.patching.births import Births
 from dsim.patching.copies import members_of
 from dsim.patching.current import ActiveRun, current
@@ -21,7 +22,6 @@ from dsim.patching.imports import around_library_imports, is_importing_library
 from dsim.patching.lingering import undo_soon
 from dsim.patching.patcher import Group
 
-address_hash = object.__hash__
 # When telling new objects from old has cost this much, listing all the old ones is cheaper.
 _MAX_WORK = 3_000_000
 # Python 3.12 freezes a few objects itself. `gc.freeze()` hides many more from that list.

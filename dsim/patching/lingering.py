@@ -12,7 +12,8 @@ from contextlib import ExitStack, contextmanager
 _lock = RLock()
 _acquire, _release = _lock.acquire, _lock.release
 _searches: list[object] = []
-_put_off: dict[Callable[[], None], None] = {}
+# No dict, since to hash a function during a run is slow.
+_put_off: list[Callable[[], None]] = []
 
 
 def undo_soon(undo: Callable[[], None]) -> None:
@@ -20,7 +21,8 @@ def undo_soon(undo: Callable[[], None]) -> None:
     _acquire()
     try:
         if _searches:
-            _put_off[undo] = None
+            if undo not in _put_off:
+                _put_off.append(undo)
             return
     finally:
         _release()
@@ -38,5 +40,5 @@ def many_runs() -> Iterator[None]:
             _acquire()
             _searches.pop()
             while _put_off and not _searches:
-                undoing.callback(_put_off.popitem()[0])
+                undoing.callback(_put_off.pop())
             _release()

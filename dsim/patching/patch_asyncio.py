@@ -11,6 +11,7 @@ from typing import Any
 
 import simpy
 
+from dsim.patching import audit_events
 from dsim.patching.current import ActiveRun, current
 from dsim.patching.imports import is_importing_library
 from dsim.patching.ordered_set import OrderedSet
@@ -52,12 +53,12 @@ def _audit(
     _loop: Any = asyncio._get_running_loop,
 ) -> None:
     # Its defaults keep it working when the interpreter has cleared this module's globals.
-    if event in _audited and (loop := _loop()) and getattr(loop, "is_simulated", False):
+    if (loop := _loop()) and getattr(loop, "is_simulated", False):
         if event == "socket.bind" and arguments[1][:2] == ("::1", 0):
             return  # Libraries do this on import, to see whether the machine has IPv6.
         if event in PROBES and (is_importing_library() or current.run is None):
             return
-        raise refusal(*AUDITED[event])
+        raise refusal(*_audited[event])
 
 
 def _all_tasks(loop: Any = None) -> set[asyncio.Task[Any]]:
@@ -175,7 +176,7 @@ _ASYNCIO = Group("asyncio", _asyncio_patches, also_in=("asyncio",))
 _ANYIO_BACKEND = "anyio._backends._asyncio"
 _ANYIO = Group("anyio", lambda: [Patch(sys.modules[_ANYIO_BACKEND], "set", OrderedSet)])
 # An audit hook cannot be removed, so it acts only where a simulated loop is running.
-sys.addaudithook(_audit)
+audit_events.handle(AUDITED, _audit)
 
 
 def patch_asyncio(run: ActiveRun) -> None:

@@ -36,7 +36,8 @@ def depends_on_caches(sim: Simulation, *, surely: bool = True) -> bool:
         return any(process.has_met_library for process in supervisor.processes)
     # Once its caches are full, a library may run no code of its own, so earlier runs count too.
     analysed = sys.modules["dsim.runtimes.threads.owners"].analysed
-    return any(analysis.role == "library" for analysis in analysed.values())
+    # It is copied, since in a search any function that starts may be added.
+    return any(analysis.role == "library" for analysis in list(analysed.values()))
 
 
 def _supervisor_of(sim: Simulation) -> Any:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import random
 import socket
 import sqlite3
 import subprocess
@@ -15,6 +16,7 @@ import pytest
 import dsim
 from dsim.patching.lingering import many_runs, undo_soon
 from dsim.patching.patcher import Group, Patch
+from dsim.patching.random_state import RandomState
 
 
 def mixed(sim):
@@ -125,3 +127,52 @@ def test_a_group_that_is_used_again_notices_what_changed_before_and_during_its_u
     assert home.function is mock
     with group:
         assert (home.function(), Holder().method()) == ("mock", "stand-in")
+
+
+def test_a_search_gives_the_tool_of_sys_monitoring_back():
+    def tools():
+        return [sys.monitoring.get_tool(n) for n in range(6)] if hasattr(sys, "monitoring") else []
+
+    before = tools()
+    with many_runs():
+        outcomes(range(2))
+    assert tools() == before
+
+
+def test_a_race_is_found_as_before_after_a_run_with_very_many_calls():
+    def add(counts):
+        counts[0] += 1
+
+    def scenario(sim, calls: int = 1):
+        def work(counts):
+            for _ in range(calls):
+                add(counts)
+
+        def main(host):
+            counts = [0]
+            threads = [threading.Thread(target=work, args=(counts,)) for _ in range(2)]
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+            assert counts == [2 * calls]
+
+        dsim.Network(sim).host("a", main)
+
+    with many_runs():
+        before = [dsim.run(scenario, seed=seed) for seed in range(30)]
+        dsim.run(scenario, options={"calls": 600})
+        assert [dsim.run(scenario, seed=seed) for seed in range(30)] == before
+    assert not all(before)
+
+
+@pytest.mark.parametrize("copies_memory", [True, False])
+def test_an_exchange_lends_the_shared_generator_another_state(monkeypatch, copies_memory):
+    monkeypatch.setattr("dsim.patching.random_state._IS_LAID_OUT_SO", copies_memory)
+    own, twin, before = RandomState(b"seed"), random.Random(b"seed"), random.getstate()
+    for _ in range(3):
+        own.exchange()
+        drawn = random.gauss(), random.getrandbits(8_000)
+        own.exchange()
+        assert drawn == (twin.gauss(), twin.getrandbits(8_000))
+        assert random.getstate() == before

@@ -1,9 +1,12 @@
 """The entries of `sys.modules` that a program has for itself. All others are shared."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.machinery import FrozenImporter
+from itertools import islice
+from operator import is_
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -68,9 +71,10 @@ def _is_users(name: str, module: object) -> bool:
 def shadowed_in(folder: Path) -> set[str]:
     """The modules that dsim has imported, and that the program would find in its own folder."""
     try:
-        entries = list(folder.iterdir())
+        names = os.listdir(folder)  # noqa: PTH208  A path for each file would be slow.
     except OSError:
         return set()
+    entries = (folder / name for name in names if name.removesuffix(".py") in sys.modules)
     return {
         entry.stem
         for entry in entries
@@ -80,6 +84,15 @@ def shadowed_in(folder: Path) -> set[str]:
         and not FrozenImporter.find_spec(entry.stem)
         and not Path(str(_names_in(sys.modules[entry.stem]).get("__file__"))).is_relative_to(entry)
     }
+
+
+def _changed_since(earlier: dict[str, Any]) -> list[str]:
+    """The names in `sys.modules` that are new, or have another module."""
+    now = sys.modules
+    is_only_longer = all(map(is_, now.values(), earlier.values())) and all(map(is_, now, earlier))
+    if is_only_longer:  # As a rule it is, and this leaves the search to C.
+        return list(islice(now, len(earlier), None))
+    return [name for name, module in now.items() if earlier.get(name, now) is not module]
 
 
 class OwnModules:
@@ -125,7 +138,7 @@ class OwnModules:
         """Adds what has been imported since the last exchange to `leaving`, unless it is shared."""
         modules, fresh, is_first = sys.modules, self._fresh, not self._shared
         shared = _shared_at_start.pop(fresh, {}) if is_first else self._shared
-        new = [name for name, module in modules.items() if shared.get(name, self) is not module]
+        new = _changed_since(shared)
         for name in new:
             if f"{name}.".startswith(fresh) or _is_users(name, modules[name]):
                 leaving[name] = modules.pop(name)

@@ -1,7 +1,6 @@
 """What a program sets up in the standard library: logging, warnings and the global generator."""
 
 import logging
-import random  # noqa: TID251
 import threading
 import warnings
 import weakref
@@ -12,6 +11,7 @@ from typing import Any
 from dsim.patching.current import suspended
 from dsim.patching.imports import is_importing_library
 from dsim.patching.patcher import Group, Patch
+from dsim.patching.random_state import RandomState
 from dsim.runtimes.threads.process import Process
 from dsim.runtimes.threads.thread import running
 
@@ -28,7 +28,6 @@ _OF_LOGGERS = ("level", "handlers", "filters", "propagate", "disabled", "_cache"
 _made_by_programs: weakref.WeakSet[logging.Logger] = weakref.WeakSet()
 _logging: Any = logging
 _warnings: Any = warnings
-_generator: Any = vars(random)["_inst"]
 
 
 class Settings:
@@ -45,7 +44,6 @@ class Settings:
         # Libraries share their loggers with every program, so each has its own view of them.
         self.attributes: dict[tuple[object, str], Any] = {(logging.root, "handlers"): []}
         self.asked_for: set[logging.Logger] = set()
-        self._random: object = None
         self._seed()
         _warnings._filters_mutated()  # noqa: SLF001
         process.host.sim.choices.on_branch(self._seed)
@@ -59,13 +57,12 @@ class Settings:
                 mine[name], names[name] = names[name], value
         if warnings.filters != self._globals[warnings]["filters"]:
             _warnings._filters_mutated()  # noqa: SLF001
-        mine_now, self._random = self._random, _generator.getstate()
-        _generator.setstate(mine_now)
+        self._random.exchange()
 
     def _seed(self) -> None:
         host = self._process.host
         seed = host.sim.choices.stream(f"random {host.name}").randbytes(16)
-        self._random = random.Random(seed).getstate()
+        self._random = RandomState(seed)
 
 
 def _running_settings() -> Settings | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any, Literal
 
+from dsim.patching.addresses import address_hash
 from dsim.patching.ownership import Owner, owner_of_code
 from dsim.runtimes.threads.sites import Site, literals_of, site_at, sites_of
 
@@ -26,7 +27,7 @@ _MAX_CODES_KEPT = 100_000
 _LONG_LOOP_TURNS = range(16, 100_001)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Analysis:
     code: CodeType
     role: Role
@@ -44,13 +45,13 @@ class Analysis:
         return self._sites
 
 
-# By the code's id, since hashing a code object reads all of it.
+# By the code's address, since hashing a code object reads all of it.
 analysed: dict[int, Analysis] = {}
 
 
 def analysis_of(frame: FrameType) -> Analysis:
     code = frame.f_code
-    if (known := analysed.get(id(code))) is None:
+    if (known := analysed.get(address_hash(code))) is None:
         if len(analysed) >= _MAX_CODES_KEPT:
             analysed.clear()
         module = f"{frame.f_globals.get('__name__')}."
@@ -58,7 +59,7 @@ def analysis_of(frame: FrameType) -> Analysis:
         is_sealed = role != "user" and module.startswith(_UNINTERRUPTIBLE)
         is_sealed &= not (module.startswith("dsim.runtimes.") and module.endswith(".entry."))
         is_import = code.co_filename.startswith("<frozen importlib")
-        known = analysed[id(code)] = Analysis(code, role, is_sealed, is_import)
+        known = analysed[address_hash(code)] = Analysis(code, role, is_sealed, is_import)
     return known
 
 
@@ -78,7 +79,7 @@ def sync_site(operation: str) -> Site | None:
     frame: FrameType | None = sys._getframe(2)
     outermost = None
     while frame is not None:
-        analysis = analysed.get(id(frame.f_code)) or analysis_of(frame)
+        analysis = analysed.get(address_hash(frame.f_code)) or analysis_of(frame)
         if analysis.role == "sealed":
             return None
         if analysis.role != "plumbing":
@@ -108,7 +109,7 @@ def may_switch() -> bool:
     frame: FrameType | None = sys._getframe(1)
     is_under_user = False
     while frame is not None:
-        analysis = analysed.get(id(frame.f_code)) or analysis_of(frame)
+        analysis = analysed.get(address_hash(frame.f_code)) or analysis_of(frame)
         if analysis.is_uninterruptible or (analysis.is_import and not is_under_user):
             return False
         is_under_user |= analysis.role == "user"

@@ -6,15 +6,15 @@ only `sys.settrace`, which reports all of a function's instructions, and is seve
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from traceback import walk_stack
 from types import CodeType, FrameType
 from typing import Any
 
+from dsim.patching.addresses import address_hash
 from dsim.runtimes.threads.owners import Analysis, analysed, analysis_of
 from dsim.runtimes.threads.sites import Site
 from dsim.runtimes.threads.thread import running
-from dsim_traces.errors import UsageError
 
 
 class _Opcodes:
@@ -24,7 +24,7 @@ class _Opcodes:
         self._libraries = libraries
 
     def on_call(self, frame: FrameType, event: str, _: object) -> Any:
-        analysis = analysed.get(id(frame.f_code)) or analysis_of(frame)
+        analysis = analysed.get(address_hash(frame.f_code)) or analysis_of(frame)
         if not _is_watched(analysis, self._libraries):
             return None
         frame.f_trace_lines = False
@@ -65,71 +65,51 @@ def _is_watched(analysis: Analysis, libraries: bool) -> bool:
 if sys.version_info >= (3, 12):
     from sys import monitoring
 
+    from dsim.runtimes.threads.monitoring import tool_in_use
+
     class _Monitoring:
         function = None
 
         def __init__(self, *, libraries: bool) -> None:
             self._libraries = libraries
-            self._watched: list[CodeType] = []
+            self._watched: set[Analysis] = set()
             self._tool = 0
             self._latest: tuple[CodeType | None, dict[int, Site]] = None, {}
 
         def watch_running_frames(self) -> None:
-            for frame, _ in walk_stack(sys._getframe()):
-                self._watch(frame)
+            frame: FrameType | None = sys._getframe(1)
+            while frame is not None:
+                self._watch(analysis_of(frame))
+                frame = frame.f_back
 
         @contextmanager
         def installed(self) -> Iterator[None]:
-            events = monitoring.events
-            callbacks = {
-                events.PY_START: self._on_start,
-                events.PY_RESUME: self._on_start,
-                events.INSTRUCTION: self._on_instruction,
-            }
-            self._tool = tool = _free_tool()
-            try:
-                for event, callback in callbacks.items():
-                    monitoring.register_callback(tool, event, callback)
-                monitoring.set_events(tool, events.PY_START | events.PY_RESUME)
-                monitoring.restart_events()  # An earlier run has turned most of them off.
-                yield
-            finally:
-                monitoring.set_events(tool, 0)
-                while self._watched:
-                    monitoring.set_local_events(tool, self._watched.pop(), 0)
-                for event in callbacks:
-                    monitoring.register_callback(tool, event, None)
-                monitoring.free_tool_id(tool)
+            with tool_in_use(self._watch, self._on_instruction) as tool:
+                self._tool = tool.id
+                try:
+                    yield
+                finally:
+                    tool.on_start = None
+                    while self._watched:
+                        monitoring.set_local_events(tool.id, self._watched.pop().code, 0)
 
-        def _on_start(self, code: CodeType, _: int) -> object:
-            self._watch(sys._getframe(1))
-            return monitoring.DISABLE
-
-        def _watch(self, frame: FrameType) -> None:
-            code = frame.f_code
-            if _is_watched(analysis_of(frame), self._libraries):
-                self._watched.append(code)
-                monitoring.set_local_events(self._tool, code, monitoring.events.INSTRUCTION)
+        def _watch(self, analysis: Analysis) -> None:
+            if analysis not in self._watched and _is_watched(analysis, self._libraries):
+                self._watched.add(analysis)
+                monitoring.set_local_events(
+                    self._tool, analysis.code, monitoring.events.INSTRUCTION
+                )
 
         def _on_instruction(self, code: CodeType, offset: int) -> object:
-            # Even `id` is slow here, since it calls the audit hooks.
             latest, sites = self._latest
             if code is not latest:
-                sites = (analysed.get(id(code)) or analysis_of(sys._getframe(1))).sites
+                sites = (analysed.get(address_hash(code)) or analysis_of(sys._getframe(1))).sites
                 self._latest = code, sites
             if (site := sites.get(offset)) is None:
                 return monitoring.DISABLE
             if (thread := running.thread) and thread.is_traced:
                 thread.reach(site)
             return None
-
-    def _free_tool() -> int:
-        """3 and 4 have no use assigned to them."""
-        for tool in 3, 4, 5, 2:
-            with suppress(ValueError):
-                monitoring.use_tool_id(tool, "dsim")
-                return tool
-        raise UsageError("threads cannot be simulated while other tools use all of sys.monitoring")
 
     Tracer = _Monitoring
 else:

@@ -14,7 +14,7 @@ from itertools import islice
 from types import FrameType
 from typing import Any, Literal
 
-from dsim.patching.hashes import address_hash
+from dsim.patching.addresses import address_hash
 from dsim.search.audit.trials import Cause
 
 Use = Literal["iterate", "format", "hash", "pass"]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from dsim.patching.lingering import many_runs
 from dsim.runs.display import Displayable
 from dsim.runs.runner import FilePath
 from dsim.search.fuzz.jobs import (
@@ -113,6 +114,7 @@ class Search:
         """Ends the search, and at the second call the recording. Safe in a signal handler."""
         self._interrupts += 1
 
+    @many_runs()
     def run(self, executor: Executor, progress: Callable[[], None] = lambda: None) -> FuzzResult:
         self._began = time.monotonic()
         error = None

@@ -12,6 +12,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
+from dsim.patching.lingering import many_runs
 from dsim.search.fuzz.jobs import perform
 from dsim.search.fuzz.target import Target
 from dsim_traces.errors import UsageError
@@ -39,10 +40,11 @@ def serve(
             prepare()
         target.scenario  # noqa: B018 (loads it, which is not to count against the first seed)
         gc.freeze()  # Collections then leave the inherited pages shared, and are shorter.
-        while True:
-            reply = perform(target, pipe.recv(), starting, scratch)
-            cursor.value = NO_SEED
-            pipe.send(reply)
+        with many_runs():
+            while True:
+                reply = perform(target, pipe.recv(), starting, scratch)
+                cursor.value = NO_SEED
+                pipe.send(reply)
     except UsageError as error:
         pipe.send(UsageError(f"a worker cannot load the scenario: {error}"))
     except Exception:
