@@ -21,7 +21,6 @@ from dsim_verify.linearizability.history_check import Request
 from dsim_verify.linearizability.limits import Limits
 from dsim_verify.log_suites import likeliest
 from dsim_verify.monitor import Monitor
-from dsim_verify.netcode.desync import FRAMES, INPUTS
 from dsim_verify.netcode.matches import LogOptions, MatchLogs
 from dsim_verify.stores import as_tested, disagreement
 from dsim_verify.suite import Judgement
@@ -133,6 +132,8 @@ def _verify_log(
     if ignored:
         warning = f"events that {model} does not know were ignored: {', '.join(ignored)}"
         findings += Findings(warnings=(warning,))
+    from dsim_verify.netcode.desync import FRAMES, INPUTS  # It is slow to import.
+
     if INPUTS in findings.checked and FRAMES not in findings.checked:
         warning = 'only inputs were compared. To find a desync, log a "checksum" or a "state"'
         findings += Findings(warnings=(warning,))

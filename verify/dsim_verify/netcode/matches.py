@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from dsim_traces.errors import InputError, UsageError
 from dsim_traces.frame_log import Reading, is_frame_log, peer_names, read_frames
@@ -12,9 +13,11 @@ from dsim_traces.frame_names import Naming
 from dsim_traces.reader import is_trace
 from dsim_traces.source import Source
 from dsim_traces.steps import Event
-from dsim_verify.netcode.log_comparison import Comparison
-from dsim_verify.netcode.suite import SUITE, checkers
 from dsim_verify.suite import Suite
+
+# Every `verify` imports this file, and the checkers are slow to import.
+if TYPE_CHECKING:
+    from dsim_verify.netcode.log_comparison import Comparison
 
 # The events that mean nothing until they are compared with another peer's.
 _ONE_SIDED = ("frame", "sync", "moved", "predicted")
@@ -32,10 +35,14 @@ class LogOptions:
         if self.tolerance is not None and not 0 <= self.tolerance < math.inf:
             raise UsageError(f"--tolerance takes a number from 0 up, not {self.tolerance}")
 
-    def comparison(self) -> Comparison:
+    def comparison(self) -> "Comparison":
+        from dsim_verify.netcode.log_comparison import Comparison
+
         return Comparison(self.tolerance, self.naming.ignored, self.any_order)
 
     def suite(self) -> Suite:
+        from dsim_verify.netcode.suite import SUITE, checkers
+
         return replace(SUITE, build=partial(checkers, comparison=self.comparison()))
 
     def refuse(self, source: Source) -> None:
