@@ -124,6 +124,12 @@ class Engine:
         entry = (self.now + delay, priority, next(self._order), self._cause, action, argument)
         heappush(self._queue, entry)
 
+    def send(self, effect: Effect, delay: int, action: Callable[[Any], None], packet: Any) -> None:
+        """`add_effect` and `after` in one call, since every message needs both."""
+        self._effects.append(effect)
+        entry = (self.now + delay, NORMAL, next(self._order), self._cause, action, packet)
+        heappush(self._queue, entry)
+
     def hold(self, boot: Boot, action: Callable[[Any], None], argument: Any) -> None:
         """Keeps an entry of a paused boot until it resumes. That of an ended one is dropped."""
         if boot.alive:

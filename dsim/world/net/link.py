@@ -82,11 +82,12 @@ class Link:
         effect: Effect = {"payload": encoded, "send": message, "to": self._receiver.name}
         if engine.boot.node != self._sender:
             effect["node"] = self._sender
-        engine.add_effect(effect)
-        delay = self._least + floor(self._random() * self._spread)
+        draw = self._random  # Python 3.11 is slow to call an attribute that is no method.
+        delay = self._least + floor(draw() * self._spread)
         if self._is_smooth:
-            engine.after(delay, self._on_arrival, (message, payload))
+            engine.send(effect, delay, self._on_arrival, (message, payload))
         else:
+            engine.add_effect(effect)
             self._send_roughly(delay, message, payload, effect)
 
     def _draw_delay(self) -> int:
