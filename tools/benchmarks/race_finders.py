@@ -1,19 +1,21 @@
-"""Has one tool search one script of the catalogue, and prints the outcome as JSON.
+"""Has one tool search one script of the catalogue, and prints the outcome so far as lines of JSON.
 
     python race_finders.py TOOL SCRIPT SECONDS
 
 `speed` is in schedules a CPU second, on the fixed twin, so that every schedule runs to its end.
-A tool that fails the twin too has not found the race.
+A tool that fails the twin too has not found the race. The search has SECONDS of CPU time, which
+begin after the imports and the timing, and then a signal kills the process.
 """
 
 import importlib
 import json
 import os
+import signal
 import sys
-import threading
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
+from math import ceil
 from pathlib import Path
 from time import process_time
 from types import ModuleType
@@ -21,51 +23,86 @@ from types import ModuleType
 CATALOGUE = Path(__file__).parents[1] / "races/catalogue"
 SCHEDULES = 10_000
 BATCH = 10
-TIMED_FOR_S = 0.25
+TIMED_FOR_S = 0.3
+# Timing takes at least four schedules, and one of a long loop may take a second.
+MOST_TIMING_S = 10
 
-# Runs a batch of schedules from a seed, and says whether one of them failed.
-Batch = Callable[[bool, int], bool]
+# Runs the script or its fixed twin under these seeds, and says whether one of them failed.
+Search = Callable[[bool, range], bool]
 
 
-def dsim_batch(script: ModuleType, fixed: bool, first: int) -> bool:
+def dsim_fails(script: ModuleType, fixed: bool, seeds: range) -> bool:
+    """It is given `main`, as the other tools are, and as `pytest --dsim` is given a test."""
     import dsim
 
     def scenario(sim: dsim.Simulation) -> None:
         dsim.Network(sim).host("main", lambda _: script.main(fixed))
 
-    return not all(dsim.run(scenario, seed=seed) for seed in range(first, first + BATCH))
+    return dsim.fuzz(scenario, seeds=seeds, faults="none").verdict == "violated"
 
 
-def interleave_batch(script: ModuleType, fixed: bool, first: int) -> bool:
-    """Its two random strategies take turns. It traces a library only if it is told to."""
+def dsim_script_fails(script: ModuleType, fixed: bool, seeds: range) -> bool:
+    """As `dsim fuzz SCRIPT.py` does it: each run is a process, which imports its modules afresh."""
+    import dsim
+
+    options = {"args": ["--fixed"] * fixed}
+    return dsim.fuzz(script.__file__, seeds=seeds, options=options).verdict == "violated"
+
+
+def interleave_fails(script: ModuleType, fixed: bool, seeds: range) -> bool:
+    """Its two random strategies get half each. It traces a library only if it is told to."""
     import interleave_test
 
     library = getattr(script, "cachetools", None)
-    return not interleave_test.explore(
+    explore = partial(
+        interleave_test.explore,
         partial(script.main, fixed),
-        iterations=BATCH,
-        seed=first,
-        strategy=("random", "pct")[first // BATCH % 2],
+        iterations=len(seeds) // 2,
+        seed=seeds.start,
         include=library and [CATALOGUE, *library.__path__],
         raise_on_failure=False,
-    ).ok
+    )
+    return not (explore(strategy="random").ok and explore(strategy="pct").ok)
 
 
-def sample(batch: Batch, outcome: dict) -> None:
-    first, is_alarmed = BATCH, batch(True, 0)  # The first batch pays for imports.
-    started = process_time()
-    while not is_alarmed and (first % (2 * BATCH) == 0 or process_time() - started < TIMED_FOR_S):
-        is_alarmed = batch(True, first)
-        first += BATCH
-    if is_alarmed:
-        outcome["fails_twin"] = True
+SEARCHES = {
+    "dsim": dsim_fails,
+    "dsim-script": dsim_script_fails,
+    "interleave-test": interleave_fails,
+}
+
+
+def allow(cpu_seconds: float) -> None:
+    """A watching thread would be part of what the tools see. A stuck search uses no CPU time."""
+    signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+    signal.setitimer(signal.ITIMER_REAL, 20 * cpu_seconds)
+
+
+def speed_of(fails: Search) -> float | None:
+    """None if the twin fails. Each call has more seeds, until one lasts long enough to count."""
+    seeds = range(2)
+    if fails(True, seeds):  # It pays for the imports.
+        return None
+    while True:
+        started = process_time()
+        if fails(True, seeds):
+            return None
+        seconds = process_time() - started
+        if seconds >= TIMED_FOR_S:
+            return len(seeds) / seconds
+        count = 2 * ceil(0.75 * len(seeds) * TIMED_FOR_S / seconds)
+        seeds = range(seeds.stop, seeds.stop + count)
+
+
+def sample(fails: Search, batch: int, seconds: float) -> Iterator[dict]:
+    allow(MOST_TIMING_S)
+    if (speed := speed_of(fails)) is None:
+        yield {"fails_twin": True}
         return
-    outcome["speed"] = round((first - BATCH) / (process_time() - started), 1)
-    for first in range(0, SCHEDULES, BATCH):
-        outcome["schedules"] = first + BATCH
-        if batch(False, first):
-            outcome["found"] = True
-            return
+    yield {"speed": round(speed, 1)}
+    allow(seconds)
+    batches = (range(first, first + batch) for first in range(0, SCHEDULES, batch))
+    yield {"found": any(fails(False, seeds) for seeds in batches)}
 
 
 def frontrun_fails(script: ModuleType, fixed: bool, executions: int) -> bool:
@@ -105,37 +142,32 @@ def frontrun_fails(script: ModuleType, fixed: bool, executions: int) -> bool:
     return result.property_holds is False
 
 
-def search_with_frontrun(script: ModuleType, outcome: dict) -> None:
+def search_with_frontrun(script: ModuleType, seconds: float) -> Iterator[dict]:
     if not hasattr(script, "together"):
-        outcome["unsupported"] = True
-    elif frontrun_fails(script, False, SCHEDULES):
-        outcome["found"] = True
+        yield {"unsupported": True}
+        return
+    importlib.import_module("frontrun")
+    allow(seconds)
+    if frontrun_fails(script, False, SCHEDULES):
+        yield {"found": True}
+        allow(seconds)
         if frontrun_fails(script, True, BATCH):
-            outcome.update(found=False, fails_twin=True)
+            yield {"found": False, "fails_twin": True}
 
 
 def main() -> None:
     tool, name, seconds = sys.argv[1:]
     sys.path.insert(0, str(CATALOGUE))
     script, outcome = importlib.import_module(name), {"found": False}
-
-    def finish(**more: bool) -> None:
-        os.write(1, f"\n{json.dumps(outcome | more)}\n".encode())
-        os._exit(0)  # A search may leave threads that never end.
-
-    def give_up(sleep: Callable[[float], None] = time.sleep) -> None:
-        for _ in range(int(float(seconds) * 16)):  # A search that is stuck uses no CPU time.
-            sleep(0.25)
-            if process_time() > float(seconds):
-                break
-        finish(ran_out_of_time=True)
-
-    threading.Thread(target=give_up, daemon=True).start()
     if tool == "frontrun":
-        search_with_frontrun(script, outcome)
-    else:
-        sample(partial(dsim_batch if tool == "dsim" else interleave_batch, script), outcome)
-    finish()
+        news = search_with_frontrun(script, float(seconds))
+    else:  # interleave-test changes its strategy between calls, and dsim does so by itself.
+        batch = 2 * BATCH if tool == "interleave-test" else SCHEDULES
+        news = sample(partial(SEARCHES[tool], script), batch, float(seconds))
+    for each in chain([{}], news):
+        outcome |= each
+        os.write(1, f"\n{json.dumps(outcome)}\n".encode())
+    os._exit(0)  # A search may leave threads that never end.
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 
 import dsim
+from dsim.patching.lingering import many_runs
 
 CATALOGUE = Path(__file__).parent / "catalogue"
 NAMES = sorted(file.stem for file in CATALOGUE.glob("*.py") if file.stem != "together")
@@ -36,6 +37,7 @@ def scenario_of(name: str, *, fixed: bool = False) -> Callable[[dsim.Simulation]
     return scenario
 
 
+@many_runs()
 def failing_seeds(name: str, seeds: int, *, fixed: bool = False) -> list[int]:
     scenario = scenario_of(name, fixed=fixed)
     return [seed for seed in range(seeds) if not dsim.run(scenario, seed=seed)]
