@@ -83,7 +83,10 @@ class Adapter:
         if not isinstance(self.game, IsolatedGame):
             return {}
         clues = {"unrestored": self.game.unrestored, "sets": self.game.unordered_sets}
-        return {name: list(found) for name, found in clues.items() if found}
+        fields: dict[str, Any] = {name: list(found) for name, found in clues.items() if found}
+        if self.game.has_changed_a_save:
+            fields["save_changed"] = True
+        return fields
 
     def checksum_of(self, kept: Any) -> str:
         if self._keeps_raw:

@@ -33,6 +33,23 @@ def test_the_sync_test_exposes_a_save_that_aliases_live_state():
     assert result.violations[0].property == "stepping again gives the same state"
 
 
+class SharedRestore(Tag):
+    def restore(self, saved):
+        super().restore(saved)
+        self.runners = saved[0]
+
+    def save(self):
+        return [list(runner) for runner in self.runners], *super().save()[1:]
+
+
+@pytest.mark.parametrize("game", [SharedSave, SharedRestore])
+def test_the_sync_test_says_that_a_save_is_shared_even_if_nobody_rolls_back(game):
+    options = {"sync_test": True, "duration": "500ms", "input_delay": 6}
+    result = dsim.run(dsim.netcode.rollback(game), options=options)
+    assert result.stats["rollbacks"] == 0
+    assert "A save changed after it was made" in result.violations[0].message
+
+
 def test_a_game_without_a_method_is_refused_before_the_run():
     with pytest.raises(dsim.UsageError, match="has no method restore"):
         dsim.run(dsim.netcode.lockstep(type("Mine", (Tag,), {"restore": None})))
@@ -59,7 +76,7 @@ class LostGenerator(Tag):
 def test_the_sync_test_names_the_attribute_that_was_not_saved(name, given):
     scenario = getattr(dsim.netcode, name)(LostGenerator)
     (violation,) = dsim.run(scenario, options={"duration": "500ms", **given}).violations
-    assert "restore() did not bring back self.rng." in violation.message
+    assert violation.message.endswith("restore() did not bring back self.rng.")
 
 
 def test_the_sync_test_of_prediction_changes_no_step_of_a_correct_game():

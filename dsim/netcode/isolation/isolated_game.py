@@ -22,7 +22,9 @@ class IsolatedGame:
         self._game = process.call(make)
         self.class_name = type(self._game).__name__
         self.unrestored: list[str] = []
-        self._saves: deque[tuple[object, dict[str, object]]] = deque(maxlen=_SAVES_WATCHED)
+        self.has_changed_a_save = False
+        # Each save, with pictures of it and of the game as they were then.
+        self._saves: deque[tuple[object, object, dict[str, object]]] = deque(maxlen=_SAVES_WATCHED)
         # What a simulated player remembers is no part of a save.
         self._of_player: set[str] = set()
         watchers: dict[str, Callable[..., Any]] = {
@@ -48,13 +50,16 @@ class IsolatedGame:
 
     def _save(self) -> Any:
         saved = self._game.save()
-        self._saves.append((saved, self._picture()))
+        self._saves.append((saved, picture(saved), self._picture()))
         return saved
 
     def _restore(self, saved: object) -> None:
+        watched = next((each for each in reversed(self._saves) if each[0] is saved), None)
+        if watched and any(changed("save", watched[1], picture(saved))):
+            self.has_changed_a_save = True
         self._game.restore(saved)
-        before = next((then for each, then in reversed(self._saves) if each is saved), None)
-        if before is not None:
+        if watched:
+            before = watched[2]
             lost = [name for name in self._changed_since(before) if name not in self._of_player]
             # A loss may show in the state only some frames later.
             self.unrestored = lost[:_MAX_NAMES] or self.unrestored

@@ -117,14 +117,22 @@ class Rollback(Peer):
                     del self._stepped[frame]
 
     def _test_sync(self) -> None:
-        """Steps again from the oldest save with the same inputs, which must change nothing."""
+        """Steps again from the oldest save with the same inputs, which must change nothing.
+
+        It does so twice. If `restore` shares objects with the save, the first pass is right but
+        spoils the save.
+        """
+        if self._steps_alike(saves_again=False):
+            self._steps_alike(saves_again=True)
+
+    def _steps_alike(self, *, saves_again: bool) -> bool:
         start, saved = self.confirmed_save()
         game, alike = self.game, True
         game.restore(saved)
         for frame in range(start + 1, self.frame + 1):
             first = self._stepped[frame]
             game.step(first.row)
-            if frame in self._saves:
+            if saves_again and frame in self._saves:
                 # The restore above cut any tie between a save and the live game, hiding that bug.
                 self._saves[frame] = game.save()
             if alike and (again := game.checksum()) != first.checksum:
@@ -138,6 +146,7 @@ class Rollback(Peer):
                     state_again=game.state(),
                     **game.clues(),
                 )
+        return alike
 
     def _keep_pace(self) -> None:
         """Each of two peers sees itself ahead by the delay between them, plus or minus its lead."""

@@ -39,6 +39,11 @@ class Causes(Report):
         if name == REPEATABLE and (lost := _names(event.fields.get("unrestored"))):
             lines.append(f"restore() did not bring back {', '.join(lost)}.")
             details = {**details, "unrestored": lost}
+            if event.fields.get("save_changed") is True:
+                lines.append(
+                    "A save changed after it was made, so it shares an object with the running "
+                    "game. Copy mutable objects in both save() and restore()."
+                )
         elif name in (FRAMES, REPEATABLE) and details:
             if self._sets:
                 lines.append(

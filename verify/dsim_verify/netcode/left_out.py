@@ -12,13 +12,14 @@ from dsim_verify.checker import Handler
 from dsim_verify.findings import Findings
 from dsim_verify.vocabulary import ENVELOPE, MAX_MEMBERS_NAMED, quoted, unread_members
 
+_CLUES = {"sets", "unrestored", "save_changed"}
 _FRAME_FIELDS = ENVELOPE | {"peer", "frame", "checksum", "state", CUT, COLUMNS}
 _READ = {
     "frame": _FRAME_FIELDS | {"inputs", "confirmed"},
-    "state": (_FRAME_FIELDS - {"checksum"}) | {"sets", "unrestored"},
+    "state": (_FRAME_FIELDS - {"checksum"}) | _CLUES,
     "resync": _FRAME_FIELDS | {"inputs", "source"},
     "sync": _FRAME_FIELDS,
-    "sync-test": _FRAME_FIELDS | {"again", "state_again", "sets", "unrestored"},
+    "sync-test": _FRAME_FIELDS | {"again", "state_again"} | _CLUES,
 }
 
 

@@ -45,7 +45,8 @@ class Prediction:
 
     def finish(self) -> Findings:
         reason = f"a client and the server were over {MAX_WAITING_INPUTS:,} inputs apart"
-        return coverage(PREDICTION, self._checked, "predicted and moved, both free") + Findings(
+        needs = "predicted and moved, both free; a game needs body_of and is_free"
+        return coverage(PREDICTION, self._checked, needs) + Findings(
             undecided=(reason,) if self._missed else ()
         )
 
