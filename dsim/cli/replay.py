@@ -75,6 +75,9 @@ def _compare(
         notes.append(stop.why_not_stopped())
     if difference:
         audit = command("audit", scenario or runs[0].scenario.name, "--seed", str(runs[0].seed))
+        if trace != "-" and scenario:
+            rerun = command("replay", trace, "--scenario", scenario, "--rerun")
+            notes.append(f"To see whether a change has fixed the bug: {rerun}")
         notes.append(f"To look for non-determinism, add the run's options to: {audit}")
     if as_json:
         found = difference_json(difference) if difference else result_json(outcome.result)

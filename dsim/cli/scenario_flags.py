@@ -31,6 +31,7 @@ SetOption = Annotated[
 _RESERVED = frozenset({"--seed", "--seeds", "--faults", "--drawn", "--set", "--json", "--help"})
 _SCRIPT_USAGES = {"args": "-- ARGS", "fresh": "--fresh PACKAGE"}
 _MAELSTROM_USAGE = ("--maelstrom WORKLOAD", "Run it as a Maelstrom node. This adds more options.")
+_MAELSTROM_FLAGS = {"--node-count": "--nodes", "--time-limit": "--duration"}
 _LOADED = "dsim.scenario"
 
 
@@ -168,6 +169,8 @@ def _rewritten(args: list[str], scenario: "Scenario", own: dict[str, Any]) -> li
             rewritten += ["--set", f"{negated.name}=false"]
         elif flag.startswith("--") and flag != "--" and flag not in own:
             known = [*flags, *(name for name in own if name.startswith("--"))]
+            if "--maelstrom" in flags and flag in _MAELSTROM_FLAGS:
+                raise UsageError(f"Maelstrom's {flag} is {_MAELSTROM_FLAGS[flag]} in dsim")
             if is_script(scenario.name):
                 raise UsageError(
                     f"dsim has no flag {flag}. If it is for {scenario.name}, write it after --. "

@@ -111,6 +111,12 @@ def test_revision_change_is_explained(cli):
     assert "--rerun" in done.err
 
 
+def test_a_divergence_after_an_edit_gives_the_command_that_tests_a_fix(cli):
+    record(cli, "counter")
+    Path("model.py").write_text(MODEL.replace('"count"', '"tally"'))
+    assert "--scenario model.py:counter --rerun" in replay(cli, "counter").err
+
+
 @pytest.mark.parametrize("flags", [(), ("--until", 2), ("--rerun",)])
 def test_altered_step_is_refused(cli, flags):
     record(cli, "counter")

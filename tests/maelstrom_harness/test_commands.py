@@ -53,6 +53,7 @@ def test_a_program_that_is_not_python_is_refused_with_advice(cli, name, content,
         (["--maelstrom", "echo", "--level", "serializable"], "no transactions"),
         (["--maelstrom", "txn-rw-register", "--level", "serial"], "no level"),
         (["--maelstrom", "echo", "--nemesis", "crsh"], "Did you mean crash?"),
+        (["--maelstrom", "echo", "--node-count", "3"], "is --nodes in dsim"),
     ],
 )
 def test_a_bad_flag_is_refused(cli, nodes, flags, said):
