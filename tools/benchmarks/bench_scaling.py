@@ -21,11 +21,11 @@ import dsim
 from dsim.patching.lingering import many_runs
 
 # Threads are run under several seeds, since each draws another way to schedule them.
-SEEDS_OF_THREADS = 6
+SEEDS_OF_THREADS = 2
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--scale", type=int, default=300, help="for scaling: the smaller count")
+    parser.add_argument("--scale", type=int, default=200, help="for scaling: the smaller count")
 
 
 def _together(count: int, work: Callable[[], object]) -> list[threading.Thread]:
