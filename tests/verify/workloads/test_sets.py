@@ -88,3 +88,11 @@ def test_a_node_that_never_catches_up_fails_if_its_read_is_final():
     assert "last read of process 1" in judge(history("read"), "g-set").findings.warnings[0]
     assert outcome(history("read"), "g-set") == "ok"
     assert outcome(history("final-read"), "g-set") == {"no lost elements"}
+
+
+def test_an_element_that_is_a_deeply_nested_map_is_reported_whole():
+    element = 1
+    for _ in range(60):
+        element = {"a": element}
+    history = call("add", element) + read([], process=1)
+    assert judge(history, "set-full").members()["lost"] == [element]

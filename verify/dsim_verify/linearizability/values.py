@@ -43,10 +43,12 @@ def thawed(value: object) -> Json:
     """The inverse of `frozen`. Sets become sorted lists."""
     if isinstance(value, _Token):
         return value.value
+    # `shown` thaws too, so sorting before thawing would double the work at each level of nesting.
     if isinstance(value, _Members):
-        return {_as_key(key): thawed(item) for key, item in sorted(value, key=shown)}
+        members = sorted(((key, thawed(item)) for key, item in value), key=shown)
+        return {_as_key(key): item for key, item in members}
     if isinstance(value, set | frozenset):
-        return [thawed(item) for item in sorted(value, key=shown)]
+        return sorted(map(thawed, value), key=shown)
     return [thawed(item) for item in value] if isinstance(value, tuple | list) else value
 
 
