@@ -32,6 +32,7 @@ _STEPS_TRACED_IN_LIBRARIES = 20
 _CLOCKS = ("time", "monotonic", "perf_counter", "process_time", "thread_time", "clock_gettime")
 _FILE_TIMES = {f"{form}{letter}time" for form in ("st_", "get") for letter in "amc"}
 _SHARED_RANDOM = random.random.__self__  # type: ignore[attr-defined]
+_NO_DRAW = ("seed", "getstate", "setstate")
 
 
 class Probe:
@@ -149,7 +150,7 @@ class Probe:
             return "wall clock", "os.times() reads the real clock"
         elif module == os.name and name in ("urandom", "getrandom"):
             return "unseeded random", "entropy is taken from the operating system"
-        elif owner is _SHARED_RANDOM and not self._run and not self._is_seeded and name != "seed":
+        elif owner is _SHARED_RANDOM and not (self._run or self._is_seeded or name in _NO_DRAW):
             return "unseeded random", "`random` is used before a run has seeded it"
         elif name == "getpid" and self._is_own(frame):
             return "unseeded random", "os.getpid() differs in every process"

@@ -92,7 +92,9 @@ def sightings(body, top):
         run = Run(Recipe(load_scenario("model.py:model")))
     with probe.watching(run):
         assert run.execute().verdict == "ok"
-    return [(each.cause, each.source) for each in probe.sightings()]
+    # In this process, the other test modules count as the user's code too.
+    seen = [each for each in probe.sightings() if each.file.endswith("model.py")]
+    return [(each.cause, each.source) for each in seen]
 
 
 @pytest.mark.parametrize(
