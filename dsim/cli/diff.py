@@ -62,6 +62,7 @@ def diff(
             raise ours.error(
                 None,
                 "not a dsim trace, nor a game's log with a frame and a checksum or a state. "
+                "A log must be JSON lines or CSV. "
                 "Give other names with --field frame=NAME --field checksum=NAME. "
                 'If its lines have an "event" of another name than "frame", give --ignore event',
             )

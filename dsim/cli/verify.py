@@ -133,7 +133,14 @@ def verify(
                 say_json({**_members(file, result), **name})
         else:
             say(*_lines(file, result))
-        warn(*(f"warning: {file}: {warning}" for warning in result.findings.warnings))
+        # A match's warning may already name the one file that it is about.
+        named = tuple(f"{each}: " for each in group if is_match)
+        for warning in result.findings.warnings:
+            warn(
+                f"warning: {warning}"
+                if warning.startswith(named)
+                else f"warning: {file}: {warning}"
+            )
         if counterexample is not None and result.history and result.history.counterexample:
             from dsim_traces.histories.writing import write_history
 

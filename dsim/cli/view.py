@@ -75,7 +75,7 @@ def view(
     from dsim.viewer.page import trace_page
     from dsim.viewer.rereading import rereadable
     from dsim.viewer.turning import Rerunning
-    from dsim_traces.frame_log import is_frame_log
+    from dsim_traces.frame_log import is_frame_log, peer_names
     from dsim_traces.histories.store import open_store
     from dsim_traces.output import write_whole
     from dsim_traces.overwriting import refuse_to_overwrite
@@ -116,8 +116,10 @@ def view(
         elif steps is not None:
             raise source.error(None, "is not a trace, so it has no steps for --steps to choose")
         elif model == "netcode" or (model is None and is_frame_log(source, options.naming)):
-            name = ", ".join(PureWindowsPath(each).name for each in [source.name, *others])
-            html = frame_log_page(files if others else source, name, options)
+            names = [PureWindowsPath(each).name for each in [source.name, *others]]
+            if len(set(names)) < len(names):
+                names = [PureWindowsPath(peer).name for peer in peer_names(files)]
+            html = frame_log_page(files if others else source, ", ".join(names), options)
         else:
             from dsim.viewer.history import history_page
 

@@ -371,7 +371,7 @@ class Run:
                 f"No delay that is a float was over {FEW_MICROSECONDS} microseconds. "
                 "If they are seconds, write round(seconds * dsim.SECOND)."
             )
-        reasons = (*(reason for _, reason in findings.unexercised), *findings.undecided)
+        warnings = (*findings.reasons, *findings.warnings, *self.sim.warnings)
         return Result(
             verdict=findings.verdict,
             hash=engine.log.digest.hex(),
@@ -381,7 +381,7 @@ class Run:
             stats=stats.values,
             ending=ending,
             checked=findings.checked,
-            warnings=tuple(dict.fromkeys((*reasons, *findings.warnings, *self.sim.warnings))),
+            warnings=tuple(dict.fromkeys(warnings)),
             unchecked=dict(findings.unchecked),
             reached=tuple(name for name, held in properties.reached.items() if held),
             unreached=tuple(name for name, held in properties.reached.items() if not held),

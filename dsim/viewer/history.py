@@ -28,6 +28,7 @@ from dsim_verify.linearizability.spec import DEFAULT, MisfitError
 from dsim_verify.linearizability.suite import Linearization
 
 CHECK_S = 60
+_STOPPED = "the run stopped at another violation"
 
 
 def history_page(source: Source, request: Request) -> str:
@@ -126,6 +127,8 @@ def trace_history(
         data = history_data(Outcome(operations, explanation=explanation), "step")
         data["verdict"] = "violated"
         data["reason"] = found.message.split("\n")[:-1] or [found.message]
+    elif findings.violations and outcome.unexercised:
+        data["reason"] = [_STOPPED]
     return data
 
 
@@ -141,7 +144,7 @@ def _as_judged(operations: list[Operation], model: str, findings: Findings) -> d
         **history_data(outcome, "step"),
         "verdict": "ok" if findings.verdict == "ok" else "unknown",
         "property": model,
-        "reason": ["the run stopped at another violation"] if findings.violations else reasons,
+        "reason": [_STOPPED] if findings.violations else reasons,
     }
 
 

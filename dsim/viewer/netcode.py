@@ -85,7 +85,7 @@ def frame_log_page(
     for event in logged:
         if event.fields["frame"] in effects:
             effects[event.fields["frame"]].append(_effect(event))
-    notes = [*dict(findings.unexercised).values(), *findings.undecided, *findings.warnings]
+    notes = [*findings.reasons, *findings.warnings]
     notes += source.warnings
     if len(steps) < len(frames):
         notes.append(f"only frames {min(steps):,} to {max(steps):,} are shown")

@@ -117,7 +117,7 @@ def findings_data(findings: Findings) -> dict[str, object]:
         "verdict": findings.verdict,
         "violations": [_violation_data(violation) for violation in findings.violations],
         "checked": findings.checked,
-        "warnings": (*dict(findings.unexercised).values(), *findings.undecided, *findings.warnings),
+        "warnings": (*findings.reasons, *findings.warnings),
     }
 
 

@@ -9,9 +9,9 @@ from dsim_traces.errors import UsageError
 from dsim_traces.records import Header
 from dsim_traces.source import Source
 
-# Together they keep `dsim view` to a few CPU seconds. Most shrunk traces need far less.
+# Together they keep `dsim view` to a few CPU seconds. That is enough for most shrunk traces.
 MAX_STEPS = 400
-STEP_BUDGET = 80_000
+STEP_BUDGET = 30_000
 
 
 @dataclass(frozen=True, slots=True)

@@ -131,3 +131,13 @@ def test_a_log_in_which_nothing_could_be_checked_is_unknown(cli, text, words, fl
     Path("f").write_text(text)
     done = cli("verify", "f", *flags)
     assert (done.status, words in done.out) == (3, True)
+
+
+def test_a_match_of_bare_frames_is_reported_briefly(cli):
+    for peer in "ada", "bo":
+        Path(peer).mkdir()
+        Path(peer, "game.log").write_text('booting\n{"frame": 1, "checksum": "a1"}\n')
+    done = cli("verify", "ada/game.log", "bo/game.log")
+    assert (done.status, done.out.count("Not checked")) == (0, 1)
+    assert done.err.startswith("warning: ada/game.log: lines with no JSON")
+    assert "<title>ada, bo: ok" in cli("view", "ada/game.log", "bo/game.log", "-o", "-").out

@@ -151,3 +151,36 @@ def test_a_model_that_refuses_in_another_way_gets_a_warning(cli, refusal):
     Path("file").write_text(WRITE)
     Path("m.py").write_text(f"import dsim\nmodel = dsim.Model(0, lambda state, op: {refusal})")
     assert "raise dsim.Refuse" in cli("verify", "file", "--model", "m.py:model").err
+
+
+def table(*rows):
+    """Of operations that do not overlap."""
+    lines = [f"{row},{2 * at},{2 * at + 1}" for at, row in enumerate(rows)]
+    Path("t.csv").write_text("\n".join(["op,key,value,result,start,end", *lines]))
+    return "t.csv"
+
+
+@pytest.mark.parametrize(("absent", "model"), [("", "register"), ('""""""', "kv")])
+def test_a_store_with_deletes_is_checked_however_it_says_absent(cli, absent, model):
+    rows = [f"GET,x,,{absent}", "PUT,x,a,OK", "GET,x,,a", "DELETE,x,,1"]
+    found = cli("verify", table(*rows, f"GET,x,,{absent}"), "--json").json
+    assert (found["verdict"], found["models"]) == ("ok", [model])
+    assert cli("verify", table(*rows, "GET,x,,a")).status == 1
+    assert cli("verify", table(*rows[:3], f"GET,x,,{absent}")).status == 1
+
+
+def test_a_delete_with_an_argument_is_refused(cli):
+    done = cli("verify", table("put,,a,", "delete,,x,", "get,,,a"))
+    assert done.status == 2
+    assert 'Put its key under "key"' in done.err
+
+
+def test_a_read_is_not_blamed_for_seeing_an_add_that_timed_out(cli):
+    Path("t.csv").write_text("f,input,output,call,return\nadd,1,,0,1\nadd,2,,2,\nread,,[2],3,4")
+    assert "the set held 1, which the read missed.\n" in cli("verify", "t.csv").out
+
+
+def test_two_lists_are_shown_with_the_place_where_they_part(cli):
+    steps = [["append", "x", 1], ["append", "x", 2], ["r", "x", [1, 2]], ["r", "x", [2]]]
+    done = cli("verify", saved([("txn", [step]) for step in steps]))
+    assert "T1 has 2 where T2 has 1." in done.out

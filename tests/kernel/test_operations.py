@@ -132,3 +132,14 @@ def test_the_user_s_own_model_stays_out_of_the_trace(cli, tmp_path):
     cli("run", f"{code}:tally", "-o", trace)
     assert cli("verify", trace, "--model", f"{code}:counter", "--json").json["verdict"] == "ok"
     assert "Not checked: linearizability" in cli("verify", trace).out
+
+
+def test_a_violation_comes_without_a_note_that_nothing_was_checked(cli, tmp_path):
+    def broken(sim):
+        sim.check("register")
+        sim.invoke("a", "read")
+        sim.always("never", lambda: False)
+
+    result = dsim.run(broken, trace=tmp_path / "t.jsonl")
+    assert (result.verdict, result.warnings) == ("violated", ())
+    assert "nothing to check" not in cli("view", tmp_path / "t.jsonl", "-o", "-").out

@@ -87,7 +87,7 @@ def flaws_of(page, sized):
 def test_nothing_overflows_or_vanishes_in_a_file(visit, pages, sized):
     found = {}
     for name, path in pages.items():
-        sized(390)
+        sized(max(SIZES))  # What was laid out for a wide window must follow it as it narrows.
         found[name] = flaws_of(visit(path), sized)
     assert found == {name: [] for name in pages}
 

@@ -26,6 +26,12 @@ class Findings:
             return "violated"
         return "unknown" if self.undecided or self.unexercised else "ok"
 
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """What was left open. A violation ends a run, so then an idle check is no news."""
+        idle = () if self.violations else dict(self.unexercised).values()
+        return (*idle, *self.undecided)
+
     def __add__(self, other: "Findings") -> "Findings":
         return Findings(
             tuple(sorted(self.violations + other.violations, key=lambda found: found.step)),

@@ -3,6 +3,9 @@
 from dsim_traces.violations import violation_lines
 from dsim_verify.verification import Verification
 
+# A log of frames alone lacks the events of most of netcode's properties. That would bury the rest.
+_MAX_UNCHECKED_NETCODE = 10
+
 
 def verification_lines(file: str, result: Verification) -> list[str]:
     findings, header = result.findings, result.header
@@ -14,7 +17,11 @@ def verification_lines(file: str, result: Verification) -> list[str]:
         lines.append(f"  Checked: {', '.join(findings.checked)}")
     if result.history:
         lines += result.history.summary
-    lines += [f"  Not checked: {name} (needs {needs})" for name, needs in findings.unchecked]
+    if result.models == ("netcode",) and len(findings.unchecked) > _MAX_UNCHECKED_NETCODE:
+        count = len(findings.unchecked)
+        lines.append(f"  Not checked: {count} properties that need more events. --json lists them")
+    else:
+        lines += [f"  Not checked: {name} (needs {needs})" for name, needs in findings.unchecked]
     lines += [f"  Undecided: {reason}" for reason in findings.undecided]
     if not findings.violations:
         lines += [f"  Not exercised: {reason}" for _, reason in findings.unexercised]

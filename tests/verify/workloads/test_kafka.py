@@ -56,6 +56,12 @@ def test_the_last_polls_can_be_allowed_to_lag():
     assert outcome(SENT + poll(A), "kafka", allow_unseen=True) == "ok"
 
 
+@pytest.mark.parametrize("history", [SENT + poll(A), poll() + SENT])
+def test_clients_that_poll_to_the_end_are_not_advised_to_lag(history):
+    assert "allow_unseen" in repr(judge(history, "kafka").findings)
+    assert "allow_unseen" not in repr(judge(history, "kafka", awaits_final_read=True).findings)
+
+
 def test_a_timed_out_transaction_that_is_partly_seen_is_not_passed():
     both = call("send", [["send", "k", "a"], ["send", "j", "b"]], status="info")
     assert outcome(both + poll(A)) == "unknown"

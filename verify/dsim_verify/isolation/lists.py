@@ -149,10 +149,13 @@ def _sound_reads(
             # A reader of uncommitted appends may see one that timed out and is then undone.
             Rule.UNCOMMITTED if dirty else Rule.COMMITTED,
             [txn, best, writer_of[one], writer_of[other]],
-            "{0} read {read} from {key}, and {1} read {other}. Neither list begins with the other.",
+            "{0} read {read} from {key}, and {1} read {other}. Neither list begins with the other: "
+            "{0} has {ours} where {1} has {theirs}.",
             key=key.name,
             read=read,
             other=longest,
+            ours=one,
+            theirs=other,
         )
     return readers, sizes, longest
 

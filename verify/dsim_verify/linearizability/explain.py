@@ -149,7 +149,13 @@ def _note_states(
     except ShareSpentError:
         pass
     finally:
+        placed = set(order)
+        unused = [call for call in others if call.returned == NEVER and call not in placed]
         for state in list(met)[:_MAX_STATES]:
+            # What a timed-out call accounts for is not the culprit's fault.
+            nearer = spec.nearest(state, culprit, unused)
+            if not list(spec.step(nearer, culprit)):
+                state = nearer
             found.reasons.append(_reason(spec, state, culprit, blocked.get(state)))
             found.states.append(spec.plain(state))
     return list(met)

@@ -161,7 +161,8 @@ def _check(
         outcome.order = [] if request.order else None
         return
     if spec is None:
-        spec, outcome.inferred = request.spec(inferred_model(operations)), True
+        model = inferred_model(operations, request.initial is not DEFAULT)
+        spec, outcome.inferred = request.spec(model), True
     outcome.model = request.label or spec.name
     differences = completion_warnings(spec, operations, unit)
     outcome.operations, warnings = spec.rewritten(operations)

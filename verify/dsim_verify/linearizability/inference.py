@@ -5,6 +5,7 @@ from shlex import quote
 from dsim_traces.operations import Operation
 from dsim_verify.linearizability.choice import SPECS, spec_for
 from dsim_verify.linearizability.explanation import describe
+from dsim_verify.linearizability.models.registers import DELETES
 from dsim_verify.linearizability.spec import MisfitError, Spec
 from dsim_verify.linearizability.values import frozen, is_pair, shown
 
@@ -20,15 +21,20 @@ _USUAL = {
 _WITHOUT_ARGUMENT = {"read", "get", "dequeue", "drain", "acquire", "release"}
 
 
-def inferred_model(operations: list[Operation]) -> str:
+def inferred_model(operations: list[Operation], initial_given: bool = False) -> str:
     """Raises MisfitError, naming the candidates."""
     used = {op.f for op in operations}
     candidates = [name for name, spec in SPECS.items() if used <= spec.functions.keys()]
     if unlike := _unlike_any_model(used, operations):
         raise MisfitError(*unlike)
-    usual = [name for name, functions in _USUAL.items() if used <= functions]
+    # Beside a write, a delete says nothing of the model. Otherwise it may be a set's.
+    telling = used.difference(DELETES) if used & {"write", "put"} else used
+    usual = [name for name in _USUAL if name in candidates and telling <= _USUAL[name]]
     # A read that names what to read is not a read of one register.
     if not any(op.f == "read" and _names_keys(op) for op in operations):
+        is_either = {"register", "kv"} <= set(candidates) and usual[:1] != ["register"]
+        if is_either and not initial_given and _absent_is_nil(operations):
+            return "register"
         if usual and used != {"read"}:
             return usual[0]
         if len(candidates) == 1:
@@ -46,6 +52,16 @@ def inferred_model(operations: list[Operation]) -> str:
     raise MisfitError(
         f"its functions ({functions}) do not settle the model. "
         f"Say which with --model: {' or '.join(candidates)}"
+    )
+
+
+def _absent_is_nil(operations: list[Operation]) -> bool:
+    """Whether a get gave a nil that nobody wrote, which `kv` with its "" could never explain."""
+    writes = [op for op in operations if op.f in ("put", "set", "write")]
+    return (
+        bool(writes)
+        and all(op.value is not None or op.result is not None for op in writes)
+        and any(op.f == "get" and op.status == "ok" and op.result is None for op in operations)
     )
 
 

@@ -110,6 +110,10 @@ class Spec(ABC):
         """A few calls that help a reader see why `call` is wrong, such as the write it saw."""
         return []
 
+    def nearest(self, state: State, call: Call, unused: list[Call]) -> State:
+        """`state` after those timed-out calls that bring it closer to what `call` saw."""
+        return state
+
     def plain(self, state: State) -> Json:
         return thawed(state)
 

@@ -161,6 +161,8 @@ def _check_sources(part: Part, log: _Log) -> None:
 
 def _check_delivery(part: Part, log: _Log, final_poll: Operation | None) -> None:
     furthest = log.furthest_poll
+    # Clients that end with a final read, as dsim's own do, have polled every key to its end.
+    may_lag = not part.settings.get("awaits_final_read")
     for message, sends in log.sends.items():
         for send in sends if message not in log.polled else ():
             if send.op.status != "ok":
@@ -172,13 +174,14 @@ def _check_delivery(part: Part, log: _Log, final_poll: Operation | None) -> None
             elif part.settings.get("allow_unseen"):
                 continue
             elif final_poll and final_poll.invoked > ended(send.op):
-                text += ". If the last polls need not catch up, give --set allow_unseen=true."
-                part.refute(UNSEEN, text, send.op, final_poll)
+                advice = " If the last polls need not catch up, give --set allow_unseen=true."
+                part.refute(UNSEEN, f"{text}.{advice * may_lag}", send.op, final_poll)
             elif not part.undecided:
-                part.undecided.append(
-                    f"no poll gave the message {_named(send)}. End the history by polling every "
-                    "key to its end, or give --set allow_unseen=true"
+                advice = (
+                    ". End the history by polling every key to its end, "
+                    "or give --set allow_unseen=true"
                 )
+                part.undecided.append(f"no poll gave the message {_named(send)}{advice * may_lag}")
 
 
 def _check_clients(

@@ -1,6 +1,6 @@
 // Draws an isolation anomaly: transactions in a ring, and an arrow for each "comes before".
 
-import { el, svg } from "../display/dom.js";
+import { el, fill, svg } from "../display/dom.js";
 
 /** @import { Finding } from "./layout.js" */
 /** @typedef {NonNullable<Finding["cycle"]>[number]} Edge */
@@ -25,12 +25,24 @@ const MEANINGS = {
  * @param {(op: number) => void} reveal
  */
 export function cycleFigure(finding, reveal) {
-  const { cycle = [], transactions = [] } = finding ?? {};
-  if (cycle.length === 0) return null;
+  if (!finding?.cycle?.length) return null;
+  const narrow = matchMedia("(max-width: 760px)");
+  const figure = el("figure", { class: "history-cycle" });
+  const draw = () => fill(figure, picture(finding, narrow.matches, reveal));
+  narrow.addEventListener("change", draw);
+  return draw();
+}
+
+/**
+ * @param {Finding} finding
+ * @param {boolean} isNarrow
+ * @param {(op: number) => void} reveal
+ */
+function picture(finding, isNarrow, reveal) {
+  const { cycle = [], transactions = [] } = finding;
   const ring = cycle.flatMap((edge) => transactions.filter(({ name }) => name === edge.from));
   const texts = ring.map(({ lines }) => lines);
   const height = 14 + LINE * Math.max(...texts.map((lines) => lines.length));
-  const isNarrow = matchMedia("(max-width: 760px)").matches;
   const boxes = (isNarrow ? inColumn : inRows)(ring.length, height);
   const arrows = cycle.map((edge, index) => {
     const [from, to] = [boxes[index], boxes[(index + 1) % boxes.length]];
@@ -46,10 +58,9 @@ export function cycleFigure(finding, reveal) {
   });
   const wide = Math.max(...boxes.map(({ x }) => x)) + BOX_WIDTH / 2 + (isNarrow ? 2 * BEND : 8);
   const high = Math.max(56, ...boxes.map(({ y }) => y + height / 2 + 8));
-  const label = `The cycle of ${finding?.title}`;
+  const label = `The cycle of ${finding.title}`;
   const frame = { viewBox: `${-wide} ${-high} ${2 * wide} ${2 * high}`, "aria-label": label };
-  const picture = svg("svg", { ...frame, width: 2 * wide, height: 2 * high }, ...nodes, ...arrows);
-  return el("figure", { class: "history-cycle" }, picture);
+  return svg("svg", { ...frame, width: 2 * wide, height: 2 * high }, ...nodes, ...arrows);
 }
 
 /**

@@ -9,7 +9,7 @@ from dsim_traces.operations import Operation
 from dsim_traces.steps import Json
 from dsim_verify.linearizability.calls import NEVER, Call, State
 from dsim_verify.linearizability.models.recency import Recency
-from dsim_verify.linearizability.models.registers import register_machine
+from dsim_verify.linearizability.models.registers import DELETES, refuse_argument, register_machine
 from dsim_verify.linearizability.moves import ASK, OVERWRITE, READ, TOTAL, UNSEEN, Machine, Move
 from dsim_verify.linearizability.spec import DEFAULT, MisfitError, Spec
 from dsim_verify.linearizability.values import frozen, shown
@@ -20,7 +20,7 @@ class KeyValue(Spec):
     description = 'A string for each key, with get, put and append. Each starts as ""'
     functions: ClassVar[dict[str, str]] = {
         **dict.fromkeys(("get", "read"), "get"),
-        **dict.fromkeys(("put", "write", "set"), "put"),
+        **dict.fromkeys(("put", "write", "set", *DELETES), "put"),
         "append": "append",
     }
 
@@ -41,6 +41,9 @@ class KeyValue(Spec):
     def read(self, f: str, operation: Operation) -> tuple[Any, Any]:
         if f == "get":
             return None, frozen(operation.result)
+        if operation.f in DELETES:
+            refuse_argument(operation)
+            return None if self.initial is None else "", None
         value = operation.result if operation.value is None else operation.value
         if f == "append" and not isinstance(value, str):
             raise MisfitError(f"an append takes a string, not {shown(value)}", operation)

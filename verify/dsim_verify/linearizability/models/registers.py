@@ -12,13 +12,23 @@ from dsim_verify.linearizability.moves import ASK, OVERWRITE, PARTIAL, READ, UNS
 from dsim_verify.linearizability.spec import DEFAULT, MisfitError, Spec
 from dsim_verify.linearizability.values import frozen, shown
 
+# A delete is a write of the absent value. Its answer is not checked.
+DELETES = ("delete", "del")
+
+
+def refuse_argument(delete: Operation) -> None:
+    """It would most likely be the key, and ignoring it would clear another object."""
+    if delete.value is not None:
+        cause = f"a {delete.f} takes no value, not {shown(delete.value)}"
+        raise MisfitError(f'{cause}. Put its key under "key"', delete)
+
 
 class Register(Spec):
     name = "register"
     description = "One value, with read and write. It starts as nil"
     functions: ClassVar[dict[str, str]] = {
         **dict.fromkeys(("read", "r", "get"), "read"),
-        **dict.fromkeys(("write", "w", "put", "set"), "write"),
+        **dict.fromkeys(("write", "w", "put", "set", *DELETES), "write"),
     }
 
     def __init__(self, initial: Json = DEFAULT, *, nil_matches_any: bool = False) -> None:
@@ -31,6 +41,9 @@ class Register(Spec):
         """A cas has the result False if it completed and says that the comparison failed."""
         if f == "read":
             return None, frozen(operation.result)
+        if operation.f in DELETES:
+            refuse_argument(operation)
+            return None, None
         value = operation.result if operation.value is None else operation.value
         if f == "write":
             return frozen(value), None

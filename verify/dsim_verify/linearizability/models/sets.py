@@ -92,6 +92,10 @@ class Set(Spec):
         repeated = [element for element, count in Counter(call.result).items() if count > 1]
         return ", and ".join(clauses) or f"the read listed {_some(repeated)} more than once"
 
+    def nearest(self, state: Any, call: Call, unused: list[Call]) -> State:
+        seen = frozenset(call.result or () if call.f == "read" else ())
+        return seen.intersection(other.value for other in unused if other.f == "add").union(state)
+
     def split(self, calls: list[Call]) -> Iterable[tuple[Spec, list[Call]]]:
         if all(call.f == "add" and call.result is None for call in calls) or any(
             call.f == "read" and call.has_result for call in calls
