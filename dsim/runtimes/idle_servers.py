@@ -59,10 +59,11 @@ class _Watch:
         self._next_look = engine.now + _LOOK_EVERY_US
         supervisor = engine.slots.find(Supervisor)
         alive = [p for p in supervisor.processes if _is_alive(p)] if supervisor else []
-        if alive and not engine.slots.find(ScriptWatch) and _is_service(alive[0]):
+        if alive and _is_service(alive[0]):
             loops = [loop for loop in runtime_of(engine).latest_loops() if loop.process in alive]
             self._drop_empty_ticks(list(_empty_ticks(alive, loops)))
-            self._give_up_if_endless(alive, loops)
+            if not engine.slots.find(ScriptWatch):  # A script has its own patience.
+                self._give_up_if_endless(alive, loops)
 
     def _drop_empty_ticks(self, ticks: list[_Tick]) -> None:
         first = self._first_seen

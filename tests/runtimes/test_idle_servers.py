@@ -6,6 +6,8 @@ import time
 import pytest
 
 import dsim
+from dsim.runs.loading import load_scenario
+from dsim.runs.runner import Recipe, Run
 from dsim.runtimes import idle_servers
 
 uvicorn = pytest.importorskip("uvicorn")
@@ -129,3 +131,29 @@ def test_program_with_a_tick_of_its_own_is_told_how_to_end(monkeypatch):
     assert result.verdict == "unknown"
     assert result.time > 8 * dsim.SECOND
     assert "timers keep waking server. Call sim.stop()" in result.warnings[0]
+
+
+SCRIPT = """
+import socketserver, threading, time
+server = socketserver.TCPServer(("", 80), socketserver.BaseRequestHandler)
+threading.Thread(target=server.serve_forever).start()
+"""
+
+
+def run_script(folder, source, seed=0):
+    (folder / "server.py").write_text(source)
+    scenario = load_scenario(str(folder / "server.py"), ())
+    return Run(Recipe(scenario, seed, max_steps=3_000)).execute()
+
+
+@pytest.mark.parametrize("source", [SCRIPT, SERVE.format("pass").replace("job = ", "await ")])
+def test_script_that_only_serves_is_told_that_it_has_no_clients(tmp_path, source):
+    result = run_script(tmp_path, source)
+    assert result.violations[0].property == "no deadlock"
+    assert any("dsim.program" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_script_can_stop_its_own_server(tmp_path, seed):
+    source = SCRIPT + f"time.sleep({1 + seed / 4}); server.shutdown()"
+    assert run_script(tmp_path, source, seed).verdict == "ok"

@@ -14,6 +14,10 @@ from dsim_traces.steps import Step
 # Threads that are not daemons may be at real work, and so get this many times the patience.
 _ALLOWANCE_FOR_WORK = 20
 _MAX_LISTED = 6
+_NO_CLIENTS = (
+    "Nothing outside can connect to a script or a test. To test a server, start it with "
+    "dsim.program, beside hosts that are its clients."
+)
 _RESTFUL_NAMES = frozenset({"time", "sleep", "print"})
 
 
@@ -34,6 +38,12 @@ def only_sleeps(thread: Thread) -> bool:
         or (name in _RESTFUL_NAMES and _is_standard(values.get(name)))
         for name in names
     )
+
+
+def _only_serves(threads: list[Thread]) -> bool:
+    """Its other threads may wait for the server's, but none is a client."""
+    kinds = {thread.wait.kind for thread in threads if thread.wait}
+    return "request" in kinds and "answer" not in kinds
 
 
 def _is_standard(value: object) -> bool:
@@ -103,3 +113,5 @@ class ScriptWatch:
             threads = list(process.threads)
             if threads and not may_wait_for_real_thread(threads):
                 self._engine.report(deadlock_of(threads))
+                if _only_serves(threads):
+                    self._host.sim.warnings.append(_NO_CLIENTS)
