@@ -21,6 +21,8 @@ _MEETINGS = tuple(
     f".{name}()"
     for name in ("acquire", "release", "notify", "notify_all", "wait", "start", "join", "sleep")
 )
+# Nearly every thread calls these, and they are safe to share.
+_SAFE_MODULES = ("random.", "time.", "logging.", "json.")
 
 
 @dataclass(eq=False, slots=True)
@@ -171,7 +173,12 @@ def _is_own_change(site: Site) -> bool:
 
 
 def _is_data(site: Site) -> bool:
-    return bool(site.key) and site.action != "sync" and not site.text.endswith(_MEETINGS)
+    key, text = site.key, site.text
+    if not key or site.action == "sync" or text.endswith(_MEETINGS):
+        return False
+    # A constant that is only an argument, as in `open(PATH)`, is not changed by the call.
+    is_constant = site.action == "call" and key.isupper() and f"{key}." not in text
+    return not is_constant and not text.startswith(_SAFE_MODULES)
 
 
 def _keys(gap: Gap) -> Iterable[str]:

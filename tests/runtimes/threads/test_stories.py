@@ -1,5 +1,6 @@
 """What a violation says of a race or a deadlock."""
 
+import random
 import re
 import threading
 import time
@@ -7,6 +8,8 @@ from types import SimpleNamespace
 
 import dsim
 from thread_programs import on_a_host, together
+
+SIDES = 6
 
 
 def lost_update():
@@ -62,6 +65,19 @@ def test_a_lost_update_is_told_in_three_lines_whatever_else_was_switched():
             f"Thread-N (deposit) wrote {access}",
             f"Thread-N (deposit) went on, and wrote {access}",
         ]
+
+
+def test_random_numbers_and_constants_are_not_told_as_shared_data():
+    def program():
+        def draw():
+            for _ in range(3):
+                random.choice(str(SIDES))
+                random.random()
+
+        together(draw, draw)
+        raise AssertionError
+
+    assert not any(stories(program, 15))
 
 
 def test_a_race_across_a_wait_is_told_too():
