@@ -25,6 +25,11 @@ from dsim_traces.errors import UsageError
 
 # A test that hangs beside a thread that polls ends only here, so this is less than a scenario's.
 _MAX_STEPS = 1_000_000
+# The steps of threads are slow, and pytest shows nothing of a failure until it is shrunk.
+_LEAST_SHRINK_BUDGET = 30_000
+_SHRINK_RUNS = 100
+# A saved failure is tried under this many schedules, or as many as the test has seeds.
+_SCHEDULES = 500
 
 # If set, it is given the test's scenario, and no seeds are run.
 BORROWER = pytest.StashKey[Callable[[Callable[..., None]], object]]()
@@ -179,6 +184,13 @@ class _OrdinaryTest(SeededTest):
             if spoils_a_search(again):
                 self._fail_for_leftovers(result, recipe.seed, self._passed)
         super()._fail(recipe, result, found, flag, replaces, shrinks=shrinks)
+
+    def _most_schedules(self) -> int | None:
+        return max(_SCHEDULES, len(self._seeds))
+
+    def _shrink_budget(self, result: Result) -> int:
+        wanted = max(_LEAST_SHRINK_BUDGET, _SHRINK_RUNS * result.steps)
+        return min(wanted, super()._shrink_budget(result))
 
     def _fail_for_leftovers(self, result: Result, seed: int, passed: int) -> NoReturn:
         """No seed would repeat this failure in a fresh process, so it gets no trace."""

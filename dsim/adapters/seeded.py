@@ -22,7 +22,7 @@ from dsim.runs.runner import Recipe, Result, Run, SetUpError
 from dsim.search.fuzz.jobs import Batch
 from dsim.search.fuzz.target import Target
 from dsim.search.rerun import rerun
-from dsim.search.shrink import shrink
+from dsim.search.shrink import DEFAULT_BUDGET, shrink
 from dsim_traces.errors import UsageError
 from dsim_traces.reader import read_whole
 
@@ -97,7 +97,8 @@ class SeededTest:
         try:
             footer = read_whole(trace).footer
             with failing.quietly(self._item):
-                outcome = rerun(trace, scenario=self._target.source)
+                most = self._most_schedules()
+                outcome = rerun(trace, scenario=self._target.source, most_schedules=most)
         except UsageError as error:
             if isinstance(error, SetUpError) and is_outcome(error.__cause__):
                 return  # The seeds will meet it too.
@@ -146,7 +147,8 @@ class SeededTest:
         small, expected = recipe, result
         if result.violations and shrinks:
             with suppress(UsageError), failing.quietly(self._item):
-                shrunk = shrink(recipe, expected=result.violations[0].property)
+                budget = self._shrink_budget(result)
+                shrunk = shrink(recipe, budget=budget, expected=result.violations[0].property)
                 if shrunk.stop == "interrupted":
                     raise KeyboardInterrupt
                 small, expected = shrunk.recipe, shrunk.result
@@ -208,6 +210,13 @@ class SeededTest:
     def _execute(self, run: Run, trace: Path | None = None) -> Result:
         __tracebackhide__ = True
         return execute(run, trace)
+
+    def _most_schedules(self) -> int | None:
+        """How many to try near a saved failure, if fewer than usual."""
+        return None
+
+    def _shrink_budget(self, result: Result) -> int:
+        return DEFAULT_BUDGET
 
     def _remarks_on_length(self, most_steps: int) -> list[str]:
         return []

@@ -91,8 +91,10 @@ def _compare(
 
 
 def _rerun(trace: str, scenario: str | None, as_json: bool) -> None:
+    from dsim.cli.text.fuzz_progress import progress_line
     from dsim.kernel.mistakes import MistakeError
     from dsim.runs.exercise import spoils_a_search
+    from dsim.runs.hash_seed import needs_new_process
     from dsim.runs.replay import ScenarioUnavailableError
     from dsim.runs.runner import SetUpError
     from dsim.search.rerun import rerun
@@ -100,8 +102,9 @@ def _rerun(trace: str, scenario: str | None, as_json: bool) -> None:
     # A bisection changes files within a second, which cached bytecode would not notice.
     wrote_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        with keeping_output_clean(as_json):
-            outcome = rerun(trace, scenario=scenario)
+        with keeping_output_clean(as_json), progress_line() as show:
+            progress = None if needs_new_process(scenario) else show
+            outcome = rerun(trace, scenario=scenario, progress=progress)
     except (ScenarioUnavailableError, SetUpError, MistakeError) as error:
         warn(*f"error: {error}".split("\n"))
         raise typer.Exit(SKIP_THIS_COMMIT) from None

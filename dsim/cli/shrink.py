@@ -28,12 +28,19 @@ def shrink(
 
     Example: dsim shrink failure.jsonl.gz -o small.jsonl
     """
+    from dsim.cli.text.fuzz_progress import progress_line
     from dsim.search.shrink import DEFAULT_BUDGET
     from dsim.search.shrink.files import shrink_trace
     from dsim_traces.violations import violation_json
 
-    with keeping_output_clean(as_json):
-        shrunk, notes = shrink_trace(trace, output, scenario, step_budget or DEFAULT_BUDGET)
+    with keeping_output_clean(as_json), progress_line() as show:
+        shrunk, notes = shrink_trace(
+            trace,
+            output,
+            scenario,
+            step_budget or DEFAULT_BUDGET,
+            lambda text: show(f"Shrinking: {text}. Ctrl-C saves the smallest so far."),
+        )
     if as_json:
         say_json(
             {

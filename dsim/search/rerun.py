@@ -1,6 +1,6 @@
 """Asks whether a recorded bug is fixed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -56,7 +56,13 @@ class Rerun:
 
 @fixing_hash_seed()
 @many_runs()
-def rerun(trace: FilePath, *, scenario: ScenarioSource = None) -> Rerun:
+def rerun(
+    trace: FilePath,
+    *,
+    scenario: ScenarioSource = None,
+    most_schedules: int | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Rerun:
     """A small change can hide a bug by luck, so other schedules are tried under the same faults."""
     reader = read_whole(trace, partial=True)
     violations = reader.footer.violations if reader.footer else ()
@@ -71,7 +77,10 @@ def rerun(trace: FilePath, *, scenario: ScenarioSource = None) -> Rerun:
     if spoils_a_search(own):
         return shown
     schedules = min(MOST_SCHEDULES, max(LEAST_SCHEDULES, _STEPS_IN_ALL // own.steps))
+    schedules = min(schedules, most_schedules or schedules)
     for number, nearby in zip(range(schedules), _nearby(recipe, recording), strict=False):
+        if progress:
+            progress(f"Nearby schedule {number + 1:,} of {schedules:,}")
         exercise.note(result := Run(nearby).execute())
         if spoils_a_search(result):
             return Rerun(nearby, result, number + 2, recorded, exercise)

@@ -3,14 +3,13 @@ import shlex
 import subprocess
 import sys
 import textwrap
-from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from dsim.runs.loading import drawn_faults
-from dsim.search.shrink import shrink
+from dsim.search.shrink import DEFAULT_BUDGET, shrink
 
 HEAD = """\
 import asyncio, logging, os, queue, sys, threading, time, unittest
@@ -56,7 +55,7 @@ def seen(monkeypatch):
 @pytest.fixture
 def session(cli, capsys, monkeypatch, seen, quick_sessions):
     """Runs pytest in this process, with three seeds unless the flags give others."""
-    monkeypatch.setattr("dsim.adapters.seeded.shrink", partial(shrink, budget=50))
+    monkeypatch.setattr("dsim.adapters.seeded.DEFAULT_BUDGET", 50)
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PYTEST_PLUGINS", "dsim.adapters.pytest_plugin")
     monkeypatch.setenv("COLUMNS", "200")
@@ -103,6 +102,28 @@ def test_a_race_is_told_as_a_story_and_its_commands_work(session):
     assert in_fresh_process("dsim", words)[0] == 0
 
 
+def test_a_short_test_is_shrunk_on_a_small_budget(session, monkeypatch):
+    budgets = []
+
+    def noting_shrink(recipe, *, budget, expected):
+        budgets.append(budget)
+        return shrink(recipe, budget=1, expected=expected)
+
+    monkeypatch.setattr("dsim.adapters.seeded.DEFAULT_BUDGET", DEFAULT_BUDGET)
+    monkeypatch.setattr("dsim.adapters.seeded.shrink", noting_shrink)
+    session("def test_it(): assert False", "--dsim")
+    assert 0 < budgets[0] < DEFAULT_BUDGET / 10
+
+
+def test_a_fixed_failure_is_tried_under_few_schedules_and_forgotten(session, seen, monkeypatch):
+    monkeypatch.setattr("dsim.adapters.ordinary._SCHEDULES", 5)
+    session("def test_it(): assert False", "--dsim")
+    assert list(Path("failures").glob("*.gz"))
+    assert session("def test_it(): pytest.seen.append(1)", "--dsim")[0] == 0
+    assert len(seen) == 1 + 5 + 3  # The trace's own run, those near it, and the seeds
+    assert not list(Path("failures").glob("*.gz"))
+
+
 def test_a_name_for_several_tests_is_no_scenario(session):
     session("class TestTwo:\n  def test_a(self): pass\n  def test_b(self): pass")
     status, said = in_fresh_process("dsim", ["run", "test_it.py::TestTwo"])
@@ -111,10 +132,7 @@ def test_a_name_for_several_tests_is_no_scenario(session):
 
 def test_a_worker_reports_a_failure_in_junit_xml(session):
     Path("test_it.py").write_text(HEAD + RACE + "def test_fine(): pass")
-    Path("conftest.py").write_text(
-        "import functools\nfrom dsim.adapters import seeded\n"
-        "seeded.shrink = functools.partial(seeded.shrink, budget=50)"
-    )
+    Path("conftest.py").write_text("from dsim.adapters import seeded\nseeded.DEFAULT_BUDGET = 50")
     flags = ["-p", "xdist.plugin", "-n1", "--dsim", "--dsim-seeds=40", "--junit-xml=out.xml"]
     status, output = in_fresh_process("pytest", flags)
     race, fine = ElementTree.parse("out.xml").iter("testcase")

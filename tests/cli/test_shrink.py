@@ -125,3 +125,12 @@ def test_rerun_works_at_the_largest_seed(cli, seed, monkeypatch):
     Path("model.py").write_text("def calm(sim): sim.timer(1, lambda: None)")
     cli("run", "model.py:calm", "--seed", seed, "-o", "t.jsonl")
     assert cli("replay", "t.jsonl", "--scenario", "model.py:calm", "--rerun").status == 0
+
+
+def test_a_terminal_shows_the_progress_of_shrink_and_rerun(cli, monkeypatch):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    monkeypatch.setattr("dsim.cli.text.fuzz_progress._EVERY_S", 0)
+    monkeypatch.setattr("dsim.search.rerun.MOST_SCHEDULES", 3)
+    assert "\rShrinking: " in shrink(cli, "--step-budget", 500).err
+    Path("model.py").write_text(MODEL.replace("JOB", "0"))
+    assert "\rNearby schedule 3 of 3" in cli("replay", "t.jsonl", *CODE, "--rerun").err

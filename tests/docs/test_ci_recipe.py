@@ -43,10 +43,7 @@ def test_the_pytest_job_keeps_a_trace_and_a_report_without_colours(cli):
         "def test_scenario(sim): assert [sim.seed] == [70]\n"
         "def test_ordinary(): assert [1] == [2]\n"
     )
-    Path("conftest.py").write_text(
-        "import functools\nfrom dsim.adapters import seeded\n"
-        "seeded.shrink = functools.partial(seeded.shrink, budget=1)"
-    )
+    Path("conftest.py").write_text("from dsim.adapters import seeded\nseeded.DEFAULT_BUDGET = 1")
     plugins = {
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "PYTEST_PLUGINS": "dsim.adapters.pytest_plugin",

@@ -1,6 +1,7 @@
 """Shrinks one trace into another."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from dsim.runs.replay import ScenarioSource, recipe_of
@@ -15,7 +16,11 @@ _UNSTEADY = "The scenario is not deterministic: it may keep state from one run t
 
 
 def shrink_trace(
-    trace: FilePath, out: FilePath, scenario: ScenarioSource = None, budget: int = DEFAULT_BUDGET
+    trace: FilePath,
+    out: FilePath,
+    scenario: ScenarioSource = None,
+    budget: int = DEFAULT_BUDGET,
+    progress: Callable[[str], None] | None = None,
 ) -> tuple[Shrunk, list[str]]:
     """Also returns notes for the user."""
     reader = read_whole(trace)
@@ -26,7 +31,13 @@ def shrink_trace(
     recorded = footer.violations[0].property if footer.violations else None
     try:
         recipe = recipe_of(reader.header, scenario)
-        shrunk = shrink(recipe, budget=budget, expected=recorded, recorded_steps=footer.run_steps)
+        shrunk = shrink(
+            recipe,
+            budget=budget,
+            expected=recorded,
+            recorded_steps=footer.run_steps,
+            progress=progress,
+        )
     except NoViolationError as error:
         if recorded is None:
             raise UsageError(f"{trace} has no violation, so there is nothing to shrink") from None

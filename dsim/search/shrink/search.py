@@ -69,6 +69,7 @@ def shrink(
     budget: int = DEFAULT_BUDGET,
     expected: str | None = None,
     recorded_steps: int | None = None,
+    progress: Callable[[str], None] | None = None,
 ) -> Shrunk:
     """Keeps the first property that `recipe` breaks, which must be `expected` if that is given.
 
@@ -81,7 +82,7 @@ def shrink(
     broken = [violation.property for violation in original.result.violations]
     if expected not in (None, broken[0]):
         raise NoViolationError(f'the run breaks "{broken[0]}", and not "{expected}"')
-    search = _Search(trials, budget)
+    search = _Search(trials, budget, progress)
     try:
         stop = search.run()
         if budget >= DEFAULT_BUDGET:
@@ -111,10 +112,11 @@ class _OutOfBudgetError(Exception):
 
 
 class _Search:
-    def __init__(self, trials: Trials, budget: int) -> None:
+    def __init__(self, trials: Trials, budget: int, progress: Callable[[str], None] | None) -> None:
         self.best = trials.original
         self._trials = trials
         self._budget = budget
+        self._progress = progress
         self._allowed = 0.0
         self._ran_out = False
         self._rng = Stream(self.best.recipe.seed, "shrink")
@@ -151,7 +153,8 @@ class _Search:
         if not (self._bounds.is_drawn and fresh_starts.may_help(self.best)):
             return
         for recipe in fresh_starts.dense_failures(trials, (1 + _FRESH_BUDGETS) * self._budget):
-            rival = _Search(Trials(recipe, trials.original.result.steps), self._budget // 2)
+            its_trials = Trials(recipe, trials.original.result.steps)
+            rival = _Search(its_trials, self._budget // 2, self._progress)
             if not trials.is_same_failure(rival.best.result):  # The scenario is not deterministic.
                 return
             rival.run()
@@ -323,6 +326,8 @@ class _Search:
     def _charge(self) -> None:
         if self._trials.work >= self._allowed:
             raise _OutOfBudgetError
+        if self._progress:
+            self._progress(f"{self.best.result.steps:,} steps after {self._trials.runs:,} runs")
         self._trials.work += 1  # So that edits which are never run still come to an end.
 
     def _offer(self, wanted: Recipe, max_steps: int | None = None) -> bool:
