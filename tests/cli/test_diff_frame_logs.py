@@ -204,7 +204,7 @@ def test_view_takes_a_file_for_each_peer(cli):
         Path(peer).mkdir()
         Path(peer, "game.log").write_text(states({"x": peer}))
     assert cli("view", "left/game.log", "right/game.log", "-o", "page.html").status == 0
-    assert "game.log: violated" in Path("page.html").read_text("utf-8")
+    assert "left, right: violated" in Path("page.html").read_text("utf-8")
 
 
 def test_a_build_with_fused_multiply_add_gives_the_first_frame_and_field(compare):
