@@ -71,16 +71,17 @@ def verify(
 ) -> None:
     """Check traces, client histories and logs offline.
 
-    Each file is checked by itself, but a game's logs that each have one peer are one match.
-    Join the logs of one cluster's nodes into one file first.
+    Each file is checked by itself, but logs that each have one peer of a game, or one node of a
+    cluster, are checked together.
 
     Example: dsim verify history.edn --model cas-register
     """
     from dsim_verify.catalogue import resolved
-    from dsim_verify.files import verify_file, verify_match
+    from dsim_verify.files import verify_cluster, verify_file, verify_match
     from dsim_verify.linearizability.history_check import Request
     from dsim_verify.linearizability.limits import Limits, parse_memory, parse_timeout
-    from dsim_verify.netcode.matches import is_one_match
+    from dsim_verify.netcode.matches import LogOptions, is_one_match
+    from dsim_verify.node_logs import is_one_cluster
 
     options = log_options(fields, ignored, tolerance, any_order)
     timeout_s = None if timeout is None else parse_timeout(timeout)
@@ -108,15 +109,24 @@ def verify(
         request = resolved(request)
     statuses = []
     is_match = model in (None, "netcode") and is_one_match(files, options.naming)
-    for group in [files] if is_match else [[file] for file in files]:
+    is_cluster = (
+        not is_match
+        and model in (None, "raft", "paxos", "consensus")
+        and options == LogOptions()
+        and is_one_cluster(files)
+    )
+    together = is_match or is_cluster
+    for group in [files] if together else [[file] for file in files]:
         file = ", ".join(group)
-        # JSON has one object a file, so each file of a match gets the match's.
-        names = [{"file": each, **({"match": group} if is_match else {})} for each in group]
+        # JSON has one object a file, so files that were checked together each get the same.
+        names = [{"file": each, **({"match": group} if together else {})} for each in group]
         try:
             with _progress(file) as progress, redirect_stdout(sys.stderr):
                 limits = Limits(timeout_s, memory_bytes, progress)
                 if is_match:
                     result = verify_match(group, request, limits, options)
+                elif is_cluster:
+                    result = verify_cluster(group, request, limits)
                 else:
                     result = verify_file(file, request, limits, options)
         except UsageError as error:

@@ -11,6 +11,7 @@ from dsim_verify.linearizability.budget import BudgetSpentError
 from dsim_verify.linearizability.limits import Limits
 from dsim_verify.monitor import EventError, Monitor
 from dsim_verify.netcode.matches import MatchLogs
+from dsim_verify.node_logs import NodeLogs
 
 # Events are fed in batches so that reading the clock costs little.
 BATCH_EVENTS = 256
@@ -19,13 +20,13 @@ BATCH_EVENTS = 256
 def feed_events(
     monitor: Monitor,
     events: Iterable[tuple[int, Event]],
-    source: Source | MatchLogs,
+    source: Source | MatchLogs | NodeLogs,
     limits: Limits,
 ) -> tuple[Findings, float]:
     check_s = 0.0
     remaining = iter(events)
     # An error must name the file of its event, so no batch may span two.
-    size = 1 if isinstance(source, MatchLogs) and source.has_several else BATCH_EVENTS
+    size = 1 if not isinstance(source, Source) and source.has_several else BATCH_EVENTS
     try:
         while batch := list(islice(remaining, size)):
             limits.watch()

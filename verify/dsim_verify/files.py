@@ -22,6 +22,7 @@ from dsim_verify.linearizability.limits import Limits
 from dsim_verify.log_suites import likeliest
 from dsim_verify.monitor import Monitor
 from dsim_verify.netcode.matches import LogOptions, MatchLogs
+from dsim_verify.node_logs import NodeLogs
 from dsim_verify.stores import as_tested, disagreement
 from dsim_verify.suite import Judgement
 from dsim_verify.trace_check import verify_trace
@@ -89,8 +90,14 @@ def verify_match(
     return replace(result, findings=Findings(warnings=tuple(logs.warnings)) + result.findings)
 
 
+def verify_cluster(files: Sequence[str], request: Request, limits: Limits) -> Verification:
+    """Checks logs that each have one node of a cluster."""
+    logs = NodeLogs(files)
+    return _verify_log(logs, logs.events(), request, limits)
+
+
 def _verify_log(
-    source: Source | MatchLogs, rest: Iterator[Event], request: Request, limits: Limits
+    source: Source | MatchLogs | NodeLogs, rest: Iterator[Event], request: Request, limits: Limits
 ) -> Verification:
     suites = [request.suite] if request.suite else map(SUITES.load, LOG_SUITES)
     candidates = {suite.name: suite for suite in suites}

@@ -8,7 +8,8 @@ from dsim_verify.consensus.state_machine import STATE_MACHINE_SAFETY, StateMachi
 from dsim_verify.findings import Findings
 
 _ADVICE = (
-    "all events are from one node. To compare nodes, join their logs: cat *.jsonl | dsim verify -"
+    "all events are from one node. To compare nodes, give one file for each, or join their logs: "
+    "cat *.jsonl | dsim verify -"
 )
 
 
