@@ -41,7 +41,7 @@ def test_logs_of_different_runs_are_not_compared(cli):
     other = write("b.log", applied("n3", "y"), applied("n4", "y"))
     assert cli("verify", one, other).status == 0
     same_node = write("c.log", applied("n1", "x")), write("d.log", applied("n1", "y"))
-    assert cli("verify", *same_node).status == 0
+    assert cli("verify", *same_node).status == 3
 
 
 def test_a_bad_event_is_reported_in_its_own_file(cli):

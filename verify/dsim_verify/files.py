@@ -93,6 +93,10 @@ def verify_match(
 def verify_cluster(files: Sequence[str], request: Request, limits: Limits) -> Verification:
     """Checks logs that each have one node of a cluster."""
     logs = NodeLogs(files)
+    if request.suite is None:
+        # Sampling while checking would read ahead, and an error would name the wrong file.
+        model = likeliest(LOG_SUITES, list(islice(logs.events(), _SAMPLED_EVENTS)))
+        request = replace(request, suite=SUITES.load(model))
     return _verify_log(logs, logs.events(), request, limits)
 
 
