@@ -53,7 +53,8 @@ class Clash:
     @property
     def next_use(self) -> Site | None:
         pending = self.gap.pending
-        return self.after or (pending if pending and pending.key == self.site.key else None)
+        is_use = pending and pending.key == self.site.key and _is_data(pending)
+        return self.after or (pending if is_use else None)
 
     @property
     def last_use(self) -> Site | None:
