@@ -48,7 +48,7 @@ def test_a_bad_array_of_events_is_refused_with_its_line(cli):
 
 def test_a_trace_saved_as_an_array_is_named_as_one(cli):
     lines = write_trace(Path("trace")).read_bytes().splitlines()
-    assert "has one object a line" in verify(cli, b"[%b]" % b",".join(lines)).err
+    assert "needs one object a line" in verify(cli, b"[%b]" % b",".join(lines)).err
 
 
 def test_a_stored_plan_may_have_comments_and_a_fence(cli):
