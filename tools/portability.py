@@ -2,13 +2,14 @@
 
     .venv/bin/python tools/portability.py python3.11 python3.12 python3.13
 
-Each Python gets the committed tree from a wheel or from a git URL, in turn. It runs the demo, and
-then every built-in scenario and an asyncio one in fresh processes: plainly, with another hash
-seed, and with FMA off.
+Each Python gets the committed tree from a wheel or from a git URL, in turn. It runs the README's
+first example and the demo, and then every built-in scenario and an asyncio one in fresh processes:
+plainly, with another hash seed, and with FMA off.
 """
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -44,6 +45,16 @@ def install(python: str, folder: Path, *, from_wheel: bool) -> Path:
     return scripts / "dsim"
 
 
+def check_first_example(dsim: Path, folder: Path) -> None:
+    readme = (ROOT / "README.md").read_text("utf-8")
+    name, script = re.search(r'```python title="(.+?)"\n(.*?)```', readme, re.DOTALL).groups()
+    shown = re.search(r"```console\n.*?\n(.*?)```", readme, re.DOTALL)[1]
+    (folder / name).write_text(script, "utf-8")
+    done = subprocess.run([dsim, "fuzz", name], cwd=folder, capture_output=True, text=True)
+    if done.returncode != 1 or not set(shown.splitlines()) <= set(done.stdout.splitlines()):
+        sys.exit(f"The README's first example printed this instead:\n{done.stdout}{done.stderr}")
+
+
 def main() -> None:
     hashes: dict[str, set[str]] = {}
     pythons = sys.argv[1:] or [sys.executable, sys.executable]
@@ -51,6 +62,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as name:
             folder, from_wheel = Path(name), number % 2 == 0
             dsim = install(python, folder, from_wheel=from_wheel)
+            check_first_example(dsim, folder)
             output(dsim, "demo", "--out", folder, folder=folder)
             built_in = json.loads(output(dsim, "list", "--json", folder=folder))["scenarios"]
             for scenario in *built_in, ASYNC_RING:
@@ -58,7 +70,7 @@ def main() -> None:
                 for variables in CONDITIONS:
                     result = json.loads(output(*run, folder=folder, **variables))
                     hashes.setdefault(scenario, set()).add(result["hash"])
-            print(f"{python}: the demo works, from {'a wheel' if from_wheel else 'a git URL'}")
+            print(f"{python}: the examples work, from {'a wheel' if from_wheel else 'a git URL'}")
     for scenario, found in hashes.items():
         print(f"{scenario}: {len(found)} hash in {len(pythons) * len(CONDITIONS)} processes")
     sys.exit(any(len(found) > 1 for found in hashes.values()))
