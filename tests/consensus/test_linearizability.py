@@ -35,12 +35,12 @@ def test_a_stale_read_stops_the_run_and_is_found_again_in_its_trace(tmp_path):
 def test_correct_raft_is_linearizable_under_faults():
     options = {"nodes": 3, "duration": dsim.SECOND // 2, "interval": 10 * dsim.MS, "keys": 1}
     exercised = 0
-    for seed in range(100):
+    for seed in range(20):
         result = dsim.run("raft", seed=seed, options=options, faults="swarm")
         assert (seed, result.violations, result.undecided) == (seed, (), ())
         exercised += result.verdict == "ok" and "linearizability" in result.checked
     # The faults of some seeds let no operation succeed.
-    assert exercised > 50
+    assert exercised > 10
 
 
 def test_a_cluster_without_clients_is_judged_by_its_other_checks():

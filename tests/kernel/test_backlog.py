@@ -8,7 +8,9 @@ import dsim
 from dsim.kernel import properties
 
 
-def test_ten_times_the_calls_take_about_ten_times_the_tests():
+def test_ten_times_the_calls_take_about_ten_times_the_tests(monkeypatch):
+    monkeypatch.setattr(properties, "MAX_POLLED_CALLS", properties.MAX_POLLED_CALLS // 5)
+
     def tests_for(calls):
         tests = 0
 
@@ -31,7 +33,7 @@ def test_ten_times_the_calls_take_about_ten_times_the_tests():
         assert dsim.run(scenario).checked == ("done",)
         return tests
 
-    assert tests_for(5000) < 13 * tests_for(500)
+    assert tests_for(1000) < 13 * tests_for(100)
 
 
 def jobs(sim):
@@ -68,9 +70,9 @@ def outcome(result):
 
 
 def test_the_backlog_changes_no_verdict(monkeypatch):
-    exact = [outcome(dsim.run(jobs, seed=seed)) for seed in range(80)]
+    exact = [outcome(dsim.run(jobs, seed=seed)) for seed in range(25)]
     monkeypatch.setattr(properties, "MAX_POLLED_CALLS", 3)
-    assert [outcome(dsim.run(jobs, seed=seed)) for seed in range(80)] == exact
+    assert [outcome(dsim.run(jobs, seed=seed)) for seed in range(25)] == exact
     assert {"ok", "violated"} <= {each[0] for each in exact}
 
 

@@ -125,7 +125,9 @@ def test_sleep_is_reported_and_does_not_block():
     assert "time.sleep() returned at once" in seen_by(lambda: time.sleep(3600))[1].warnings[0]
 
 
-def test_waiting_for_the_clock_in_a_loop_is_an_error_and_no_hang():
+def test_waiting_for_the_clock_in_a_loop_is_an_error_and_no_hang(monkeypatch):
+    monkeypatch.setattr("dsim.patching.clocks._MAX_READINGS_PER_STEP", 1_000)
+
     def wait():
         while time.monotonic() < 3:
             pass

@@ -68,9 +68,28 @@ def test_futures_written_in_c_are_ordered_too():
 
 
 @pytest.mark.parametrize("make", [Peer, Slotted])
-@pytest.mark.parametrize("max_work", [0, 10**9])
-def test_dicts_keep_their_keys_into_a_run_and_out_of_it(make, max_work, monkeypatch):
-    monkeypatch.setattr(hashes, "_MAX_WORK", max_work)
+def test_dicts_keep_their_keys_into_a_run_and_out_of_it(make, monkeypatch):
+    monkeypatch.setattr(hashes, "_MAX_WORK", 10**9)
+    check_that_a_dict_keeps_its_keys(make)
+
+
+LISTING = """
+import runpy, sys
+tests = runpy.run_path(sys.argv[1], run_name="__main__")
+tests["hashes"]._MAX_WORK = 0
+for name in "Peer", "Slotted":
+    tests["check_that_a_dict_keeps_its_keys"](tests[name])
+    assert tests["hashes"]._hashes._knows_all_old
+"""
+
+
+def test_dicts_keep_their_keys_when_a_run_lists_every_old_object():
+    """In a fresh process, since this one holds very many."""
+    done = subprocess.run([sys.executable, "-c", LISTING, __file__], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def check_that_a_dict_keeps_its_keys(make):
     table = {make(): None for _ in range(10)}
 
     def grow():

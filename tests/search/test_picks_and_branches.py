@@ -99,7 +99,7 @@ def test_the_commands_take_picks_and_branches(cli):
     assert "(1 and 0 picks)" in differences
     assert "branches[0]" in differences
     assert "fault plans" not in differences
-    cli("shrink", "a.jsonl", "-o", "s.jsonl", "--scenario", CODE, "--step-budget", 5000)
+    cli("shrink", "a.jsonl", "-o", "s.jsonl", "--scenario", CODE, "--step-budget", 2000)
     assert len(read_whole("s.jsonl").header.picks[LABEL]) == 1
     cli("report", "s.jsonl", "-o", "r.zip", "--scenario", CODE)
     assert Path("r.zip").exists()

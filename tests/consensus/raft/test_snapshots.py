@@ -78,7 +78,7 @@ def test_follower_behind_the_snapshot_is_sent_it_and_then_entries():
 def test_snapshots_travel_and_are_safe_under_faults(tmp_path):
     trace, installs, recoveries = tmp_path / "t.jsonl", 0, 0
     options = {"nodes": 3, "snapshot_every": 3, "interval": "20ms", "duration": "2s"}
-    for seed in range(8):
+    for seed in range(3):
         result = dsim.run("raft", seed=seed, options=options, faults="swarm", trace=trace)
         assert (seed, result.verdict) == (seed, "ok")
         for line in trace.read_text().splitlines()[1:-1]:

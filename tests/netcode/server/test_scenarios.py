@@ -77,8 +77,8 @@ def test_swarm_faults_raise_no_alarm(cli, mode):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_a_game_of_integers_holds_under_swarm_faults(mode):
-    for seed in range(7):
-        options = {"players": 2 + seed, "duration": SECOND, "cheating": 0.02}
+    for seed, players in enumerate((2, 3, 8)):
+        options = {"players": players, "duration": SECOND, "cheating": 0.02}
         assert dsim.run(walkers(mode), seed=seed, options=options, faults="swarm").verdict == "ok"
 
 

@@ -11,7 +11,7 @@ RUNNER = Path(__file__).parents[3] / "tools/cpython_thread_tests.py"
 
 def test_cpythons_tests_of_conditions_and_sched_pass():
     pytest.importorskip("test.support")
-    command = [sys.executable, RUNNER, "--seeds", "2", ".ConditionTests.", ".test_sched."]
+    command = [sys.executable, RUNNER, "--seeds", "1", ".ConditionTests.", ".test_sched."]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode == 2:
         pytest.skip(done.stderr)

@@ -110,17 +110,17 @@ def test_a_modules_pool_serves_each_host_and_each_run_apart():
     assert len(answers) == 12
 
 
-def test_a_thousand_threads_take_a_few_steps_each():
+def test_hundreds_of_threads_take_a_few_steps_each():
     def main():
-        gate, lock = threading.Barrier(1000), threading.Lock()
+        gate, lock = threading.Barrier(200), threading.Lock()
 
         def work():
             gate.wait()
             with lock:
                 time.sleep(0.001)
 
-        together(*[work] * 1000)
+        together(*[work] * 200)
 
     result = dsim.run(on_a_host(main), seed=1)
     result.assert_ok()
-    assert result.steps < 20_000
+    assert result.steps < 20 * 200

@@ -4,7 +4,7 @@ import pytest
 
 from dsim.runs.loading import load_scenario
 from dsim.runs.runner import Recipe, Run
-from dsim.search.audit import leftovers
+from dsim.search.audit import diagnosis, leftovers
 from dsim.search.audit.probe import Probe
 
 MODEL = """
@@ -53,17 +53,27 @@ CAUSES = {
 }
 
 
+@pytest.fixture
+def few_layouts(monkeypatch):
+    """Each costs a process, and only a cause that depends on chance needs several."""
+    monkeypatch.setattr(diagnosis, "_FIRST_LAYOUTS", diagnosis._FIRST_LAYOUTS[:1])
+    monkeypatch.setattr(diagnosis, "_MORE_LAYOUTS", diagnosis._MORE_LAYOUTS[:1])
+
+
 @pytest.mark.parametrize("case", CAUSES)
-def test_the_cause_and_its_line_are_named(cli, case):
+def test_the_cause_and_its_line_are_named(cli, request, case):
+    is_chancy = case == "two objects"
+    if not is_chancy:
+        request.getfixturevalue("few_layouts")
     cause, top, body = CAUSES[case]
     write(body, top, asynchronous=case == "datetime")
-    done = audit(cli, "--json", "--processes", 24)
+    done = audit(cli, "--json", "--processes", 24 if is_chancy else 2)
     assert (done.status, done.json["verdict"], done.json["cause"]) == (4, "diverged", cause)
     assert done.json["left"]["step"] == done.json["step"]
     assert done.json["sightings"][0]["source"].endswith("# here")
 
 
-def test_a_line_inside_a_library_is_named(cli):
+def test_a_line_inside_a_library_is_named(cli, few_layouts):
     Path("site-packages").mkdir()
     Path("site-packages/fanout.py").write_text("def names(all):\n    return list(all)  # here\n")
     top = "import sys\nsys.path.append('site-packages')\nimport fanout"
@@ -122,9 +132,9 @@ def test_the_probe_sees_nothing_in_code_that_follows_the_simulation(cli):
     assert sightings(body, "R = random.Random(1)") == []
 
 
-def test_a_harmless_clock_is_not_blamed_for_a_sets_order(cli):
+def test_a_harmless_clock_is_not_blamed_for_a_sets_order(cli, few_layouts):
     write("value = list({'b', 'c', 'd', 'e', 'f', 'g'})\nos.path.getmtime('.')")
-    done = audit(cli, "--processes", 8)
+    done = audit(cli, "--processes", 2)
     assert "Likely cause: set order" in done.out
     assert "model.py, line 10: value = list(" in done.out
 

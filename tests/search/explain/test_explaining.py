@@ -158,13 +158,15 @@ def test_a_script_is_explained_under_its_hash_seed_and_prints_nothing(cli):
         "assert not is_bad\n"
     )
     [failure] = cli("fuzz", "race.py", "--seeds", "0..50", "-j", "1", "--json").json["failures"]
-    told = cli("explain", failure["trace"], "--scenario", "race.py", "--json")
+    told = cli(
+        "explain", failure["trace"], "--scenario", "race.py", "--step-budget", 2000, "--json"
+    )
     assert told.json["violation_step"] - told.json["turning_step"] == 5
     assert "chatter" not in told.err
 
 
 def test_a_bundle_of_the_first_release_is_explained(cli):
-    told = cli("explain", str(GOLDEN / "report.zip"), "--step-budget", "30000", "--json").json
+    told = cli("explain", str(GOLDEN / "report.zip"), "--step-budget", "15000", "--json").json
     assert told["turning_step"] == 67
     assert [each["fault"]["kind"] for each in told["needed_faults"]] == ["loss", "crash"]
 

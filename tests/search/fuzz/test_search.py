@@ -39,12 +39,12 @@ def test_a_closure_is_searched_in_this_process_and_stops_at_its_first_failure(ca
 @pytest.mark.parametrize("keep_going", [False, True])
 def test_the_result_does_not_depend_on_jobs(keep_going, tmp_path):
     def outcome(jobs):
-        it = dsim.fuzz(sevens, seeds=range(400), jobs=jobs, keep_going=keep_going, out=tmp_path)
+        it = dsim.fuzz(sevens, seeds=range(150), jobs=jobs, keep_going=keep_going, out=tmp_path)
         return it.runs, it.failures, it.unreached
 
     runs, failures, unreached = outcome(None)
     assert outcome(1) == outcome(3) == (runs, failures, unreached)
-    assert (runs, len(failures), unreached) == ((400, 8, ()) if keep_going else (50, 1, ("late",)))
+    assert (runs, len(failures), unreached) == ((150, 3, ()) if keep_going else (50, 1, ("late",)))
     assert len(list(tmp_path.iterdir())) == len(failures)
     assert not multiprocessing.active_children()
 

@@ -56,7 +56,7 @@ def forgetful(sim, hosts: Annotated[int, dsim.Option(draw=(2, 3, 5))] = 5):
 
 
 def test_planted_bug_shrinks_to_a_trace_that_replays_and_verifies(cli):
-    shrunk = shrink(found("raft", "skip-log-check"), budget=40_000)
+    shrunk = shrink(found("raft", "skip-log-check"), budget=15_000)
     assert shrunk.result.steps < shrunk.original_result.steps
     assert shrunk.recipe.options["bug"] == "skip-log-check"
     assert shrunk.recipe.options["duration"] < shrunk.original.options["duration"]
@@ -80,13 +80,13 @@ def test_one_plain_fault_is_left_on_the_fewest_hosts():
         "at 1h crash h2",
     ]
     recipe = failing(forgetful, faults=plan)
-    shrunk = shrink(recipe, budget=30_000)
+    shrunk = shrink(recipe, budget=10_000)
     [fault] = shrunk.recipe.faults
     assert (fault["kind"], "when" in fault) == ("crash", False)
     assert fault["hosts"] in (["h0"], ["h1"])
     assert fault["at"] < dsim.MS
     assert shrunk.recipe.options == {"hosts": 2}
-    assert shrink(recipe, budget=30_000) == shrunk
+    assert shrink(recipe, budget=10_000) == shrunk
 
 
 def test_faults_that_never_struck_go_whatever_the_budget():

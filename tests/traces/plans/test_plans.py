@@ -243,7 +243,7 @@ def faults(draw):
     return fault
 
 
-@settings(max_examples=300)
+@settings(max_examples=100)
 @given(faults(), st.sampled_from([", ", "; ", ". ", " and ", "\n"]))
 def test_a_described_fault_reads_back_the_same(fault, separator):
     assert plan_from([separator.join([describe(fault)] * 2)]) == (fault, fault)

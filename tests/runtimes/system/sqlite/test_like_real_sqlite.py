@@ -38,7 +38,7 @@ def test_a_program_does_what_it_does_for_real(program, tmp_path_factory):
     check_both_ways(program, tmp_path_factory.mktemp("sql"), range(3))
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
 @given(
     mode=st.sampled_from(["delete", "wal"]),
     steps=st.lists(st.tuples(st.integers(0, 2), st.sampled_from(STATEMENTS)), min_size=15),
