@@ -14,6 +14,10 @@ from dsim.patching.lingering import many_runs
 # Many tests start processes, and each would compile dsim anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
+# A full collection goes through every test and library, and frees little. Young ones stay frequent,
+# since a run lists the young objects many times.
+gc.set_threshold(2_000, 10, 100)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
