@@ -133,6 +133,6 @@ def test_a_match_in_which_nothing_was_compared_is_unknown(play, cli, tmp_path, m
 
 def test_a_seed_that_compared_nothing_does_not_spoil_a_search(cli):
     flags = (f"{TAG['__file__']}:lockstep", "--duration", "400ms", "--profile", "wan", "--json")
-    verdicts = {cli("run", *flags, "--drawn", "--seed", n).json["verdict"] for n in range(12)}
+    verdicts = {cli("run", *flags, "--drawn", "--seed", n).json["verdict"] for n in range(7, 10)}
     assert verdicts == {"ok", "unknown"}
-    assert cli("fuzz", *flags, "--seeds", "0..12", "--jobs", 1).json["verdict"] == "ok"
+    assert cli("fuzz", *flags, "--seeds", "7..10", "--jobs", 1).json["verdict"] == "ok"

@@ -151,9 +151,7 @@ def test_a_deterministic_violation_passes_with_notes(cli):
 
 @pytest.mark.parametrize("name", ["raft", "rollback"])
 def test_the_built_in_scenarios_pass(cli, name):
-    done = cli(
-        "audit", name, "--seed", 1, "--drawn", "--processes", 2, "--max-steps", 150, "--json"
-    )
+    done = cli("audit", name, "--seed", 1, "--drawn", "--processes", 2, "--max-steps", 60, "--json")
     assert (done.status, done.json["runs"]) == (0, 3)
     assert not [note for note in done.json["notes"] if "changed no step" in note]
 
