@@ -20,7 +20,17 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 BLOCK = re.compile(r"^( *)(`{3,})(\w*)([^\n]*)\n(.*?)^\1\2 *$", re.MULTILINE | re.DOTALL)
-PROGRAMS = {"python": [sys.executable], "pytest": [sys.executable, "-m", "pytest"]}
+# A regression test that passes prints the same after 100 nearby schedules as after 2,000.
+PYTEST = """
+import sys, pytest
+class FewSchedules:
+    def pytest_configure(self):
+        from dsim.search import rerun
+        rerun.MOST_SCHEDULES = 100
+unused = ["-pno:xdist", "-pno:anyio", "-pno:asyncio"]
+sys.exit(pytest.main([*unused, *sys.argv[1:]], [FewSchedules()]))
+"""
+PROGRAMS = {"python": [sys.executable], "pytest": [sys.executable, "-c", PYTEST]}
 
 
 @pytest.fixture
@@ -28,6 +38,8 @@ def run_page(cli, capsys, monkeypatch):
     """Runs a page's text, and forgets the modules that its examples define."""
     folder = Path.cwd()
     monkeypatch.syspath_prepend(folder)
+    # In an empty folder Hypothesis would parse all of dsim again, for its cache of constants.
+    monkeypatch.setenv("HYPOTHESIS_STORAGE_DIRECTORY", str(ROOT / ".hypothesis"))
     module = ModuleType("manual_page")
     monkeypatch.setitem(sys.modules, module.__name__, module)
 

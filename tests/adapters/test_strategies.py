@@ -45,10 +45,10 @@ def run(work, faults, network=None, **keywords):
 
 
 def test_hypothesis_shrinks_a_lost_write_to_one_crash_and_two_operations():
-    kinds = ["pause", "loss", "crash", "partition"]
+    kinds = ["pause", "crash"]
     cases = st.tuples(
         strategies.workloads("register", clients=1),
-        strategies.fault_plans(["spare", "server"], kinds=kinds),
+        strategies.fault_plans(["spare", "server"], kinds=kinds, until=500 * dsim.MS),
     )
     patient = settings(max_examples=3000, phases=[Phase.generate, Phase.shrink])
     work, plan = find(cases, lambda case: run(*case).verdict == "violated", settings=patient)

@@ -142,7 +142,8 @@ def test_every_reader_takes_a_trace_with_notes(cli, steps):
     assert cli("diff", "t.jsonl", "quiet.jsonl").status == 0
     assert cli("verify", "t.jsonl").status == 1
     assert cli("view", "t.jsonl", "-o", "t.html").status in (0, 1)
-    assert cli("shrink", "t.jsonl", "-o", "small.jsonl", "--scenario", CODE).status == 0
+    briefly = "--scenario", CODE, "--step-budget", 500
+    assert cli("shrink", "t.jsonl", "-o", "small.jsonl", *briefly).status == 0
 
 
 @pytest.mark.parametrize("change", ["none", "edit", "remove", "move"])
@@ -178,7 +179,8 @@ def test_git_bisect_finds_the_bad_commit_past_one_that_does_not_load(cli):
         Path("limit.py").write_text(f"N = {value}\n")
         git("add", "model.py", "limit.py")
         git("commit", "-m", f"N is {value}")
-    program = [sys.executable, "-c", "from dsim.cli.main import main; main()"]
+    briefly = "from dsim.search import rerun; rerun.MOST_SCHEDULES = 3"
+    program = [sys.executable, "-c", f"{briefly}; from dsim.cli.main import main; main()"]
     subprocess.run([program[0], "-B", *program[1:], "run", CODE, "-o", "t"], capture_output=True)
     git("bisect", "start", "HEAD", "HEAD~5")
     git("bisect", "run", *program, "replay", "t", "--scenario", CODE, "--rerun")

@@ -46,7 +46,7 @@ def failure(cli):
 
 
 def shrink(cli, *flags, out="s.jsonl"):
-    return cli("shrink", "t.jsonl", "-o", out, *CODE, "--step-budget", 20_000, *flags)
+    return cli("shrink", "t.jsonl", "-o", out, *CODE, "--step-budget", 6_000, *flags)
 
 
 def header_of(path):

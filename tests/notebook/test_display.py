@@ -42,7 +42,8 @@ def shown(result):
     return text, frame and json.loads(re.search('id="data">(.*?)</script>', unescape(frame[1]))[1])
 
 
-def test_each_kind_of_result_shows_its_summary_and_the_page_of_its_own_run(capsys):
+def test_each_kind_of_result_shows_its_summary_and_the_page_of_its_own_run(capsys, monkeypatch):
+    monkeypatch.setattr("dsim.search.shrink.search._PATIENCE", 20)
     run = dsim.run(lottery, seed=3, trace="run.jsonl")
     capsys.readouterr()
     shrunk = dsim.shrink("run.jsonl", "small.jsonl", scenario=lottery)

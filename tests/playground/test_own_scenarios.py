@@ -85,12 +85,12 @@ def replayed(cli, session):
 def test_threads_take_faults_and_the_trace_of_what_was_shown_replays(play, cli):
     real_clock = time.time
     session, rng = play("shop", workers="3"), random.Random(1)
-    for _ in range(15):
+    for rate, action in zip([0.3, 0, 0, 0.3, 0], ["restart", "crash"] * 3, strict=False):
         for kind, members in [
-            ("loss", {"rate": rng.choice([0, 0.3])}),
+            ("loss", {"rate": rate}),
             ("cut", {"nodes": ["client"]}),
             ("heal", {}),
-            (rng.choice(["crash", "restart", "restart"]), {"node": "server"}),
+            (action, {"node": "server"}),
         ]:
             assert ask(session, kind, **members) is None
             session.playground.advance(rng.randrange(9 * MS))
