@@ -16,8 +16,13 @@ from types import ModuleType
 
 import pytest
 
+from dsim.cli import flags
+from dsim.runs import hash_seed
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+# Their scripts go through no set of strings, so each command can do without a process of its own.
+ANY_HASH_SEED = ("maelstrom.md", "scripts.md")
 
 BLOCK = re.compile(r"^( *)(`{3,})(\w*)([^\n]*)\n(.*?)^\1\2 *$", re.MULTILINE | re.DOTALL)
 # A regression test that passes prints the same after 100 nearby schedules as after 2,000.
@@ -86,7 +91,10 @@ def check_command(cli, command, *shown):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_the_page_does_what_it_shows(page, run_page):
+def test_the_page_does_what_it_shows(page, run_page, monkeypatch):
+    if page.name in ANY_HASH_SEED:
+        for module in hash_seed, flags:
+            monkeypatch.setattr(module, "needs_new_process", lambda _: False)
     for folder in ("docs", "traces/golden"):
         if (ROOT / folder).exists():
             shutil.copytree(ROOT / folder, folder)

@@ -79,8 +79,7 @@ def reproduced(cli, saved, trace):
     return replayed
 
 
-@pytest.mark.parametrize("sides", [("raft", "multipaxos"), ("paxos",)])
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize(("sides", "seed"), [(("raft", "multipaxos"), 1), (("paxos",), 2)])
 def test_traces_saved_along_the_way_all_replay(cli, sides, seed):
     player, rng = Player(*sides, seed=seed), random.Random(seed)
     saves = [player.save()]

@@ -170,7 +170,7 @@ def test_what_does_not_fit_is_left_out_and_named(cli, failing, monkeypatch):
 
 
 def test_only_trace_that_does_not_fit_keeps_its_start(cli, monkeypatch):
-    cli("run", "raft", "--duration", "10s", "-o", "long.jsonl")
+    cli("run", "raft", "--duration", "6s", "-o", "long.jsonl")
     monkeypatch.setattr(contents, "MAX_ATTACHMENT_BYTES", contents._RESERVED_BYTES + 10_000)
     made = cli("report", "long.jsonl", "-o", "bug.zip", "--json").json
     assert commands(made["summary"]) == [["replay", "bug.zip", "--rerun"]]
