@@ -41,11 +41,11 @@ class Tab:
             self.problems.append(f"outside request: {address}")
 
 
-@pytest.fixture(scope="module")
-def tabs():
-    """Gives the tab with a number.
+def open_tabs():
+    """Yields a function that gives the tab with a number.
 
-    Playwright keeps an event loop running in this thread, which other modules' tests must not meet.
+    Playwright keeps an event loop running in this thread, which other tests must not meet. So no
+    fixture of this may last the whole session.
     """
     path = next(filter(None, map(shutil.which, BROWSERS)), None)
     if path is None:
@@ -56,6 +56,11 @@ def tabs():
         chromium = driver.chromium.launch(executable_path=path, args=FLAGS)
         yield cache(lambda _: Tab(chromium))
         chromium.close()
+
+
+@pytest.fixture(scope="module")
+def tabs():
+    yield from open_tabs()
 
 
 @pytest.fixture
