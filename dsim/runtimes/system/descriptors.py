@@ -151,9 +151,14 @@ class _Reservations:
         return set(map(_copy_of, orphans.values()))
 
 
+class _Unshared(int):
+    __slots__ = ()
+
+
 def _copy_of(number: int) -> int:
-    """Another object, since Python shares only those up to 256."""
-    return -(-number)  # noqa: B002
+    """Another object. Python shares plain integers up to 256, and from 3.15 up to 1,024."""
+    copy, other = -(-number), -(-number)  # noqa: B002
+    return _Unshared(copy) if copy is other and copy >= FIRST_NUMBER else copy
 
 
 def _is_placeholder(number: int) -> bool:
