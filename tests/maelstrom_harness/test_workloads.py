@@ -20,7 +20,7 @@ CASES = [
 
 @pytest.mark.parametrize(("workload", "file", "broken"), CASES)
 def test_a_correct_node_passes_and_a_subtly_wrong_one_is_found(nodes, workload, file, broken):
-    correct = dsim.maelstrom(nodes / file, workload, args=[workload], **SMALL)
+    correct = dsim.maelstrom(nodes / file, workload, args=[workload], **SMALL | {"duration": "2s"})
     assert dsim.fuzz(correct, seeds=2).verdict == "ok"
     crowded = {"nodes": 1, "concurrency": 8, "duration": "1s"} if workload == "echo" else {}
     wrong = dsim.maelstrom(nodes / file, workload, args=[workload, "wrong"], **SMALL | crowded)

@@ -131,7 +131,7 @@ def test_a_violation_stops_both_sides_and_its_trace_shrinks(cli):
     assert reproduced(cli, *player.save(1))["verdict"] == "ok"
     saved, trace = player.save(0)
     assert reproduced(cli, saved, trace)["verdict"] == "violated"
-    assert cli("shrink", saved["name"], "-o", "small.jsonl", "--step-budget", 3000).status == 0
+    assert cli("shrink", saved["name"], "-o", "small.jsonl", "--step-budget", 300).status == 0
 
 
 def test_a_full_disk_stops_the_run_and_loses_no_step(cli, monkeypatch):

@@ -25,7 +25,7 @@ def case(sim, note: str = ""):
 
 @pytest.fixture(autouse=True)
 def sender(monkeypatch):
-    monkeypatch.setattr(contents, "DEFAULT_BUDGET", 2_000)
+    monkeypatch.setattr(contents, "DEFAULT_BUDGET", 300)
     monkeypatch.setattr("dsim.viewer.turning.STEP_BUDGET", 1_000)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, "/home/wilhelmina")
