@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import sys
 from contextlib import nullcontext
 from dataclasses import dataclass
 
@@ -30,6 +31,16 @@ def _as_one_search(request):
     """
     with nullcontext() if request.path.parent.name == "patching" else many_runs():
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _short_import_path(tmp_path_factory):
+    """Loading a scenario leaves its folder on the path, and hundreds of them slow every import."""
+    yield
+    temporary = f"{tmp_path_factory.getbasetemp()}{os.sep}"
+    for folder in [each for each in sys.path if str(each).startswith(temporary)]:
+        sys.path.remove(folder)
+        sys.path_importer_cache.pop(folder, None)
 
 
 @pytest.fixture

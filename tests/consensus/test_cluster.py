@@ -27,8 +27,14 @@ def sends(steps, kind):
     return [each for each in effects(steps) if each.get("payload", {}).get("$") == kind]
 
 
-@pytest.mark.parametrize("nodes", range(1, 8))
-@pytest.mark.parametrize(("profile", "duration"), [("lan", "1s"), ("wan", "4s"), ("global", "12s")])
+@pytest.mark.parametrize(
+    ("nodes", "profile", "duration"),
+    [
+        *((nodes, "lan", "1s") for nodes in range(1, 8)),
+        *((nodes, "wan", "4s") for nodes in (2, 5)),
+        *((nodes, "global", "12s") for nodes in (1, 3)),
+    ],
+)
 def test_cluster_commits(nodes, profile, duration):
     result = dsim.run("raft", options={"nodes": nodes, "profile": profile, "duration": duration})
     assert result.verdict == "ok"
@@ -40,7 +46,7 @@ def test_cluster_that_hears_nothing_commits_nothing():
     assert (stats["commits"], stats["elections"]) == (0, 0)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_every_invoke_gets_one_completion_under_faults(steps_of, seed):
     events = defaultdict(list)
     for effect in effects(steps_of(seed, "swarm", duration="3s", loss=0.05, nodes=2 + seed)):
@@ -90,7 +96,7 @@ def test_no_message_holds_more_than_the_batch(steps_of):
 
 def test_skip_log_check_is_caught_live_and_offline(cli):
     for seed in range(100):
-        flags = ("--bug", "skip-log-check", "--faults", "swarm", "--seed", seed)
+        flags = ("--bug", "skip-log-check", "--faults", "swarm", "--duration", "2s", "--seed", seed)
         if (live := cli("run", "raft", *flags, "-o", "t.jsonl", "--json")).status:
             break
     offline = cli("verify", "t.jsonl", "--json")

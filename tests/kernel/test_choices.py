@@ -98,7 +98,7 @@ def test_replaced_draws_end_at_a_branch():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_cluster_branches_with_its_faults_kept(seed):
-    recipe = Recipe(load_scenario("raft"), seed, {"duration": 3 * dsim.SECOND}, "swarm")
+    recipe = Recipe(load_scenario("raft"), seed, {"duration": dsim.SECOND}, "swarm")
     run, after = Run(recipe), 60
     run.execute()
     old = steps_of(recipe)

@@ -33,7 +33,8 @@ def run(cli, code, *flags):
 
 @pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 @pytest.mark.parametrize(("code", "advice", "line"), MISTAKES)
-def test_a_mistake_is_status_2_with_advice_and_the_line(cli, code, advice, line):
+def test_a_mistake_is_status_2_with_advice_and_the_line(cli, monkeypatch, code, advice, line):
+    monkeypatch.setattr("dsim.world.host._RECEIVES_PER_CHECK", 100)
     done = run(cli, code)
     assert done.status == 2
     assert advice in done.err

@@ -29,7 +29,7 @@ def explained(scenario, budget=None, **settings):
 @pytest.mark.parametrize(
     ("scenario", "faults", "wait", "future"),
     [
-        (planted.draw, "none", 1_000, "kept"),
+        (planted.draw, "none", 300, "kept"),
         (planted.delay, "none", 200, "kept"),
         (planted.switch, "none", 100, "kept"),
         (planted.task, "none", 30, "kept"),

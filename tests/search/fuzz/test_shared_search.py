@@ -1,9 +1,6 @@
 """With neither seeds nor faults, a search takes the swarm and the adversary in turn."""
 
-import json
 import shlex
-import subprocess
-import sys
 
 import pytest
 
@@ -27,13 +24,9 @@ def s(sim, failing: int = 0):
         (["--failing", "3", "--seeds", "0.."], []),
     ],
 )
-def test_a_failures_command_says_which_search_found_it(tmp_path, flags, faults):
-    def dsim(*words):
-        command = [sys.executable, "-c", "from dsim.cli.main import main; main()", *words, "--json"]
-        return json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True).stdout)
-
+def test_a_failures_command_says_which_search_found_it(cli, tmp_path, flags, faults):
     (tmp_path / "s.py").write_text(SCENARIO)
-    (failure,) = dsim("fuzz", "s.py:s", "--jobs", "1", *flags)["failures"]
+    (failure,) = cli("fuzz", "s.py:s", "--jobs", "1", *flags, "--json").json["failures"]
     words = shlex.split(failure["command"])[1:]
     assert words[words.index("--drawn") + 1 : -2] == faults
-    assert dsim(*words)["hash"] == failure["hash"]
+    assert cli(*words, "--json").json["hash"] == failure["hash"]

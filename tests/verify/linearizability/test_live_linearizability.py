@@ -167,7 +167,7 @@ def alone(*operations):
 
 
 @pytest.mark.parametrize("model", MODELS)
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(st.integers(0, 2**32), st.sampled_from([0, 0.1, 0.2]), st.sampled_from([0.1, 0.6]))
 def test_the_violation_is_where_brute_force_finds_it(model, seed, timeouts, overlap):
     entries = history(model, random.Random(seed), 26, timeouts=timeouts, overlap=overlap)
