@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import dsim
+from dsim_verify.user_code import load_code
 
 pytest.importorskip("sqlalchemy")
 pytest.importorskip("aiosqlite")
@@ -16,8 +17,8 @@ CRASHES = [[f"at {ms}ms crash shop for 1ms"] for ms in range(22, 46, 3)]
 
 def test_a_sale_that_is_cut_in_half_is_found_and_replays_in_a_fresh_process(tmp_path):
     trace = tmp_path / "run.jsonl"
-    # A run that is recorded is made several times, to warm the library up.
-    failing = (plan for plan in CRASHES if dsim.run(EXAMPLE, faults=plan).violations)
+    orders = load_code(EXAMPLE)  # A function is run once. A name is repeated until caches settle.
+    failing = (plan for plan in CRASHES if dsim.run(orders, faults=plan).violations)
     results = (dsim.run(EXAMPLE, faults=plan, trace=trace) for plan in failing)
     failed = next(result for result in results if result.violations)
     assert "items are gone" in failed.violations[0].message
@@ -28,6 +29,7 @@ def test_a_sale_that_is_cut_in_half_is_found_and_replays_in_a_fresh_process(tmp_
 
 
 def test_a_sale_in_one_transaction_raises_no_alarm():
+    orders = load_code(EXAMPLE)
     for plan in CRASHES[:4]:
-        dsim.run(EXAMPLE, faults=plan, options={"atomic": True}).assert_ok()
+        dsim.run(orders, faults=plan, options={"atomic": True}).assert_ok()
     assert not Path("shop.db").exists()
