@@ -16,6 +16,11 @@ GOLDEN = Path(__file__).parents[3] / "traces/golden"
 MS = dsim.MS
 
 
+@pytest.fixture(autouse=True)
+def _empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def crash(at_ms, host="store", **more):
     return {"at": at_ms * MS, "kind": "crash", "hosts": [host], **more}
 
