@@ -145,9 +145,9 @@ def _reading(name: str) -> Patch:
     real: Callable[..., object] = getattr(Future, name)
 
     @wraps(real)
-    def read(future: Any, timeout: float | None = None) -> object:
+    def read(future: Any, *arguments: Any, **keywords: Any) -> object:
         try:
-            return real(future, timeout)
+            return real(future, *arguments, **keywords)
         finally:
             if future._exception is not None:
                 _mark_read(future)
@@ -167,7 +167,9 @@ def executor_patches() -> Iterator[Patch]:
     yield Patch(_base, "id", lambda thing: hash(thing) if running.thread else id(thing))
     yield in_threads(Future, "set_exception", _fail)
     yield in_threads(Future, "cancel", _give_up)
-    yield from map(_reading, ("result", "exception"))
+    # From Python 3.15, asyncio copies a future's outcome with the last of these.
+    readers = "result", "exception", "_get_snapshot"
+    yield from (_reading(name) for name in readers if hasattr(Future, name))
     yield in_threads(ThreadPoolExecutor, "__init__", _create)
     for name in "_threads", "_work_queue", "_idle_semaphore", "_shutdown", "_broken":
         yield Patch(ThreadPoolExecutor, name, _PoolState(name))
