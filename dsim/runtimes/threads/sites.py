@@ -8,6 +8,7 @@ report, and a wrong one can hide no interleaving.
 import builtins
 import dis
 import inspect
+import sys
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -141,8 +142,12 @@ def _loop(
     inner = [site for offset, site in sites.items() if start <= offset]
     while by_offset[start].opname == "EXTENDED_ARG":
         start += 2
-    if _ends_a_handler(body):
-        return None
+    if last_line := _end_of_handler(body):
+        # Python 3.12 puts handlers last, after code that follows them in the source.
+        if _line_of(body[0]) > last_line:
+            return None  # It jumps back only to reach the statement after the `try`.
+        body = [each for each in body if _line_of(each) <= last_line]
+        inner = [site for site in inner if site.line <= last_line]
     first_line = min(filter(None, map(_line_of, body)), default=0)
     if by_offset[start].opname == "FOR_ITER" or _counts(body, inner, first_line):
         return ("counted loop", "", "") if inner else None
@@ -158,10 +163,16 @@ def _line_of(instruction: dis.Instruction) -> int:
     return (instruction.positions and instruction.positions.lineno) or 0
 
 
-def _ends_a_handler(body: list[dis.Instruction]) -> bool:
-    """Python 3.12 puts handlers last, and so jumps back to reach the statement after a `try`."""
-    last = (each.opname for each in reversed(body[:-1]) if each.opname not in _TIDYING)
-    return next(last, "") == "POP_EXCEPT" and _line_of(body[0]) > _line_of(body[-1]) > 0
+def _end_of_handler(body: list[dis.Instruction]) -> int:
+    """The last line of the exception handler that leads to the closing jump, if one does."""
+    jump = body[-1]
+    last = next((each.opname for each in reversed(body[:-1]) if each.opname not in _TIDYING), "")
+    if last == "POP_EXCEPT":
+        return _line_of(jump)
+    # Python 3.12 and 3.13 leave a handler by a jump over the code that raises again.
+    sources = [each for each in body if each.opcode in dis.hasjrel and each.argval == jump.offset]
+    is_behind_handlers = last == "RERAISE" and sys.version_info >= (3, 12)
+    return max(map(_line_of, sources), default=0) if is_behind_handlers else 0
 
 
 def _counts(body: list[dis.Instruction], inner: list[Site], line: int) -> bool:

@@ -114,7 +114,7 @@ def test_an_indented_array_has_true_line_numbers(read):
         (INVOKE + OK.replace("}", ',"value":1,"value":2}'), 2, "twice"),
         (INVOKE + OK.replace("}", ',"value":1,"Value":2}'), 2, "twice"),
         (INVOKE + OK.replace("}", ',"value":' + "[" * 150 + "]" * 150 + "}"), 2, "nested"),
-        (INVOKE + "[" * 5000, 2, "nested"),
+        (INVOKE + "[" * 500_000, 2, "nested"),
         (INVOKE + OK[:20], 2, "cut short"),
         ("[" + INVOKE, 1, "cut short"),
         ("{:process 0 :type :invoke :f :read}\n{:process 0", 2, "cut short"),
