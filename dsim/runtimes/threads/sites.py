@@ -170,7 +170,8 @@ def _end_of_handler(body: list[dis.Instruction]) -> int:
     if last == "POP_EXCEPT":
         return _line_of(jump)
     # Python 3.12 and 3.13 leave a handler by a jump over the code that raises again.
-    sources = [each for each in body if each.opcode in dis.hasjrel and each.argval == jump.offset]
+    entry = body[-2] if len(body) > 1 and body[-2].opname == "EXTENDED_ARG" else jump
+    sources = [each for each in body if each.opcode in dis.hasjrel and each.argval == entry.offset]
     is_behind_handlers = last == "RERAISE" and sys.version_info >= (3, 12)
     return max(map(_line_of, sources), default=0) if is_behind_handlers else 0
 
