@@ -7,8 +7,7 @@ on standard error.
 import subprocess
 import sys
 import tempfile
-from argparse import ArgumentParser, Namespace
-from collections import Counter
+from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,41 +20,34 @@ from timing import Row
 from dsim.runs.loading import BUILT_IN, load_scenario
 
 CONSENSUS = ("raft", "paxos", "multipaxos")
-STARTS = 5
 
 
 @dataclass(frozen=True)
 class Hunt:
     scenario: str
     bug: str
-    cpu_s: list[float]
-    properties: Counter[str]
+    cpu_s: float
     unconfirmed: int
     steps: int
     faults: int
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--first-seed", type=int, default=0, help="of the five hunts for a bug")
-
-
 def measure(arguments: Namespace) -> Iterator[Row]:
-    print("| scenario | bug | breaks | median CPU s | most | steps | faults |", file=sys.stderr)
+    print("| scenario | bug | breaks | seeds | CPU s | steps | faults |", file=sys.stderr)
     print("|---|---|---|---|---|---|---|", file=sys.stderr)
     hunts = [
-        _hunt(scenario, str(bug), arguments.first_seed)
+        _hunt(scenario, str(bug))
         for scenario in BUILT_IN
         for bug in load_scenario(scenario).parameters["bug"].option.choices
     ]
     consensus = [hunt for hunt in hunts if hunt.scenario in CONSENSUS]
     for world, group in ("consensus", consensus), ("netcode", hunts[len(consensus) :]):
-        slowest = max(group, key=lambda hunt: max(hunt.cpu_s))
-        work = f"{len(group)} {world} bugs, slowest of {STARTS} hunts each"
-        yield Row(work, max(slowest.cpu_s), "CPU s", at_most=60, detail=slowest.bug)
-    typical = median(median(hunt.cpu_s) for hunt in consensus)
-    yield Row("median consensus bug", typical, "CPU s", at_most=2)
-    yield Row("median shrunk trace", median(h.steps for h in consensus), "steps", at_most=300)
-    yield Row("median shrunk trace", median(h.faults for h in consensus), "faults", at_most=3)
+        slowest = max(group, key=lambda hunt: hunt.cpu_s)
+        work = f"slowest of {len(group)} {world} bugs"
+        yield Row(work, slowest.cpu_s, "CPU s", at_most=10, detail=slowest.bug)
+    yield Row("median bug", median(hunt.cpu_s for hunt in hunts), "CPU s", at_most=1)
+    yield Row("longest shrunk trace", max(h.steps for h in consensus), "steps", at_most=300)
+    yield Row("most faults when shrunk", max(h.faults for h in consensus), "faults", at_most=5)
     unconfirmed = sum(hunt.unconfirmed for hunt in hunts)
     yield Row("findings that replay or verify does not confirm", unconfirmed, "", at_most=0)
     with tempfile.TemporaryDirectory() as folder:
@@ -66,24 +58,19 @@ def measure(arguments: Namespace) -> Iterator[Row]:
         yield Row("runs of two jobs, against one", two["runs"] / one["runs"], at_least=1.7)
 
 
-def _hunt(scenario: str, bug: str, first_seed: int) -> Hunt:
-    cpu_s, properties, unconfirmed, shrunk = [], Counter[str](), 0, {"steps": 0, "faults": 0}
+def _hunt(scenario: str, bug: str) -> Hunt:
+    """The time is the default search's. The shrunk finding is the swarm's, whose runs are long."""
     with tempfile.TemporaryDirectory() as folder:
-        for start in range(STARTS):
-            seeds = f"{first_seed + start * 1_000_000}.."
-            found = _fuzz(scenario, seeds, folder, "--bug", bug)
-            cpu_s.append(found["cpu_s"] if found["failures"] else float("inf"))
-            for failure in found["failures"]:
-                properties[failure["property"]] += 1
-                traces = [failure["trace"]]
-                if start == 0:
-                    traces.append(f"{folder}/small.jsonl")
-                    shrunk = _dsim("shrink", traces[0], "-o", traces[1])
-                for trace in traces:
-                    unconfirmed += not _is_confirmed(trace, failure["property"])
-    hunt = Hunt(scenario, bug, cpu_s, properties, unconfirmed, shrunk["steps"], shrunk["faults"])
-    breaks = ", ".join(name for name, _ in properties.most_common())
-    figures = f"{median(cpu_s):.1f} | {max(cpu_s):.1f} | {hunt.steps} | {hunt.faults}"
+        found = _dsim("fuzz", scenario, "--bug", bug, "--out", folder, "--jobs", "1")
+        findings = [(each["trace"], each["property"]) for each in found["failures"]]
+        cpu_s, breaks = (found["cpu_s"], findings[0][1]) if findings else (float("inf"), "")
+        shrunk, small = {"steps": 0, "faults": 0}, f"{folder}/small.jsonl"
+        for failure in _fuzz(scenario, "0..", folder, "--bug", bug)["failures"]:
+            shrunk = _dsim("shrink", failure["trace"], "-o", small)
+            findings.append((small, failure["property"]))
+        unconfirmed = sum(not _is_confirmed(*finding) for finding in findings)
+    hunt = Hunt(scenario, bug, cpu_s, unconfirmed, shrunk["steps"], shrunk["faults"])
+    figures = f"{found['runs']} | {cpu_s:.1f} | {hunt.steps or ''} | {hunt.faults}"
     print(f"| {scenario} | `{bug}` | {breaks} | {figures} |", file=sys.stderr, flush=True)
     return hunt
 
