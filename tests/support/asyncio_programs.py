@@ -155,6 +155,8 @@ async def context_generators_and_threads():
     variable.set("outer")
     async for _ in numbers():
         break
+    while not log:
+        await asyncio.sleep(0)
     started = time.monotonic()
     await asyncio.to_thread(time.sleep, TICK)
     slept = time.monotonic() - started > 0.9 * TICK
