@@ -1,15 +1,14 @@
 """Reads the logs of a cluster's nodes, one file for each, as the log of the whole cluster."""
 
-import os
 from collections.abc import Iterator, Sequence
 
-from dsim_traces.errors import InputError, UsageError
+from dsim_traces.errors import InputError
 from dsim_traces.event_log import read_events
 from dsim_traces.histories.reading import is_event_log
-from dsim_traces.reader import is_trace
 from dsim_traces.source import Source
 from dsim_traces.steps import Event
 from dsim_verify.catalogue import LOG_SUITES, SUITES
+from dsim_verify.file_groups import have_one_node_each
 
 
 class NodeLogs:
@@ -33,31 +32,11 @@ class NodeLogs:
 
 def is_one_cluster(files: Sequence[str]) -> bool:
     """Whether every file is the consensus log of just one node, and each of another."""
-    # A pipe cannot be read twice.
-    if len(files) < 2 or not all(map(os.path.isfile, files)):
-        return False
-    nodes = set()
-    for file in files:
-        try:
-            with Source(file) as source:
-                if is_trace(source) or not is_event_log(source):
-                    return False
-                node = _only_node(source)
-        except UsageError:  # Checking the file by itself reports this.
-            return False
-        if node is None or node in nodes:
-            return False
-        nodes.add(node)
-    return True
+    return have_one_node_each(files, lambda _, source: _nodes_in(source))
 
 
-def _only_node(source: Source) -> str | None:
-    names = {name for suite in LOG_SUITES for name in SUITES.load(suite).events}
-    node = None
-    for event in read_events(source):
-        # An acknowledgement may come from a client, or name nobody.
-        if event.name in names and event.name != "acknowledge":
-            if node not in (None, str(event.node)):
-                return None
-            node = str(event.node)
-    return node
+def _nodes_in(source: Source) -> Iterator[str]:
+    if is_event_log(source):
+        names = {name for suite in LOG_SUITES for name in SUITES.load(suite).events}
+        names.discard("acknowledge")  # It may come from a client, or name nobody.
+        yield from (str(event.node) for event in read_events(source) if event.name in names)

@@ -1,8 +1,7 @@
 """Checks the frame logs of one match: one file with every peer, or a file for each."""
 
 import math
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -10,9 +9,9 @@ from typing import TYPE_CHECKING
 from dsim_traces.errors import InputError, UsageError
 from dsim_traces.frame_log import Reading, is_frame_log, peer_names, read_frames
 from dsim_traces.frame_names import Naming
-from dsim_traces.reader import is_trace
 from dsim_traces.source import Source
 from dsim_traces.steps import Event
+from dsim_verify.file_groups import have_one_node_each
 from dsim_verify.suite import Suite
 
 # Every `verify` imports this file, and the checkers are slow to import.
@@ -81,31 +80,10 @@ class MatchLogs:
 
 def is_one_match(files: Sequence[str], naming: Naming) -> bool:
     """Whether every file is the frame log of just one peer, and each of another."""
-    # A pipe cannot be read twice.
-    if len(files) < 2 or not all(map(os.path.isfile, files)):
-        return False
-    if len(set(map(os.path.realpath, files))) < len(files):
-        return False
-    peers = set()
-    for file, name in zip(files, peer_names(list(files)), strict=True):
-        try:
-            with Source(file) as source:
-                if is_trace(source) or not is_frame_log(source, naming):
-                    return False
-                peer = _only_peer(read_frames(source, Reading(naming, name, 1)))
-        except UsageError:  # Checking the file by itself reports this.
-            return False
-        if peer is None or peer in peers:
-            return False
-        peers.add(peer)
-    return True
 
+    def peers_in(position: int, source: Source) -> Iterator[str | None]:
+        if is_frame_log(source, naming):
+            events = read_frames(source, Reading(naming, peer_names(list(files))[position], 1))
+            yield from (event.node for event in events if event.name in _ONE_SIDED)
 
-def _only_peer(events: Iterable[Event]) -> str | None:
-    peer = None
-    for event in events:
-        if event.name in _ONE_SIDED:
-            if peer not in (None, event.node):
-                return None
-            peer = event.node
-    return peer
+    return have_one_node_each(files, peers_in)
