@@ -80,10 +80,11 @@ class MatchLogs:
 
 def is_one_match(files: Sequence[str], naming: Naming) -> bool:
     """Whether every file is the frame log of just one peer, and each of another."""
+    names = peer_names(list(files))
 
     def peers_in(position: int, source: Source) -> Iterator[str | None]:
         if is_frame_log(source, naming):
-            events = read_frames(source, Reading(naming, peer_names(list(files))[position], 1))
+            events = read_frames(source, Reading(naming, names[position], 1))
             yield from (event.node for event in events if event.name in _ONE_SIDED)
 
     return have_one_node_each(files, peers_in)
