@@ -17,11 +17,11 @@ from dsim.netcode.game import FRAMES_PER_SECOND, Adapter, Factory
 from dsim.netcode.game_options import GameOptions
 from dsim.netcode.isolation.isolated_game import IsolatedGame
 from dsim.netcode.isolation.processes import GameProcesses
-from dsim.netcode.isolation.variables import GLOBAL_GENERATOR
 from dsim.netcode.match import Match
 from dsim.netcode.metrics import Metrics
 from dsim.netcode.progress import Progress
 from dsim.network import Network
+from dsim.patching.random_state import GLOBAL_GENERATOR
 from dsim_traces.durations import MS, SECOND
 from dsim_traces.errors import UsageError
 

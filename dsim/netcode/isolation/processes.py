@@ -13,9 +13,10 @@ from dsim.kernel.simulation import Simulation
 from dsim.netcode.isolation.reach import Reach
 from dsim.netcode.isolation.rewriting import CONSUMER, ORDERED, rewritten
 from dsim.netcode.isolation.set_order import SetOrder
-from dsim.netcode.isolation.variables import GLOBAL_GENERATOR, Variables
+from dsim.netcode.isolation.variables import Variables
 from dsim.patching.current import current
 from dsim.patching.patcher import Group, Patch
+from dsim.patching.random_state import GLOBAL_GENERATOR
 
 RandomState = tuple[Any, ...]
 

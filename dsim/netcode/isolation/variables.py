@@ -18,8 +18,8 @@ from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from dsim.netcode.isolation.reach import ATOMS, CACHED_FUNCTION, COMPILED_METHODS, Reach
+from dsim.patching.random_state import GLOBAL_GENERATOR
 
-GLOBAL_GENERATOR: random.Random = vars(random)["_inst"]
 _CHANGEABLE = (list, dict, set, deque, bytearray, random.Random, Iterator)
 _CHANGEABLE_PACKAGES = ("numpy", "array", "types", "collections")
 _ABSENT: Any = object()

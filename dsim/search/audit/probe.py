@@ -19,6 +19,7 @@ from dsim.patching.ownership import (
     owner_of_code,
     shows_code_under_test,
 )
+from dsim.patching.random_state import GLOBAL_GENERATOR
 from dsim.runs.runner import Run
 from dsim.search.audit import leftovers
 from dsim.search.audit.expressions import hazards_at
@@ -31,7 +32,6 @@ _STEPS_TRACED = 1_000
 _STEPS_TRACED_IN_LIBRARIES = 20
 _CLOCKS = ("time", "monotonic", "perf_counter", "process_time", "thread_time", "clock_gettime")
 _FILE_TIMES = {f"{form}{letter}time" for form in ("st_", "get") for letter in "amc"}
-_SHARED_RANDOM = random.random.__self__  # type: ignore[attr-defined]
 _NO_DRAW = ("seed", "getstate", "setstate")
 
 
@@ -125,7 +125,7 @@ class Probe:
             return "thread", "a real thread is started"
         if frame.f_code is random.Random.seed.__code__:
             unseeded = frame.f_locals["a"] is None
-            if frame.f_locals["self"] is _SHARED_RANDOM and self._own_caller(frame):
+            if frame.f_locals["self"] is GLOBAL_GENERATOR and self._own_caller(frame):
                 self._is_seeded = not unseeded
             if unseeded and (self._run is None or current.run is None):
                 return "unseeded random", "a generator is seeded by the operating system"
@@ -150,7 +150,7 @@ class Probe:
             return "wall clock", "os.times() reads the real clock"
         elif module == os.name and name in ("urandom", "getrandom"):
             return "unseeded random", "entropy is taken from the operating system"
-        elif owner is _SHARED_RANDOM and not (self._run or self._is_seeded or name in _NO_DRAW):
+        elif owner is GLOBAL_GENERATOR and not (self._run or self._is_seeded or name in _NO_DRAW):
             return "unseeded random", "`random` is used before a run has seeded it"
         elif name == "getpid" and self._is_own(frame):
             return "unseeded random", "os.getpid() differs in every process"
